@@ -1,0 +1,1 @@
+"""What acts on the outside. Programs get their arguments as a list, never through a shell."""

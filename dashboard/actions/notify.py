@@ -1,0 +1,36 @@
+"""Delivers alerts through the terminal, and to the user's own command."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+import orjson
+
+from dashboard import text
+from dashboard.actions import programs
+from dashboard.live.alerts import Alert
+from dashboard.settings import Settings
+
+SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+
+
+def title_sequence(title: str) -> str:
+    return f"\x1b]2;{text.one_line(title)}\x07"
+
+
+def desktop_sequence(alert: Alert, env: Mapping[str, str] = os.environ) -> str:
+    """One notification, in the dialect of the terminal. Sending them all would show two in some."""
+    title, body = (text.one_line(part, 200).replace(";", ",") for part in (alert.title, alert.message))
+    term = env.get("TERM", "")
+    if "kitty" in term or "KITTY_WINDOW_ID" in env:
+        sequence = f"\x1b]99;;{title}: {body}\x1b\\"
+    elif term.startswith(("foot", "rxvt")) or "VTE_VERSION" in env or "KONSOLE_VERSION" in env:
+        sequence = f"\x1b]777;notify;{title};{body}\x07"
+    else:
+        sequence = f"\x1b]9;{title}: {body}\x07"
+    return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\" if env.get("TMUX") else sequence
+
+
+async def run_command(alert: Alert, settings: Settings) -> None:
+    await programs.run(settings.alert_command, stdin=orjson.dumps(alert.as_json()) + b"\n")

@@ -1,0 +1,90 @@
+"""The shell text that wraps a hook's command, and how to get the command back out of it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from dashboard.sources import shell
+from dashboard.sources.codex.hooks import Hook
+
+WRAPPER = Path(__file__).with_name("wrapper.py")
+_FORMAT = "1"
+_RUNNERS = frozenset(
+    {
+        "bash", "sh", "zsh", "env", "exec", "python", "node", "bun", "bunx", "deno", "npx", "uv", "uvx", "ruby",
+        "perl", "poetry", "pipx", "run", "sudo", "timeout", "nice",
+    }
+)  # fmt: skip
+_SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|zsh|py|[mc]?[jt]s|rb|pl)$")
+_PLAIN_WORD = re.compile(r"[A-Za-z][\w:.-]*")
+_HAN = re.compile(
+    r"(?:^|[\s;&|/\"'])han(?:\.exe)?[\"']? hook\b|codex-plugin-han|han[\w-]*[-/]bridge|/han/.*bridge", re.I
+)
+_HCOM = re.compile(r"(?:^|[\s;&|/\"'={-])hcom(?:\.exe|\.py)?[\"'}]*(?:\s|$)|\$\{?HCOM\b")
+
+
+def _quote(word: str) -> str:
+    """Quoting that sh, bash, zsh and fish all read alike."""
+    if re.fullmatch(r"[\w./-]+", word, re.ASCII):
+        return word
+    return "'" + re.sub(r"['\\]", lambda special: f"'\\{special[0]}'", word) + "'"
+
+
+def wrap(hook: Hook, original: str, folder: Path) -> str:
+    """If Python or the wrapper is gone, the tests fail and the same shell runs the original instead."""
+    python, wrapper, command = _quote(sys.executable), _quote(str(WRAPPER)), _quote(original)
+    settings = [_FORMAT, str(folder), name_of(original), str(hook.timeout), "async" if hook.is_async else "sync"]
+    run = f'exec {python} -IS {wrapper} {" ".join(map(_quote, settings))} "$0" {command}'
+    return f"test -x {python} && test -s {wrapper} && {run}; eval {command}"
+
+
+def unwrap(command: str) -> str | None:
+    """The original of a wrapped command. None for any other."""
+    if not command.startswith("test -x ") or "capture/wrapper.py" not in command:
+        return None
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return None
+    match words:
+        case ["test", "-x", _, "&&", "test", "-s", _, "&&", "exec", _, "-IS", _, "1", _, _, _, _, "$0", ran, "eval", _]:
+            return ran.removesuffix(";")
+    return None
+
+
+def left_alone(command: str) -> str | None:
+    """Why a hook should not be wrapped."""
+    if not command.strip():
+        return "not a command hook"
+    if _HAN.search(command):
+        return "Han's bridge, which logs its own hooks"
+    if _HCOM.search(command):
+        return "hcom's hook, which hcom manages"
+    if "capture/wrapper.py" in command and unwrap(command) is None:
+        return "its wrapper was edited by hand; restore the command from a backup"
+    return None
+
+
+def name_of(command: str) -> str:
+    """A readable name: the script or program, past any interpreter, and its first plain argument."""
+    command = re.sub(r"\$\([^)]*\)|^\s*cd [^;&]*(?:&&|;)", "", command)
+    try:
+        words = shlex.split(command, comments=True)
+    except ValueError:
+        words = command.split()
+    for position, word in enumerate(words):
+        program = shell.program(word).rstrip(";")
+        if word in ("-c", "-lc") and position + 1 < len(words) and shell.program(words[0]).endswith("sh"):
+            return name_of(words[position + 1])
+        if word in ("-c", "-e") and position:
+            return shell.program(words[position - 1])
+        if program.rstrip("0123456789.") in _RUNNERS or word.startswith("-") or re.match(r"\w+=|\d+$", word):
+            continue
+        arguments = words[position + 1 :]
+        arguments = arguments[1:] if arguments[:1] == ["run"] else arguments
+        plain = arguments[:1] if arguments and _PLAIN_WORD.fullmatch(arguments[0]) and word[-1:] != ";" else []
+        return " ".join([_SCRIPT_SUFFIX.sub("", program), *plain]).strip()[:40] or "hook"
+    return shell.program(words[0])[:40] if words else "hook"

@@ -1,0 +1,70 @@
+"""The command line. A command's module is loaded only when it is run."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import sys
+
+import click
+
+from dashboard import __version__, text
+from dashboard.cli.options import current_settings, settings_options
+from dashboard.errors import UserError
+
+COMMANDS = {
+    "status": "status",
+    "sessions": "lists",
+    "hooks": "hooks",
+    "escalations": "lists",
+    "compactions": "lists",
+    "rules": "lists",
+    "search": "browse",
+    "show": "browse",
+    "stats": "browse",
+    "capture": "capture",
+    "index": "upkeep",
+    "doctor": "upkeep",
+    "demo": "dashboard",
+    "completion": "upkeep",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="codexdash", message="%(prog)s %(version)s")
+@settings_options
+@click.option("--theme", metavar="NAME", help="dark, light, or any of Textual's themes.")
+@click.option("--mute", is_flag=True, help="Start with alerts muted.")
+@click.pass_context
+def codexdash(context: click.Context, theme: str | None, mute: bool) -> None:
+    """Watch your Codex agents: who needs you, which hooks fail, and what happened before.
+
+    With no command, opens the dashboard.
+    """
+    context.meta["codexdash.overrides"] |= ({"theme": theme} if theme else {}) | ({"muted": True} if mute else {})
+    if context.invoked_subcommand is None:
+        from dashboard.cli.dashboard import open_dashboard
+
+        open_dashboard(current_settings())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        codexdash(prog_name="codexdash")
+    except UserError as error:
+        click.echo(f"codexdash: {text.block(str(error))}", err=True)
+        sys.exit(1)

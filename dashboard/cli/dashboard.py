@@ -1,0 +1,43 @@
+"""`codexdash` itself, and `codexdash demo`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from dashboard.cli.options import current_settings, settings_options
+from dashboard.errors import UserError
+from dashboard.settings import Settings
+
+
+def _run(settings: Settings, *, is_demo: bool) -> bool:
+    """Returns whether the user asked for the demo."""
+    if not sys.stdout.isatty() or not sys.stdin.isatty():
+        raise UserError("The dashboard needs a terminal. For a script, try `codexdash status --json`.")
+    from dashboard.ui.app import Dashboard
+
+    app = Dashboard(settings, is_demo=is_demo)
+    wants_demo = app.run()
+    if app.return_code:
+        sys.exit(app.return_code)
+    return bool(wants_demo)
+
+
+def open_dashboard(settings: Settings) -> None:
+    while _run(settings, is_demo=False):
+        _open_demo(settings)
+
+
+def _open_demo(settings: Settings) -> None:
+    from dashboard.demo.stage import staged
+
+    with staged(settings) as temporary:
+        _run(temporary, is_demo=True)
+
+
+@click.command()
+@settings_options
+def demo() -> None:
+    """Try the dashboard on scripted agents in a temporary home. Needs no Codex."""
+    _open_demo(current_settings())

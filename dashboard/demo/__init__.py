@@ -1,0 +1,1 @@
+"""A temporary home in which scripted agents write real-format logs."""

@@ -1,0 +1,1 @@
+"""The SQLite cache of the logs: schema, incremental ingest and queries."""

@@ -1,0 +1,139 @@
+"""The index file: its tables, and opening it whatever state it is in."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from dashboard.errors import UserError
+
+#: Raise this with any change to the tables, or to what a reader produces or saves.
+VERSION = 1
+BUSY_SECONDS = 60
+DAMAGED_NOTICE = "The index was damaged, so it is being rebuilt from the logs."
+OUTDATED_NOTICE = "The index was from another version of codexdash, so it is being rebuilt from the logs."
+#: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range.
+FILE_SHIFT = 32
+
+_TABLES = (
+    """CREATE TABLE files (
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, path TEXT NOT NULL, format TEXT NOT NULL,
+        inode INTEGER, size INTEGER, mtime_ns INTEGER, ctime_ns INTEGER, finished INTEGER NOT NULL,
+        offset INTEGER NOT NULL, mark INTEGER NOT NULL, item_count INTEGER NOT NULL, session_id TEXT, error TEXT
+    )""",
+    "CREATE INDEX files_by_session ON files (session_id)",
+    # Apart from `files`, so that the sweep of every file's signature reads little.
+    "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, skipped BLOB)",
+    """CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, last_at REAL NOT NULL, limits_at REAL NOT NULL, parent_id TEXT, role TEXT, cwd TEXT,
+        summary BLOB NOT NULL
+    )""",
+    "CREATE INDEX sessions_by_time ON sessions (last_at)",
+    "CREATE INDEX sessions_by_limits ON sessions (limits_at)",
+    "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
+    """CREATE TABLE items (
+        id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,
+        offset INTEGER NOT NULL, name TEXT NOT NULL, outcome TEXT, exit_code INTEGER, duration_ms INTEGER,
+        result_offset INTEGER, context INTEGER, inherited INTEGER NOT NULL, searchable INTEGER NOT NULL, data BLOB,
+        text TEXT NOT NULL
+    )""",
+    "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
+    "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
+    """CREATE VIRTUAL TABLE search USING fts5 (
+        text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
+    )""",
+)
+
+
+def id_range(file_id: int) -> tuple[int, int]:
+    return file_id << FILE_SHIFT, ((file_id + 1) << FILE_SHIFT) - 1
+
+
+class DamagedIndexError(Exception):
+    """The index file cannot be trusted, and has to be thrown away."""
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's and the disk's failures into damage to mend, or into a message."""
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such table" in str(error):
+            raise DamagedIndexError from error
+        if name.startswith(("SQLITE_ERROR", "SQLITE_INTERRUPT")) or isinstance(error, sqlite3.ProgrammingError):
+            raise
+        cause = error.strerror if isinstance(error, OSError) else error
+        advice = "Free some space, make the folder writable, or set XDG_CACHE_HOME to another."
+        raise UserError(f"Cannot use the index at {path}: {cause}. {advice}") from error
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def connect(path: Path) -> tuple[sqlite3.Connection, bool]:
+    """A connection for writing, and whether an index of another version had to be emptied."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Never open an existing one here: closing any descriptor of it would drop this process's SQLite locks.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        _use_wal(db)
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA wal_autocheckpoint = 4000")
+        db.execute("PRAGMA journal_size_limit = 16777216")
+        if _version(db) == VERSION:
+            return db, False
+        with transaction(db):
+            found = _version(db)
+            if found != VERSION:
+                recreate(db)
+        return db, found not in (0, VERSION)
+    except BaseException:
+        db.close()
+        raise
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    """SQLite does not wait its turn for this when several copies create the index at once."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def recreate(db: sqlite3.Connection) -> None:
+    """Empty the index in place, so that other running copies keep their connections."""
+    listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
+    for (table,) in db.execute(listing).fetchall():
+        db.execute('DROP TABLE IF EXISTS "{}"'.format(table.replace('"', '""')))
+    for statement in _TABLES:
+        db.execute(statement)
+    db.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def discard(path: Path, inode: int | None) -> None:
+    """Delete a damaged index, unless another copy has already replaced it."""
+    with suppress(FileNotFoundError):
+        if inode in (None, path.stat().st_ino):
+            for suffix in ("-wal", "-shm", ""):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)

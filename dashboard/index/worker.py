@@ -1,0 +1,71 @@
+"""A process that parses files for a backlog. It ends when its parent's pipe closes, however the parent died."""
+
+from __future__ import annotations
+
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from dashboard.index.jobs import Batch, Job
+
+
+class Worker:
+    """The parent's end."""
+
+    def __init__(self) -> None:
+        package_parent = str(Path(__file__).resolve().parents[2])
+        # -P, because the user's current folder may hold a `dashboard` of its own.
+        start = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import serve; serve()"
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", start, package_parent],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+
+    def batches(self, job: Job) -> Iterator[Batch]:
+        """Must be read to its end before the next job."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        try:
+            pickle.dump(job, requests)
+            requests.flush()
+            while True:
+                batch: Batch = pickle.load(replies)
+                yield batch
+                if batch.finished:
+                    return
+        except (EOFError, OSError, pickle.UnpicklingError) as error:
+            raise WorkerDiedError from error
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError):
+            self._process.communicate()
+
+
+class WorkerDiedError(Exception):
+    pass
+
+
+def serve() -> None:
+    from dashboard.index.parsing import batches
+
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.nice(10)
+    gc.set_threshold(50_000)  # Records hold no cycles, so frequent collections would find nothing.
+    with suppress(EOFError):
+        while True:
+            for batch in batches(pickle.load(sys.stdin.buffer)):
+                pickle.dump(batch, sys.stdout.buffer)
+                sys.stdout.buffer.flush()

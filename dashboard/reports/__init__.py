@@ -1,0 +1,1 @@
+"""Answers worked out on demand, shared by the screens and the commands."""

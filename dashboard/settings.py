@@ -1,0 +1,210 @@
+"""Where things are, and the user's one optional settings file."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from dashboard.errors import UserError
+from dashboard.keys import KEYS
+
+APP = "codexdash"
+
+
+@dataclass(frozen=True)
+class Settings:
+    codex_homes: tuple[Path, ...]
+    han_home: Path
+    claude_home: Path
+    hcom_home: Path
+    cache_dir: Path
+    data_dir: Path
+    state_dir: Path
+    remote_homes: tuple[Path, ...] = ()
+    theme: str | None = None
+    ascii: bool = False
+    muted: bool = False
+    toast: bool = True
+    bell: bool = True
+    desktop: bool = True
+    title: bool = True
+    alert_command: tuple[str, ...] = ()
+    long_turn_seconds: float = 60
+    silence_seconds: float = 120
+    ended_minutes: float = 10
+    context_percent: float = 80
+    loop_failures: float = 3
+    keys: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def all_homes(self) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys(self.codex_homes + self.remote_homes))
+
+    @property
+    def capture_dir(self) -> Path:
+        return self.data_dir / "capture"
+
+    @property
+    def index_path(self) -> Path:
+        """Each set of folders has its own index, so that copies watching different homes never fight."""
+        folders = (*sorted(self.all_homes), self.han_home, self.claude_home, self.capture_dir)
+        return self.cache_dir / f"index-{zlib.crc32(b'|'.join(map(os.fsencode, folders))):08x}.db"
+
+
+def _folder(value: object) -> Path:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError("must be a path in quotes")
+    return Path(os.path.abspath(os.path.expanduser(value)))
+
+
+def _folders(value: object) -> tuple[Path, ...]:
+    return tuple(map(_folder, value if isinstance(value, list) else [value]))
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("must be true or false, without quotes")
+    return value
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("must be text in quotes")
+    return value.strip()
+
+
+def _command(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
+        raise ValueError('must be a list of words, such as ["notify-send", "codexdash"]')
+    return (os.path.expanduser(value[0]), *value[1:]) if value else ()
+
+
+def _number(lowest: int, highest: int) -> Callable[[object], float]:
+    def check(value: object) -> float:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= highest:
+            raise ValueError(f"must be a number from {lowest} to {highest}, without quotes")
+        return value
+
+    return check
+
+
+#: Each key of the file: the field that it sets, and its check.
+OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
+    "theme": ("theme", _word),
+    "ascii": ("ascii", _switch),
+    "homes.codex": ("codex_homes", _folders),
+    "homes.remote": ("remote_homes", _folders),
+    "homes.han": ("han_home", _folder),
+    "homes.claude": ("claude_home", _folder),
+    "homes.hcom": ("hcom_home", _folder),
+    "alerts.muted": ("muted", _switch),
+    "alerts.toast": ("toast", _switch),
+    "alerts.bell": ("bell", _switch),
+    "alerts.desktop": ("desktop", _switch),
+    "alerts.title": ("title", _switch),
+    "alerts.command": ("alert_command", _command),
+    "thresholds.long_turn_seconds": ("long_turn_seconds", _number(0, 86_400)),
+    "thresholds.silence_seconds": ("silence_seconds", _number(1, 86_400)),
+    "thresholds.ended_minutes": ("ended_minutes", _number(0, 10_080)),
+    "thresholds.context_percent": ("context_percent", _number(1, 100)),
+    "thresholds.loop_failures": ("loop_failures", _number(2, 100)),
+}
+
+
+def config_path() -> Path:
+    return platformdirs.user_config_path(APP) / "config.toml"
+
+
+def load(config: Path | None = None, codex_homes: Sequence[str] = ()) -> Settings:
+    """The defaults, overridden by the environment, then the file, then the flags."""
+    settings = Settings(
+        codex_homes=(_folder(os.environ.get("CODEX_HOME") or "~/.codex"),),
+        han_home=_folder("~/.han"),
+        claude_home=_folder(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"),
+        hcom_home=_folder(os.environ.get("HCOM_DIR") or "~/.hcom"),
+        cache_dir=platformdirs.user_cache_path(APP),
+        data_dir=platformdirs.user_data_path(APP),
+        state_dir=platformdirs.user_state_path(APP),
+    )
+    if config or config_path().exists():
+        settings = replace(settings, **_read(config or config_path()))
+    return replace(settings, codex_homes=_folders(list(codex_homes))) if codex_homes else settings
+
+
+def read_text(path: Path) -> str:
+    """A file that people edit, with its line ends as they are."""
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+def parse_toml(path: Path, source: str) -> dict[str, Any]:
+    import tomllib  # Most starts have no file to read.
+
+    try:
+        return tomllib.loads(source)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        number = int(place[1]) if place else source.rstrip().count("\n") + 1
+        line = source.split("\n")[number - 1].strip()
+        key = f" ({line.partition('=')[0].strip()})" if "=" in line else ""
+        raise UserError(f"{path}, line {number}{key}: {error}") from error
+
+
+def _read(path: Path) -> dict[str, Any]:
+    source = read_text(path)
+    known = OPTIONS | {f"keys.{action}": ("keys", _word) for action in KEYS}
+    changes: dict[str, Any] = {"keys": {}}
+    for key, value in _flatten(parse_toml(path, source)).items():
+        try:
+            if key not in known:
+                raise ValueError(_unknown(key, list(known)))
+            name, check = known[key]
+            if name == "keys":
+                changes["keys"][key.removeprefix("keys.")] = check(value)
+            else:
+                changes[name] = check(value)
+        except ValueError as error:
+            raise UserError(f"{path}, line {line_of(source, key)}: {key} {error}") from error
+    return changes
+
+
+def _flatten(document: dict[str, Any]) -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in document.items():
+        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _unknown(key: str, known: list[str]) -> str:
+    import difflib
+
+    misplaced = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    close = misplaced or difflib.get_close_matches(key, known, n=1)
+    return "is not a setting" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def line_of(source: str, key: str) -> int:
+    """The line that sets a key. tomllib keeps no positions, so this finds the shortest start that has it."""
+    import tomllib
+
+    rows, last_valid = source.split("\n"), 0
+    for number in range(1, len(rows) + 1):
+        try:
+            if key in _flatten(tomllib.loads("\n".join(rows[:number]) + "\n")):
+                break
+            last_valid = number
+        except tomllib.TOMLDecodeError:
+            continue  # In the middle of a value of several lines.
+    return last_valid + 1

@@ -1,0 +1,97 @@
+"""What a thread was allowed to do, and with which model, as its turns' contexts record it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+
+from dashboard.events import Json
+from dashboard.sources.reader import Log
+from dashboard.sources.values import mapping, sequence, string, strings
+
+_TEMPORARY = ("/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
+_PROTECTED = (".git", ".codex", ".agents")
+_NO_SANDBOX = ("danger-full-access", "external-sandbox")
+_ENVIRONMENT = re.compile(r"<(cwd|approval_policy|sandbox_mode)>([^<]*)</")
+
+
+@dataclass(slots=True)
+class Policy:
+    cwd: str = ""
+    #: The model, effort, approval policy, sandbox and the like, as last shown.
+    settings: dict[str, str] = field(default_factory=dict)
+    delegation: str = ""
+    writable: list[str] = field(default_factory=list)
+    #: Folders that `request_permissions` opened.
+    granted: list[str] = field(default_factory=list)
+    #: Prefixes that a rule allows, as far as the rollout tells.
+    allowed_prefixes: list[list[str]] = field(default_factory=list)
+
+    @property
+    def auto_review(self) -> bool:
+        return self.settings.get("reviewer", "user") != "user"
+
+    def turn_context(self, log: Log, context: Json) -> None:
+        sandbox, profile = mapping(context.get("sandbox_policy")), mapping(context.get("permission_profile"))
+        approval = context.get("approval_policy")
+        self.cwd = string(context.get("cwd")) or self.cwd
+        self.writable = strings(sandbox.get("writable_roots")) + writable_paths(profile)
+        settings = {
+            "model": string(context.get("model")),
+            "effort": string(context.get("effort") or context.get("reasoning_effort")),
+            "approval": string(approval) or next(iter(mapping(approval)), ""),
+            "reviewer": string(context.get("approvals_reviewer")),
+            "sandbox": string(sandbox.get("type") or sandbox.get("mode") or context.get("sandbox_policy"))
+            or ("danger-full-access" if profile.get("type") == "disabled" else ""),
+            "mode": string(mapping(context.get("collaboration_mode")).get("mode")),
+            "delegation": string(context.get("multi_agent_mode")) or self.delegation,
+        }
+        self._apply(log, settings)
+
+    def world_state(self, state: Json) -> None:
+        if "multi_agent_mode" in state:
+            mode = state["multi_agent_mode"]
+            self.delegation = string(mode) or string(mapping(mode).get("mode")) or self.delegation
+        prefixes = mapping(state.get("permissions")).get("approved_command_prefixes")
+        if prefixes is not None:
+            self.allowed_prefixes = [strings(prefix) for prefix in sequence(prefixes)]
+
+    def environment(self, log: Log, message: str) -> None:
+        """The oldest rollouts have no header fields and no turn context, only this message."""
+        found = dict(_ENVIRONMENT.findall(message))
+        if not self.cwd and "cwd" in found:
+            self.cwd = log.session.cwd = found["cwd"]
+            self._apply(log, {"approval": found.get("approval_policy", ""), "sandbox": found.get("sandbox_mode", "")})
+
+    def _apply(self, log: Log, settings: dict[str, str]) -> None:
+        changed = {name: value for name, value in settings.items() if value and value != self.settings.get(name)}
+        if changed:
+            log.add("settings", changed=changed, first=not self.settings)
+            self.settings |= changed
+        session = log.session
+        session.model = self.settings.get("model", session.model)
+        if not log.inherited:
+            session.unsandboxed |= self.settings.get("sandbox") in _NO_SANDBOX
+
+    def outside(self, paths: list[str]) -> list[str]:
+        """The paths that the sandbox would not let a patch write."""
+        sandbox = self.settings.get("sandbox")
+        if sandbox not in ("workspace-write", "read-only") or not self.cwd.startswith("/"):
+            return []
+        roots = self.writable + self.granted + ([self.cwd, *_TEMPORARY] if sandbox == "workspace-write" else [])
+        protected = [f"{self.cwd}/{name}" for name in _PROTECTED]
+        whole = (posixpath.normpath(posixpath.join(self.cwd, path)) for path in paths)
+        return [path for path in whole if not _within(path, roots) or _within(path, protected)]
+
+
+def writable_paths(permissions: Json) -> list[str]:
+    """The folders that a permission profile or a grant opens for writing."""
+    files = mapping(permissions.get("file_system"))
+    entries = (entry for entry in map(mapping, sequence(files.get("entries"))) if entry.get("access") == "write")
+    paths = (string(mapping(entry.get("path")).get("path")) for entry in entries)
+    return strings(files.get("write")) + [path for path in paths if path]
+
+
+def _within(path: str, roots: list[str]) -> bool:
+    return any(f"{path}/".startswith(root.rstrip("/") + "/") for root in roots)

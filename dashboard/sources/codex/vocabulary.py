@@ -1,0 +1,26 @@
+"""Record types that are known and carry nothing that the dashboard shows. Any other type is format drift."""
+
+_IGNORED = {
+    "": {
+        "inter_agent_communication", "inter_agent_communication_metadata", "retained_context", "security_risk_score",
+        "dynamic_tools_updated", "realtime_item",
+    },
+    "response_item": {
+        "compaction", "compaction_summary", "context_compaction", "configuration_update", "ghost_snapshot",
+    },
+    "event_msg": {
+        "agent_reasoning", "agent_reasoning_raw_content", "context_compacted", "thread_settings_applied",
+        "thread_goal_updated", "mcp_tool_call_end", "web_search_end", "image_generation_end", "entered_review_mode",
+        "exited_review_mode", "guardian_assessment", "view_image_tool_call", "undo_completed",
+        "dynamic_tool_call_request", "dynamic_tool_call_response", "collab_agent_spawn_end",
+        "collab_agent_interaction_end", "collab_waiting_end", "collab_close_end", "collab_resume_end",
+    },
+    "item": {
+        "Reasoning", "HookPrompt", "McpToolCall", "DynamicToolCall", "CollabAgentToolCall", "WebSearch", "ImageView",
+        "ImageGeneration", "Extension", "EnteredReviewMode", "ExitedReviewMode", "FunctionCallOutput", "Sleep",
+    },
+}  # fmt: skip
+
+
+def is_known(family: str, kind: str) -> bool:
+    return kind in _IGNORED.get(family, ()) if kind else family in _IGNORED[""]

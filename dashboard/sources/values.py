@@ -1,0 +1,71 @@
+"""Typed views of JSON that may have any shape. A value of the wrong type reads as a missing one."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from dashboard.events import Json
+
+_LARGEST = 1 << 48
+_LATEST_TIME = 100_000_000_000
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+
+
+def string(value: object) -> str:
+    return value if type(value) is str else ""
+
+
+def mapping(value: object) -> Json:
+    return value if type(value) is dict else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if type(value) is list else []
+
+
+def strings(value: object) -> list[str]:
+    return [word for word in sequence(value) if type(word) is str]
+
+
+def number(value: object) -> float | None:
+    return value if (type(value) is int or type(value) is float) and -_LARGEST < value < _LARGEST else None
+
+
+def integer(value: object) -> int | None:
+    return int(value) if (type(value) is int or type(value) is float) and -_LARGEST < value < _LARGEST else None
+
+
+def timestamp(value: object) -> float | None:
+    if type(value) is not str:
+        return None
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return at if 0 < at < _LATEST_TIME else None
+
+
+def parse(source: str | bytes) -> object:
+    """JSON, or None. A string cut inside a surrogate pair gets the replacement character."""
+    try:
+        return orjson.loads(source)
+    except orjson.JSONDecodeError:
+        data = source.encode() if isinstance(source, str) else source
+    mended = _ESCAPES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)
+    try:
+        return orjson.loads(mended) if mended != data else None
+    except orjson.JSONDecodeError:
+        return None
+
+
+def compact(value: object) -> str:
+    """JSON on one line, for display."""
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:  # orjson reads deeper nesting than it writes.
+        return "…"

@@ -1,0 +1,78 @@
+"""Times, durations and quantities, as people read them."""
+
+from __future__ import annotations
+
+import time
+from datetime import UTC, datetime
+
+
+def iso(at: float | None) -> str | None:
+    if at is None:
+        return None
+    return datetime.fromtimestamp(round(at, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def local(at: float | None, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return time.strftime(pattern, time.localtime(at)) if at else ""
+
+
+def clock(at: float, now: float, *, seconds: bool = True) -> str:
+    """The time of day for today, and the date for any other day."""
+    if time.localtime(at)[:3] == time.localtime(now)[:3]:
+        return local(at, "%H:%M:%S" if seconds else "%H:%M")
+    return local(at, "%b %d" if seconds else "%m-%d")
+
+
+def timer(seconds: float) -> str:
+    """At most five characters: 0:42, 14:05, 3h20, 12d."""
+    whole = max(0, int(seconds))
+    if whole < 3600:
+        return f"{whole // 60}:{whole % 60:02}"
+    return f"{whole // 3600}h{whole // 60 % 60:02}" if whole < 86_400 else age(whole)
+
+
+def age(seconds: float) -> str:
+    for unit, size in (("y", 365 * 86_400), ("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit}"
+    return "now"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return ""
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f}ms"
+    seconds = int(milliseconds / 1000)
+    if seconds < 60:
+        return f"{milliseconds / 1000:.1f}s"
+    return f"{seconds // 60}m{seconds % 60:02}s" if seconds < 3600 else f"{seconds // 3600}h{seconds // 60 % 60:02}m"
+
+
+def count(number: int | None) -> str:
+    if number is None:
+        return ""
+    for unit, size in (("B", 10**9), ("M", 10**6), ("k", 10**3)):
+        if (scaled := number / size) >= 0.9995:
+            return f"{scaled:.1f}{unit}" if scaled < 9.95 else f"{scaled:.0f}{unit}"
+    return str(number)
+
+
+def size(byte_count: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if byte_count >> shift:
+            return f"{byte_count / (1 << shift):.1f} {unit}"
+    return f"{byte_count} B"
+
+
+def plural(number: int, noun: str, nouns: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else nouns or noun + 's'}"
+
+
+def window(minutes: float) -> str:
+    """A rate limit's name. It comes from its length, because the primary one may be weekly."""
+    if round(minutes / 1440) == 7:
+        return "week"
+    if minutes >= 1410:
+        return f"{round(minutes / 1440)}d"
+    return f"{round(minutes / 60)}h" if minutes >= 59 else f"{minutes:.0f}m"
