@@ -46,3 +46,9 @@ KEYS: dict[str, tuple[str, str]] = {
     "next_turn": ("right_curly_bracket", "next turn"),
     "previous_turn": ("left_curly_bracket", "previous turn"),
 }
+#: Keys that are written by name. Any other is written as its character.
+NAMED_KEYS = {
+    "enter", "escape", "space", "tab", "backspace", "delete", "insert", "home", "end", "pageup", "pagedown",
+    "up", "down", "left", "right", "comma", "colon", "slash", "question_mark", "left_square_bracket",
+    "right_square_bracket", "left_curly_bracket", "right_curly_bracket",
+}  # fmt: skip

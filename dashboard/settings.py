@@ -13,7 +13,7 @@ from typing import Any
 import platformdirs
 
 from dashboard.errors import UserError
-from dashboard.keys import KEYS
+from dashboard.keys import KEYS, NAMED_KEYS
 
 APP = "codexdash"
 
@@ -42,6 +42,13 @@ class Settings:
     context_percent: float = 80
     loop_failures: float = 3
     keys: dict[str, str] = field(default_factory=dict)
+    file: Path | None = None
+
+    def place_of(self, key: str) -> str:
+        """Where a setting came from, for a mistake that only the dashboard can see."""
+        source = read_text(self.file) if self.file else ""
+        in_file = self.file and _flatten(parse_toml(self.file, source)).get(key) == getattr(self, OPTIONS[key][0])
+        return f"{self.file}, line {line_of(source, key)}: {key}" if in_file else f"--{key}"
 
     @property
     def all_homes(self) -> tuple[Path, ...]:
@@ -78,6 +85,18 @@ def _word(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("must be text in quotes")
     return value.strip()
+
+
+def _keys(value: object) -> str:
+    keys = [key.strip() for key in _word(",".join(map(_word, value)) if isinstance(value, list) else value).split(",")]
+    for key in keys:
+        *modifiers, name = key.split("+") if key != "+" else [key]
+        is_named = re.fullmatch(r".|f\d\d?", name) or name in NAMED_KEYS
+        if not is_named or not set(modifiers) <= {"ctrl", "shift", "alt"}:
+            raise ValueError(
+                f'has no key named {key!r}; write keys as "x", "ctrl+x", "f2" or "enter", with commas between'
+            )
+    return ",".join(keys)
 
 
 def _command(value: object) -> tuple[str, ...]:
@@ -164,8 +183,8 @@ def parse_toml(path: Path, source: str) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     source = read_text(path)
-    known = OPTIONS | {f"keys.{action}": ("keys", _word) for action in KEYS}
-    changes: dict[str, Any] = {"keys": {}}
+    known = OPTIONS | {f"keys.{action}": ("keys", _keys) for action in KEYS}
+    changes: dict[str, Any] = {"keys": {}, "file": path}
     for key, value in _flatten(parse_toml(path, source)).items():
         try:
             if key not in known:

@@ -57,3 +57,9 @@ _GLYPHS_FOR = {
 }  # fmt: skip
 #: One ASCII character for each glyph that the screens and tables draw.
 ASCII = {ord(glyph): plain for plain, glyphs in _GLYPHS_FOR.items() for glyph in glyphs}
+
+
+def has_all(words: str, typed: str) -> bool:
+    """Whether a text holds every typed word, in any case."""
+    words = words.casefold()
+    return all(term in words for term in typed.casefold().split())

@@ -101,7 +101,7 @@ def compactions(**options: Any) -> None:
         rows = (
             (units.local(r.item.at), r.session.short_id, r.session.project, r.item.data["trigger"],
              units.count(r.item.data["tokens_before"]), units.count(r.item.data["tokens_after"]),
-             r.tally("kept"), r.tally("dropped"))
+             *(compaction_report.tally(r.item.data.get(fate)) for fate in ("kept", "dropped")))
             for r in found
         )  # fmt: skip
         headings = ("time", "session", "project", "trigger", ">before", ">after", "kept", "dropped")

@@ -41,6 +41,8 @@ class Scope(NamedTuple):
     since: float = 0
     only_main: bool = False
     limit: int | None = None
+    #: Only these sessions.
+    among: Sequence[str] | None = None
 
     def holds(self, session: Session) -> bool:
         chosen = session.id == self.session_id if self.session_id else session.role == "main" or not self.only_main
@@ -53,6 +55,8 @@ class Scope(NamedTuple):
             parts.append(("sessions.id = ?", self.session_id))
         elif self.only_main:
             parts.append(("sessions.role = ?", "main"))
+        if self.among is not None:
+            parts.append((f"+sessions.id {_IN_LIST}", _listed(self.among)))
         if self.project:
             parts.append(("instr(lower(sessions.cwd), lower(?))", self.project))
         return " AND ".join(sql for sql, _ in parts), [value for _, value in parts]
@@ -117,6 +121,9 @@ class Index:
 
     async def children(self, session_id: str) -> list[Session]:
         return await self._sessions("parent_id = ? ORDER BY id", session_id)
+
+    async def unsandboxed_sessions(self) -> list[Session]:
+        return await self._sessions("json_extract(CAST(summary AS TEXT), '$.unsandboxed') ORDER BY last_at DESC")
 
     async def find_session(self, part: str) -> Session:
         """The one session whose id contains this."""
@@ -237,10 +244,6 @@ class Index:
         )  # fmt: skip
         found = {row[0]: (_item(row[:14]), row[14].replace(GAP, ""), counts[row[0]]) for row in rows}
         return [found[item_id] for item_id in counts if item_id in found]
-
-    async def matching_ids(self, expression: str, file_id: int) -> list[int]:
-        query = "SELECT rowid FROM search WHERE search MATCH ? AND rowid BETWEEN ? AND ?"
-        return [row[0] for row in await self._rows(query, expression, *schema.id_range(file_id))]
 
     async def containing(self, characters: Sequence[str], scope: Scope) -> list[Item]:
         """Searchable items that hold each of these strings, newest first. For terms that FTS5 has no word for."""

@@ -115,9 +115,7 @@ class Observer:
         return None if thread in self.last_owned and thread not in self.owners else self.hcom.instances.get(thread)
 
     def identity(self, session: Session) -> Identity | None:
-        return self.hcom.identities.get(session.id) or (
-            Identity.parse(session.hcom_name) if session.hcom_name else None
-        )
+        return hcom.identify(session, self.hcom.identities)
 
     def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
         seen = self.seen if self._is_current() else None

@@ -91,7 +91,7 @@ def _variables(process: psutil.Process, *names: str) -> list[str | None]:
 def _describe(pid: int) -> Owner:
     try:
         process = psutil.Process(pid)
-        arguments, is_codex = process.cmdline()[1:], process.name().startswith("codex")
+        arguments, is_codex = process.cmdline()[1:], process.name().partition("-")[0] == "codex"
         tmux, parent_thread = _variables(process, "TMUX", _THREAD_VARIABLE)
         is_server = "app-server" in arguments
         in_pane = tmux and not is_server and not parent_thread and arguments[:1] != ["exec"]

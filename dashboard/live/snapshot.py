@@ -15,7 +15,7 @@ from dashboard.reports.escalations import Escalation
 from dashboard.reports.hook_health import HookWarning
 from dashboard.reports.hooks import HookRun
 from dashboard.reports.moment import Moment
-from dashboard.sources.hcom import Hcom, Identity
+from dashboard.sources.hcom import Hcom, Identity, identify
 
 HOOK_ROWS = 300
 _ROWS = 80
@@ -114,7 +114,16 @@ class Snapshot:
     def now(self) -> float:
         return self.moment.now
 
+    @property
+    def live_warnings(self) -> list[HookWarning]:
+        """Those that still hold, about an agent on the board or about the set-up."""
+        on_board = {member.session.id for agent in self.agents for member in agent.family()}
+        return [w for w in self.warnings if w.active and (w.session is None or w.session.id in on_board)]
+
+    def identity(self, session: Session) -> Identity | None:
+        return identify(session, self.identities)
+
     def label(self, session: Session) -> str:
         """What a session is called in a row: its hcom name, or its project."""
-        identity = self.identities.get(session.id)
-        return identity.display if identity else session.hcom_name or session.project
+        identity = self.identity(session)
+        return identity.display if identity else session.project

@@ -67,4 +67,5 @@ def _read(path: str, items: list[Item]) -> dict[int, Body]:
 def output_of(item: Item, path: str, record: Json) -> str:
     if item.kind == "hook":
         return han.output(mapping(han.resolve(path, record).get("data")))
-    return rollout_bodies.output(record)
+    printed = rollout_bodies.output(record)
+    return rollout_bodies.answers(printed) if item.kind == "question" else printed

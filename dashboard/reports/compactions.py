@@ -14,15 +14,6 @@ class Compaction:
     item: Item
     session: Session
 
-    def tally(self, fate: str) -> str:
-        """What was "kept" or "dropped", in words. Empty where the log does not say."""
-        if not (counts := self.item.data.get(fate)):
-            return ""
-        nouns = {"prompts": ("prompt", "prompts"), "tool_calls": ("call", "calls"), "replies": ("reply", "replies")}
-        return (
-            ", ".join(units.plural(counts[group], *noun) for group, noun in nouns.items() if counts[group]) or "nothing"
-        )
-
     def as_json(self) -> Json:
         data = self.item.data
         return {
@@ -33,6 +24,14 @@ class Compaction:
             **{key: data.get(key) for key in ("kept", "dropped", "encrypted", "window")},
             "duration_ms": self.item.duration_ms,
         }
+
+
+def tally(counts: dict[str, int] | None) -> str:
+    """What was kept or dropped, in words. Empty where the log does not say."""
+    if not counts:
+        return ""
+    nouns = {"prompts": ("prompt", "prompts"), "tool_calls": ("call", "calls"), "replies": ("reply", "replies")}
+    return ", ".join(units.plural(counts[group], *noun) for group, noun in nouns.items() if counts[group]) or "nothing"
 
 
 async def fetch(index: Index, scope: Scope, *, brief: bool = False) -> list[Compaction]:

@@ -132,6 +132,13 @@ def _unlogged(session: Session, status: Status) -> Item:
     return Item(UNLOGGED, session.id, "escalation", status.since, 0, status.detail, data=data)
 
 
+def passes(row: Escalation, filters: list[tuple[str, str]]) -> bool:
+    """By `outcome:`, `by:` and `project:`, each of which takes part of a word."""
+    decider = {"user": "user you", None: "unknown"}.get(row.decided_by, row.decided_by)
+    fields = {"outcome": row.outcome, "by": decider, "project": row.session.cwd}
+    return all(value.casefold() in (fields[name] or "").casefold() for name, value in filters)
+
+
 class Waits(NamedTuple):
     """How long agents stood still. Where the decider is unknown, it may have been the user."""
 

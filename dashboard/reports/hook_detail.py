@@ -29,6 +29,7 @@ class HookDetail(NamedTuple):
 async def load(index: Index, run: HookRun, moment: Moment) -> HookDetail:
     session_id = run.session.id
     own = (await hooks.fetch(index, Scope(session_id))).at(moment)
+    run = next((other for other in own if other.item.id == run.item.id), run)
     earlier = [other for other in own if other.identity == run.identity and other.item.at < run.item.at]
     last_pass = next((other for other in earlier if other.outcome == "passed"), None)
     failure = next((other for other in earlier if other.outcome in BAD), None) if run.outcome in BAD else None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import aiosqlite
 
+from dashboard.events import Session
 from dashboard.sources.values import mapping, number, parse, string, strings, timestamp
 
 _RECENT_EVENTS = 20_000
@@ -29,10 +30,13 @@ class Identity(NamedTuple):
     def display(self) -> str:
         return f"{self.tag}-{self.name}" if self.tag else self.name
 
-    @classmethod
-    def parse(cls, display: str) -> Identity:
-        tag, _, name = display.rpartition("-")
-        return cls(name, tag or None)
+
+def identify(session: Session, known: dict[str, Identity]) -> Identity | None:
+    """By the database or, failing that, by what hcom told the agent in its rollout."""
+    if session.id in known or not session.hcom_name:
+        return known.get(session.id)
+    tag, _, name = session.hcom_name.rpartition("-")
+    return Identity(name, tag or None)
 
 
 class Instance(NamedTuple):

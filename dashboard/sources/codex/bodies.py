@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dashboard.events import Item, Json
 from dashboard.sources.codex import executions, messages, outputs, script, tools
-from dashboard.sources.values import compact, mapping, string
+from dashboard.sources.values import compact, mapping, parse, string, strings
 
 
 def payload(record: Json) -> Json:
@@ -44,4 +44,13 @@ def output(record: Json) -> str:
     unwrapped = (next(iter(outputs.printed_results([part])), None) for part in parts)
     return "\n".join(
         filter(None, (whole.parts[0] if whole else part for part, whole in zip(parts, unwrapped, strict=True)))
+    )
+
+
+def answers(printed: str) -> str:
+    """What the user chose, from the output of a question."""
+    if not (given := mapping(parse(printed))):
+        return printed
+    return "; ".join(
+        ", ".join(strings(mapping(answer).get("answers"))) for answer in mapping(given.get("answers")).values()
     )

@@ -1,0 +1,56 @@
+"""Small questions over the current screen."""
+
+from __future__ import annotations
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import ModalScreen
+from textual.widgets import Input
+
+from dashboard.live.tmux import Pane
+from dashboard.ui.bindings import bind
+from dashboard.ui.lines import Line, brief, cell
+from dashboard.ui.widgets.bar import Bar
+from dashboard.ui.widgets.rows import Rows
+
+
+class MessagePrompt(ModalScreen[str]):
+    BINDINGS = bind("back")
+
+    def __init__(self, recipient: str, draft: str) -> None:
+        super().__init__()
+        self._recipient, self._draft = recipient, draft
+
+    def compose(self) -> ComposeResult:
+        line = Input(self._draft, "enter sends, esc cancels", compact=True)
+        line.cursor_blink = False
+        yield Container(Bar(lambda _: [brief(f"Message to {self._recipient}", "accent bold")], "question"), line)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())
+
+    def action_back(self) -> None:
+        self.dismiss("")
+
+
+class PanePrompt(ModalScreen[Pane | None]):
+    BINDINGS = bind("back")
+
+    def __init__(self, panes: list[Pane]) -> None:
+        super().__init__()
+        self._choices: Rows[Pane] = Rows(self._draw, lambda pane: pane.id, "choices")
+        self._choices.styles.height = min(8, len(panes))
+        self._choices.rows = panes
+
+    @staticmethod
+    def _draw(pane: Pane, width: int) -> list[Line]:
+        return [[cell(pane.place, 14, "bold"), brief(pane.title), ("  ", ""), brief(pane.folder, "muted")]]
+
+    def compose(self) -> ComposeResult:
+        yield Container(Bar(lambda _: [("Several panes fit. Which one?", "accent bold")], "question"), self._choices)
+
+    def on_rows_opened(self) -> None:
+        self.dismiss(self._choices.current)
+
+    def action_back(self) -> None:
+        self.dismiss(None)

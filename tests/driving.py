@@ -1,0 +1,48 @@
+"""Drives the real app through Textual's pilot."""
+
+import asyncio
+import time
+
+from dashboard.ui.lines import plain
+
+#: A fixed moment, so that pictures of the demo never change.
+START = 1_773_151_200.0
+
+
+async def until(condition, what="the condition", seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        await asyncio.sleep(0.01)
+    return result
+
+
+def screen_text(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+async def shows(app, *wanted):
+    try:
+        await until(lambda: all(words in screen_text(app) for words in wanted))
+    except AssertionError:
+        raise AssertionError(f"{wanted} is not on the screen:\n{screen_text(app)}") from None
+
+
+async def settled(pilot):
+    """Until the logs are read, and no report is loading."""
+    app = pilot.app
+    await until(lambda: app.snapshot.complete and not app.snapshot.progress, "the index")
+    for _ in range(3):
+        await pilot.pause()
+        await until(lambda: all(w.is_finished for w in app.workers if w.group not in ("monitor", "deeds")), "reports")
+    await pilot.pause()
+
+
+async def press(pilot, *keys):
+    for key in keys:
+        await pilot.press(*(key[1:] if key.startswith("'") else [key]))
+        await settled(pilot)
+
+
+def text_of(lines):
+    return "\n".join(plain(line).rstrip() for line in lines)
