@@ -9,7 +9,7 @@ KEYS: dict[str, tuple[str, str]] = {
     "mute": ("M", "mute alerts"),
     "history": ("H", "history"),
     "hooks": ("K", "hooks"),
-    "escalations": ("L", "escalation ledger"),
+    "escalations": ("L", "escalations"),
     "compactions": ("C", "compactions"),
     "stats": ("S", "statistics"),
     "up": ("up,k", "up"),

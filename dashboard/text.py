@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 #: C0 and C1 controls, line separators, bidi controls and surrogates.
@@ -63,3 +64,8 @@ def has_all(words: str, typed: str) -> bool:
     """Whether a text holds every typed word, in any case."""
     words = words.casefold()
     return all(term in words for term in typed.casefold().split())
+
+
+def from_home(words: str) -> str:
+    """With `~` for the user's home."""
+    return words.replace(os.path.expanduser("~/"), "~/") if len(os.path.expanduser("~/")) > 1 else words

@@ -22,7 +22,7 @@ MOMENT = START + 13.5
 SCREENS = {
     "board": (),
     "agent": ("enter",),
-    "hooks": ("K", "down", "down"),
+    "hooks": ("K", "down", "down", "down"),
     "hook-health": ("K", "right"),
     "hook-run": ("2", "enter"),
     "ledger": ("L",),
@@ -48,7 +48,7 @@ PUBLISHED = [
 
 @contextmanager
 def demo_app(home, **changes):
-    os.environ["TZ"] = "UTC"
+    os.environ |= {"TZ": "UTC", "HOME": str(home)}
     time.tzset()
     with closing(Stage(home, START)) as stage:
         stage.advance(MOMENT)
@@ -56,11 +56,11 @@ def demo_app(home, **changes):
         yield lambda **more: Dashboard(replace(settings_for(home, base), **changes, **more), clock=lambda: MOMENT)
 
 
-async def picture(app, name, size, home):
+async def picture(app, name, size):
     async with app.run_test(size=size) as pilot:
         await settled(pilot)
         await press(pilot, *SCREENS[name])
-        return app.export_screenshot().replace(str(home), "~".ljust(len(str(home))))
+        return app.export_screenshot()
 
 
 def main():
@@ -72,7 +72,7 @@ def main():
     folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, demo_app(Path(scratch)) as new_app:
         for name, size, theme in everything if sys.argv[1:] else PUBLISHED:
-            svg = asyncio.run(picture(new_app(theme=theme), name, size, scratch))
+            svg = asyncio.run(picture(new_app(theme=theme), name, size))
             (folder / f"{name}-{size[0]}-{theme}.svg").write_text(svg)
 
 

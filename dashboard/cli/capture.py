@@ -115,7 +115,7 @@ def status(project: str | None, as_json: bool) -> None:
                     _capture_state(e),
                     e.trust,
                     units.local(at) or "never fired" * e.wrapped,
-                    e.hook.file,
+                    text.from_home(str(e.hook.file)),
                 )
                 for e, at in zip(setup.hooks, fired, strict=True)
             )

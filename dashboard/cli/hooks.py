@@ -98,7 +98,7 @@ def _print_health(
         return
     cells = (
         (row.name, row.event, row.runs, f"{row.pass_percent}%", units.duration(row.median_ms),
-         units.duration(row.p95_ms), units.duration(row.waited_ms), "".join(map(OUTCOME_GLYPHS.__getitem__, row.recent)))
+         units.duration(row.p95_ms), units.duration(row.waited_ms), "".join(OUTCOME_GLYPHS[o] for o in row.recent))
         for row in rows
     )  # fmt: skip
     printer.table(("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent"), cells, "No hook runs.")

@@ -85,7 +85,7 @@ def doctor(as_json: bool) -> None:
         printer.line(f"\n{_SECTIONS[name]}", bold=True)
         for finding in own:
             glyph, colour = _LEVELS[finding.level]
-            words = text.one_line(f"{finding.subject}: {finding.found}".replace(f"{Path.home()}/", "~/"))
+            words = text.one_line(text.from_home(f"{finding.subject}: {finding.found}"))
             printer.raw(f"  {printer.style(glyph, colour)} {words}")
             if finding.advice:
                 printer.line(f"    {finding.advice}", dim=True)

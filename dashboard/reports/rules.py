@@ -108,7 +108,7 @@ def _danger(words: list[str]) -> str | None:
     operands = [word for word in words[1:] if not word.startswith("-")]
     if name in _INTERPRETERS.split():
         is_open = not operands or operands in (["run"], ["eval"], ["x"], ["/c"], ["pip"])
-        return f"{name} with no fixed script runs any code" if is_open else None
+        return f"{shell.program(words[0])} with no fixed script runs any code" if is_open else None
     if name in _LAUNCHERS.split():
         inner = [word for word in operands if not re.match(r"\w+=|\d", word)][name == "ssh" :]
         return _danger(words[words.index(inner[0], 1) :]) if inner else f"{name} runs any command"

@@ -64,6 +64,7 @@ class Dashboard(App[bool]):
         self.animation_level = "none"
         for own in theme.THEMES:
             self.register_theme(own)
+        self.ansi_theme_dark, self.ansi_theme_light = map(theme.ansi_colours, theme.THEMES)
         if settings.theme and settings.theme not in self.available_themes:
             names = ", ".join(sorted(self.available_themes))
             raise UserError(f"{settings.place_of('theme')}: no theme is named {settings.theme!r}. Try {names}.")

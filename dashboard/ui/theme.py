@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.segment import Segment
 from rich.style import Style
+from rich.terminal_theme import TerminalTheme
 from textual.app import App
 from textual.color import Color
 from textual.filter import LineFilter
@@ -33,6 +34,15 @@ THEMES = (
     _theme("dark", "#15171c", "#d5d9e0", "#1e2129", "#8cc487", "#f0797d", "#e8bd6d", "#6fc3d4", "#84a9f5"),
     _theme("light", "#fbfaf7", "#262a31", "#efede7", "#23753a", "#c0282f", "#946200", "#0b7285", "#2b5fc7"),
 )
+
+
+def ansi_colours(theme: Theme) -> TerminalTheme:
+    """A program's sixteen colours, drawn from the theme so that its output belongs on the screen."""
+    names = (theme.error, theme.success, theme.warning, theme.primary, "#b07fd8", theme.secondary)
+    background, foreground, grey, *hues = (
+        Color.parse(n or "").rgb for n in (theme.background, theme.foreground, "#858b96", *names)
+    )
+    return TerminalTheme(background, foreground, [grey, *hues, foreground])
 
 
 class Palette:

@@ -33,7 +33,7 @@ class Board(SessionActions):
         *bind("filter", "zoom", "pause", "pin", "demo"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
-    HINTS = ("demo", "open", "filter", "history", "jump", "zoom", "message", "transcript", "pin", "pause")
+    HINTS = ("demo", "open", "filter", "history", "jump", "zoom", "message", "hooks", "escalations", "compactions")
     PROMPT = "filter: words, or tag:NAME"
 
     def __init__(self) -> None:

@@ -20,6 +20,7 @@ from dashboard.ui.lines import Line, brief
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.views import history
 from dashboard.ui.widgets.bar import Bar
+from dashboard.ui.widgets.rows import MARGINS
 
 Row = Folded | Hit
 _FILTERS = ("project", "harness", "branch", "model", "since", "until", "has")
@@ -48,6 +49,9 @@ class HistoryScreen(Browser[Row]):
     def _column_titles(self, _: int) -> Line:
         is_table = self.list.line_width >= history.ONE_LINE_WIDTH and not self._words
         return history.column_titles(self.list.line_width) if is_table else []
+
+    def on_resize(self) -> None:
+        self.query_one("#columns").display = self.size.width - MARGINS >= history.ONE_LINE_WIDTH
 
     def subheading(self) -> Line:
         return [brief(self._state, "muted")]

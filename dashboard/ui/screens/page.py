@@ -91,6 +91,9 @@ class Page(Screen[Any]):
 
     def refresh_hints(self) -> None:
         active = bindings.active(self)
+        if isinstance(self.focused, Input):
+            active = {action: entry for action, entry in active.items() if action not in ("filter", "search")}
+            active |= {"open": (["enter"], "accept")}
         self._hints = [
             [
                 (active[action][0][0], f"accent @press('{action}')"),

@@ -51,7 +51,7 @@ def row(entry: Activity, width: int, context: Context) -> list[Line]:
     end = ending(item)
     if item.kind == "patch":
         what, end = (
-            [("edited " if item.outcome == "completed" else "edit ", "muted"), brief(item.text)],
+            [({"completed": "edited ", None: "editing "}.get(item.outcome, "edit "), "muted"), brief(item.text)],
             end or line_counts(item),
         )
     return [spread([*when, context.who(entry.session, width), (" ", ""), *what], end, width)]

@@ -93,13 +93,13 @@ def row(entry: AgentRow, width: int, context: Context, pinned: str | None) -> li
     branch: Line = [("  " * (depth - 1) + "└ ", "faint")] if depth else []
     nickname = session.nickname or "sub-agent"
     if width < ONE_LINE_WIDTH and depth:
-        return [[*start, *branch, brief(nickname), (" ", ""), *_doing(agent, context)]]
+        return [[*start, *branch, brief(nickname, "bold"), ("  ", ""), *_doing(agent, context)]]
     fill = context_fill(session, context, with_gauge=width >= 72, alive=not has_ended)
     if width < ONE_LINE_WIDTH:
         title: Line = [("  ", ""), brief(session.title, "muted")] if width >= 52 else []
         return [spread([*start, brief(name, name_role), *title], fill, width), [("  ", ""), *_doing(agent, context)]]
     who: Line = [*branch, cell(nickname, max(4, 16 - 2 * depth))] if depth else [cell(name, 16, name_role)]
-    title = [(" ", ""), cell("" if depth else session.title, (width - 60) * 2 // 5, "muted" * has_ended), ("  ", "")]
+    title = [(" ", ""), cell("" if depth else session.title, (width - 60) // 3, "muted" * has_ended), ("  ", "")]
     compactions = f"↯{session.compactions}" if session.compactions else ""
     end = [
         *fill,

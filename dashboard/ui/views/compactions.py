@@ -107,8 +107,9 @@ def overview(window: Window, width: int, context: Context) -> list[Line]:
 
 def held(entry: Held, width: int) -> list[Line]:
     word, role = _FATES[entry.kept]
+    noun = "edit" if entry.item and entry.item.kind == "patch" else _NOUNS[entry.group]
     is_loss = entry.group == "prompts" and entry.kept is False
-    start: Line = [cell(word, 10, role if is_loss or entry.kept else "muted"), cell(_NOUNS[entry.group], 7, "muted")]
+    start: Line = [cell(word, 10, role if is_loss or entry.kept else "muted"), cell(noun, 7, "muted")]
     if is_loss:
         return paragraph(entry.text[:600], width, "bold", start)[:4]
     carried: Line = [("carried over", "faint")] if entry.carried_over and width >= 56 else []

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dashboard import units
+from dashboard import text, units
 from dashboard.events import Session
 from dashboard.reports import escalations
 from dashboard.reports.escalations import UNLOGGED, Escalation
@@ -161,7 +161,7 @@ def rule_detail(use: RuleUse, width: int, context: Context) -> list[Line]:
         ("pattern", json.dumps(found.pattern, ensure_ascii=False)),
         ("decision", found.decision + ", which runs it with no sandbox" * (found.decision == "allow")),
         ("why", found.justification),
-        ("file", f"{found.file}, line {found.line}"),
+        ("file", f"{text.from_home(found.file)}, line {found.line}"),
         ("saved in", saver and f"{saver.project} · {saver.title or ''} · {saver.short_id}"),
         ("too open", "\n".join(use.warnings)),
     ]

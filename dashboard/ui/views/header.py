@@ -57,7 +57,7 @@ def _limits(snapshot: Snapshot) -> list[Line]:
 
 def tabs(names: Sequence[Sequence[str]], badges: Sequence[Line], current: int, width: int) -> Line:
     """Each tab has names from long to short. The current one is marked by more than its colour."""
-    for choice, gap in ((0, " ─ "), (0, " "), (-1, " ")):
+    for choice, gap in ((0, " ─ "), (-1, " ─ "), (-1, " ")):
         parts = [
             [
                 (

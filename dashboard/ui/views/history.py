@@ -37,7 +37,7 @@ def row(entry: Folded, width: int, context: Context) -> list[Line]:
     when = cell("live" if is_live else age, 4, "good" if is_live else "muted", right=True)
     kin = "  " * (entry.depth - 1) + ("└ fork " if session.role == "main" else "└ ") if entry.depth else ""
     folder = f" {'▾' if entry.unfolded else '▸'}{entry.children}" if entry.children else ""
-    project, tokens = context.snapshot.label(session), units.count(session.total_tokens)
+    project, tokens = session.project, units.count(session.total_tokens)
     if width < ONE_LINE_WIDTH:
         title: Line = [when, (" ", ""), (kin, "faint"), brief(_title(session))]
         words = [project, session.branch, units.plural(session.prompts, "prompt") * bool(session.prompts), tokens]
@@ -49,7 +49,7 @@ def row(entry: Folded, width: int, context: Context) -> list[Line]:
         ]
     wide: Line = [cell(session.branch, 10, "muted"), (" ", ""), cell(session.model or session.harness, 13, "muted")]
     end: Line = [cell(project, 14), (" ", ""), *(wide if width >= 92 else [])]
-    end += [cell(str(session.prompts or ""), 4, "muted", right=True), cell(tokens, 6, "muted", right=True), (" ", "")]
+    end += [cell(str(session.prompts or ""), 7, "muted", right=True), cell(tokens, 7, "muted", right=True), (" ", "")]
     end += marks(session)
     title = spread(
         [when, ("  ", ""), (kin, "faint"), brief(_title(session))], [(folder, "accent")], width - length(end) - 1
@@ -59,7 +59,7 @@ def row(entry: Folded, width: int, context: Context) -> list[Line]:
 
 def column_titles(width: int) -> Line:
     wide = f"{'branch':<11}{'model':<13}" if width >= 92 else ""
-    return spread([("  age  title", "muted")], [(f"{'project':<15}{wide}   ❯ tokens     ", "muted")], width + 1)
+    return spread([("  age  title", "muted")], [(f"{'project':<15}{wide}prompts tokens      ", "muted")], width + 1)
 
 
 def snippet(marked: str) -> Line:

@@ -24,18 +24,18 @@ _TOGETHER_SECONDS = 60
 
 
 def feed(runs: list[HookRun], warnings: list[HookWarning]) -> list[FeedRow]:
-    """Warnings, then what is running, then the rest, newest first. A session's passes fold until it has other news."""
+    """Warnings, then what is running, then the rest, newest first. No pass is folded past its own hook's failure."""
     rows: list[FeedRow] = [*warnings, *(run for run in runs if run.outcome == "running")]
-    folds: dict[str, list[HookRun]] = {}
+    folds: dict[str, tuple[list[HookRun], set[object]]] = {}
     for run in runs:
+        fold, failed_since = folds.get(run.session.id, ([], set()))
         if run.outcome == "passed":
-            fold = folds.get(run.session.id)
-            if fold is None or fold[-1].item.at - run.item.at > _TOGETHER_SECONDS:
-                fold = folds[run.session.id] = []
+            if not fold or run.identity in failed_since or fold[-1].item.at - run.item.at > _TOGETHER_SECONDS:
+                fold, _ = folds[run.session.id] = [], set()
                 rows.append(fold)
             fold.append(run)
         elif run.outcome != "running":
-            folds.pop(run.session.id, None)
+            failed_since.add(run.identity)
             rows.append(run)
     return rows
 
@@ -78,18 +78,15 @@ def row(entry: FeedRow | Health, width: int, context: Context) -> list[Line]:
     word = f"{len(runs)} passed" if len(runs) > 1 else verdict(run)
     events, names = ({getattr(each, name): 0 for each in runs} for name in ("event", "name"))
     took = units.timer(context.now - run.item.at) if run.outcome == "running" else units.duration(run.item.duration_ms)
+    took = took if len(runs) == 1 else ""
     when, dim = context.when(run.item.at, width), "muted" if run.outcome == "passed" else ""
     glyph, name = (f"{OUTCOME_GLYPHS[run.outcome]} ", role), brief(", ".join(names), dim or "bold")
     if width >= ROOMY:
         left = [*when, glyph, cell(word, 9, role), (" ", ""), context.who(run.session, width), (" ", ""), name]
-        first = spread(
-            [*left, ("  ", ""), brief(", ".join(events), "muted")], [(took * (len(runs) == 1), "muted")], width
-        )
+        first = spread([*left, ("  ", ""), brief(", ".join(events), "muted")], [(took, "muted")], width)
     else:
         end: Line = [(word, role), *([cell(took, 6, "muted", right=True)] if width >= 46 else [])]
-        first = spread(
-            [*when, glyph, context.who(run.session, width), (" ", ""), name], end if len(runs) == 1 else end[:1], width
-        )
+        first = spread([*when, glyph, context.who(run.session, width), (" ", ""), name], end, width)
     indent = " " * (9 if width >= ROOMY else 2)
     return [first, [(indent, ""), brief(run.headline, "muted")]] if run.headline else [first]
 
@@ -101,7 +98,7 @@ def _health(hook: Health, width: int) -> list[Line]:
     times = f"median {units.duration(hook.median_ms)} · p95 {units.duration(hook.p95_ms)} · " * (
         hook.p95_ms is not None
     )
-    summary = f"{units.plural(hook.runs, 'run')} · {times}waited {units.duration(hook.waited_ms)}"
+    summary = f"{units.plural(hook.runs, 'run')} · " * (width >= 58) + f"{times}waited {units.duration(hook.waited_ms)}"
     first = spread([*rate, brief(hook.name, "bold"), ("  ", ""), brief(hook.event, "muted")], strip, width)
     return [first, *paragraph(summary, width, "muted", [(" " * (11 if width >= 72 else 2), "")])]
 

@@ -128,7 +128,7 @@ def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
     item = entry.item
     took: Line = [(units.duration(item.duration_ms), "muted")] if (item.duration_ms or 0) >= 100 else []
     passed: Line = [("✓", "good")] if item.exit_code == 0 else []
-    end = joined([took, activity.ending(item) or passed or activity.line_counts(item)])
+    end = joined([took, activity.ending(item) or activity.line_counts(item) or passed])
     leads: dict[str, Line] = {
         "command": [("$ ", "accent")],
         "patch": [("• ", "muted"), ("edit ", "muted")],
@@ -146,7 +146,9 @@ def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
             )
         ]
     if item.kind == "patch" and body.source:
-        drawn += _folded(output.diff(body.source, width, _RAIL), _FOLDED_DIFF, unfolded, _RAIL)
+        names_one_file = len(item.data["files"]) == 1 and body.source.startswith("*** ")
+        changes = body.source.partition("\n")[2].removeprefix("@@\n") if names_one_file else body.source
+        drawn += _folded(output.diff(changes, width, _RAIL), _FOLDED_DIFF, unfolded, _RAIL)
     elif unfolded and body.source:
         drawn += paragraph(body.source, width, "info", _RAIL, _RAIL)
     if unfolded and (body.output.strip() or item.kind == "command"):

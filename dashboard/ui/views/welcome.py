@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
+from dashboard import text
 from dashboard.live.snapshot import Snapshot
 from dashboard.settings import Settings
 
@@ -15,7 +14,7 @@ def message(snapshot: Snapshot, settings: Settings) -> str:
         return "Reading the logs…"
     folders = [f"{home}/sessions" for home in settings.all_homes]
     folders += [f"{settings.han_home}/*/projects", f"{settings.claude_home}/projects", str(settings.capture_dir)]
-    listed = "\n".join(f"  {folder}".replace(f" {Path.home()}/", " ~/") for folder in folders)
+    listed = "\n".join(f"  {text.from_home(folder)}" for folder in folders)
     return (
         f"No Codex or Han logs yet. Watching:\n\n{listed}\n\n"
         "Start Codex, and it appears here at its first prompt. If its home is elsewhere, pass --codex-home.\n\n"

@@ -1,0 +1,30 @@
+"""`make bench`: every figure beside its baseline, from one run. Name figures to run only those."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench.figures import FIGURES, Homes
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figures", nargs="*", metavar="FIGURE", help=", ".join(FIGURES))
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated homes here, and reuse them")
+    arguments = parser.parse_args()
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Figure | Measured | Target | Met |\n|---|---|---|---|")
+    missed = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        homes = Homes((arguments.keep or Path(scratch)).absolute())
+        for name in arguments.figures or FIGURES:
+            for label, measured, target, is_met in FIGURES[name](homes):
+                print(f"| {label} | {measured} | {target} | {'yes' if is_met else 'NO'} |", flush=True)
+                missed += not is_met
+    sys.exit(bool(missed))
+
+
+main()
