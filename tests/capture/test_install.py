@@ -1,0 +1,162 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from dashboard.errors import UserError
+from dashboard.sources.codex import hooks
+
+ORIGINAL = """{
+\t"note": "kept, é \\u00e9",
+\t"hooks": {
+\t\t"Stop": [{"hooks": [{"timeout": 1.0e1, "type": "command", "command": "make test", "mine": [1]}]}],
+\t\t"PreToolUse": [{"matcher": "Bash", "hooks": [
+\t\t\t{"type": "command", "command": "npx -y codex-plugin-han pre-tool-use"},
+\t\t\t{"type": "command", "command": "hcom codex-pretooluse"},
+\t\t\t{"type": "prompt"},
+\t\t\t{"type": "command", "command": "./gate.sh 'é'"}
+\t\t]}]
+\t}
+}"""
+
+
+@pytest.fixture
+def path(home):
+    file = home.path / ".codex/hooks.json"
+    file.parent.mkdir()
+    file.write_text(ORIGINAL)
+    return file
+
+
+def wrapped(home):
+    return {row["name"]: row["wrapped"] for row in home.ask("capture", "status")}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_on_then_off_gives_the_same_bytes_and_each_keeps_a_backup(home, path, newline):
+    path.write_bytes(before := ORIGINAL.replace("\n", newline).encode())
+    path.chmod(0o640)
+    home.run("capture", "on", "--yes")
+    during = path.read_bytes()
+    assert [name for name, is_wrapped in wrapped(home).items() if is_wrapped] == ["make test", "gate"]
+    assert "Nothing to change" in home.run("capture", "on", "--yes").stdout
+    assert path.read_bytes() == during
+    home.run("capture", "off", "--yes")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (before, 0o640)
+    assert {backup.read_bytes() for backup in (home.settings.data_dir / "backups").iterdir()} == {before, during}
+    assert os.listdir(path.parent) == ["hooks.json"]
+
+
+@pytest.mark.parametrize("answer", ["n\n", ""])
+def test_it_shows_the_change_and_the_warning_and_asks_first(home, path, answer):
+    with pytest.raises(UserError, match="Nothing was changed"):
+        home.run("capture", "on", stdin=answer)
+    assert path.read_text() == ORIGINAL
+    said = home.run("capture", "on", stdin="y\n").stdout
+    assert said.index("- make test") < said.index("until you trust it again") < said.index("Wrap 2 hooks?")
+
+
+def test_off_keeps_edits_made_since(home, path):
+    home.run("capture", "on", "--yes")
+    edited = json.loads(path.read_text().replace("make test", "make check"))
+    edited["hooks"]["Stop"].insert(0, {"hooks": [{"type": "command", "command": "new"}]})
+    path.write_text(json.dumps(edited))
+    home.run("capture", "off", "--yes")
+    assert [group["hooks"][0]["command"] for group in json.loads(path.read_text())["hooks"]["Stop"]] == ["new", "make check"]
+
+
+def test_a_stale_path_is_named_and_repaired(home, path):
+    home.run("capture", "on", "--yes")
+    current = path.read_text()
+    path.write_text(current.replace(sys.executable, "/old/python"))
+    assert "stale" in home.run("capture", "status").stdout
+    home.run("capture", "on", "--yes")
+    assert path.read_text() == current
+
+
+def test_a_symlink_is_followed(home, path):
+    target = path.rename(home.path / "dotfiles.json")
+    path.symlink_to(target)
+    home.run("capture", "on", "--yes")
+    assert (path.is_symlink(), "wrapper.py" in target.read_text()) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b'{\n"hooks": {\n"Stop": [],\n}}', "line 4: not valid JSON"), (b"[]", "expected an object"), (ORIGINAL.encode("utf-16"), "not UTF-8")],
+)  # fmt: skip
+def test_a_bad_file_gets_an_error_and_no_write(home, path, content, message):
+    path.write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        home.run("capture", "on", "--yes")
+    assert path.read_bytes() == content
+
+
+def test_a_projects_file_is_found_from_inside_it(home, path, monkeypatch):
+    project = home.path / "shop"
+    for folder in (".git", ".codex", "src"):
+        (project / folder).mkdir(parents=True)
+    (project / ".codex/hooks.json").write_text(ORIGINAL)
+    monkeypatch.chdir(project / "src")
+    home.run("capture", "on", "--project", "--yes")
+    assert ("wrapper.py" in (project / ".codex/hooks.json").read_text(), path.read_text()) == (True, ORIGINAL)
+
+
+def test_status_names_what_it_cannot_wrap(home, path):
+    config = 'notify = ["say"]\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "in-toml"\n'
+    path.with_name("config.toml").write_text(config)
+    plugin = path.parent / "plugins/cache/market/tool/1.0/hooks/hooks.json"
+    plugin.parent.mkdir(parents=True)
+    plugin.write_text('{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "in-plugin"}]}]}}')
+    home.run("capture", "on", "--yes")
+    reasons = {row["name"]: row["cannot_wrap"] for row in home.ask("capture", "status")}
+    assert (reasons["in-toml"], reasons["in-plugin"]) == ("defined in config.toml", "part of a plugin")
+    assert path.with_name("config.toml").read_text() == config
+
+
+def test_trust_follows_the_hash_that_codex_wrote(home):
+    config = home.copy("codex-0.177.3").path / ".codex/config.toml"
+    config.write_text(config.read_text().replace('"/home/dev/', f'"{home.path}/'))
+
+    def trust():
+        return {row["trust"] for row in home.ask("capture", "status")}
+
+    assert trust() == {"trusted"}
+    home.run("capture", "on", "--yes")
+    assert trust() == {"changed"}
+    assert "not trusted, so never run" in home.run("capture", "status").stdout
+    home.run("capture", "off", "--yes")
+    assert trust() == {"trusted"}
+
+
+@pytest.mark.parametrize(
+    ("event", "matcher", "handler", "digest"),
+    [
+        ("PreToolUse", "Bash", {"command": "echo é a"}, "bfb218724c48"),
+        ("PreToolUse", "Bash", {"command": "b", "timeout": 5, "statusMessage": "hi", "async": True}, "e15d62c98a6e"),
+        ("PreToolUse", "", {"command": "e", "commandWindows": "w", "additionalContextLimit": 100}, "5edf794ea01f"),
+        ("Stop", "x", {"command": "c", "timeout": 0}, "fea73e0e8994"),
+        ("UserPromptSubmit", "x", {"command": "c"}, "7c96ebb87f4c"),
+        ("SessionEnd", None, {"command": "d"}, "340db558acc7"),
+        ("SessionEnd", None, {"command": "d2", "timeout": 30, "async": True}, "835918c76fc7"),
+        ("Interrupt", "x", {"command": "d", "timeout": 30}, "d114d9009012"),
+    ],
+)
+def test_fingerprints_are_those_of_codexs_hooks_list(event, matcher, handler, digest):
+    hook = hooks.Hook(Path("hooks.json"), event, 0, 0, matcher, {"type": "command", **handler})
+    assert hook.fingerprint.startswith(f"sha256:{digest}")
+
+
+def test_prune_deletes_only_old_records_and_a_rebuild_loses_none(home):
+    folder = home.settings.capture_dir
+    folder.mkdir(parents=True)
+    for name, mtime in (("old", (1, 1)), ("new", None)):
+        record = {"type": "hook_result", "sessionId": name, "data": {"hook": name, "success": True}}
+        (folder / f"{name}-han.jsonl").write_text(json.dumps(record) + "\n")
+        os.utime(folder / f"{name}-han.jsonl", mtime)
+    home.run("index", "--rebuild")
+    assert {row["hook"] for row in home.rows("hooks")} == {"old", "new"}
+    home.run("capture", "prune", "--yes")
+    assert {row["hook"] for row in home.rows("hooks")} == {"new"}
