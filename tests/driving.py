@@ -3,7 +3,8 @@
 import asyncio
 import time
 
-from dashboard.ui.lines import plain
+from textual import events
+from textual.widgets import Input
 
 #: A fixed moment, so that pictures of the demo never change.
 START = 1_773_151_200.0
@@ -19,6 +20,10 @@ async def until(condition, what="the condition", seconds=20):
 
 def screen_text(app):
     return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+def cursor_line(app):
+    return next(line for line in screen_text(app).split("\n") if "▌" in line)
 
 
 async def shows(app, *wanted):
@@ -40,9 +45,8 @@ async def settled(pilot):
 
 async def press(pilot, *keys):
     for key in keys:
-        await pilot.press(*(key[1:] if key.startswith("'") else [key]))
+        if key.startswith("'"):  # The pilot would wait for the app to be idle after each letter.
+            await until(lambda: isinstance(pilot.app.focused, Input), "a line to type in")
+            pilot.app.post_message(events.Paste(key[1:-1]))
+        await pilot.press(key[-1] if key.startswith("'") else key)
         await settled(pilot)
-
-
-def text_of(lines):
-    return "\n".join(plain(line).rstrip() for line in lines)

@@ -93,7 +93,7 @@ class Home:
     def catch_up(self):
         with closing(Ingest(Writer(self.settings.index_path))) as ingest:
             ingest.sweep(discovery.scan(discovery.roots(self.settings)))
-            while not ingest.wait(1):
+            while not ingest.backlog.wait(1):
                 pass
 
     @asynccontextmanager
@@ -125,7 +125,13 @@ def uuid7(number):
 
 
 def meta(thread_id, **fields):
-    return "session_meta", {"id": thread_id, "cwd": "/home/dev/shop", "cli_version": "0.130.0", "source": "cli", **fields}
+    return "session_meta", {
+        "id": thread_id,
+        "cwd": "/home/dev/shop",
+        "cli_version": "0.130.0",
+        "source": "cli",
+        **fields,
+    }
 
 
 def event(kind, **fields):

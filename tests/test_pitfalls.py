@@ -142,7 +142,16 @@ def test_10_both_ledgers_count_each_response_once_with_the_compaction(home):
         return "token_usage_record", {"thread_id": A, "response_id": name, "usage": usage(tokens)}
 
     both = [record("r1", 100), token_count(200, 100), record("r1", 100)]
-    home.write(A, meta(A), token_count(100, 100), *both, record("r2", 700), ("compacted", {"message": ""}), record("r3", 5), token_count(205, 5))
+    home.write(
+        A,
+        meta(A),
+        token_count(100, 100),
+        *both,
+        record("r2", 700),
+        ("compacted", {"message": ""}),
+        record("r3", 5),
+        token_count(205, 5),
+    )
     assert totals(home) == {A: 905}
 
 
@@ -199,7 +208,12 @@ def test_16_an_archived_file_is_the_same_session(home):
 def test_17_plain_then_both_then_compressed_then_plain(home):
     path = home.write(A, meta(A), prompt("Go"), token_count(70, 70))
     content, packed = path.read_bytes(), path.with_suffix(".jsonl.zst")
-    steps = (lambda: packed.write_bytes(zstandard.compress(content)), path.unlink, lambda: path.write_bytes(content), packed.unlink)
+    steps = (
+        lambda: packed.write_bytes(zstandard.compress(content)),
+        path.unlink,
+        lambda: path.write_bytes(content),
+        packed.unlink,
+    )
     for step in (lambda: None, *steps):
         step()
         assert (totals(home), only(home, "prompts")) == ({A: 70}, 1)
@@ -220,7 +234,9 @@ async def test_19_a_reviewer_is_no_row_and_no_alert(home):
         home.write(B, meta(B, source={"subagent": {"other": "guardian"}}), started(21))
         home.clock.now = time.time()
         home.write(B, event("task_complete", last_agent_message='{"outcome": "allow"}'))
-        await until(lambda: B in pilot.app.snapshot.moment.statuses and pilot.app.snapshot.moment.statuses[B][0].turn_ended_at)
+        await until(
+            lambda: B in pilot.app.snapshot.moment.statuses and pilot.app.snapshot.moment.statuses[B][0].turn_ended_at
+        )
         assert (len(pilot.app.snapshot.agents), len(pilot.app._notifications)) == (1, 0)
 
 
@@ -283,7 +299,9 @@ def test_24_a_failed_turn_is_an_error_with_its_reason_and_an_aborted_one_is_over
     failed.end_turn("You've hit your usage limit.")
     home.write(A, meta(A), event("turn_aborted", reason="interrupted"))
     assert {row["id"]: row["last_turn"] for row in home.rows("sessions")} == {failed.id: "error", A: "interrupted"}
-    assert [(r["state"], r["detail"]) for r in home.ask("status", "--session", failed.id)] == [("error", "You've hit your usage limit.")]
+    assert [(r["state"], r["detail"]) for r in home.ask("status", "--session", failed.id)] == [
+        ("error", "You've hit your usage limit.")
+    ]
 
 
 def test_25_one_script_holds_several_commands(home):

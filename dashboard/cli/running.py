@@ -52,8 +52,8 @@ def _catch_up(writer: Writer, settings: Settings, *, rebuild: bool) -> None:
         ingest.sweep(discovery.scan(discovery.roots(settings)))
         drawn = False
         try:
-            while not ingest.wait(0.25):
-                if (progress := ingest.progress) and sys.stderr.isatty():
+            while not ingest.backlog.wait(0.25):
+                if (progress := ingest.backlog.progress) and sys.stderr.isatty():
                     bar = ("#" * (progress.percent * _BAR_CELLS // 100)).ljust(_BAR_CELLS, "-")
                     click.echo(
                         f"\rIndexing [{bar}] {progress.percent:2}%, {progress.files_left:,} files left\x1b[K",

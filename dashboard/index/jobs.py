@@ -24,6 +24,8 @@ class Job(NamedTuple):
 
 class Batch(NamedTuple):
     file: LogFile
+    #: The cursor that it follows on from. If the index has another, the batch is void.
+    previous: Cursor | None
     cursor: Cursor
     #: Whether the file's earlier rows are void.
     restart: bool

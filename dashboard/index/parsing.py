@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
@@ -25,6 +25,18 @@ _READERS: dict[str, type[RolloutReader | TitleReader | HanReader]] = {
     "han": HanReader,
     "capture": HanReader,
 }
+
+
+def grouped(jobs: Iterable[Job]) -> Iterator[list[Batch]]:
+    """Batches to store together, since a transaction for each small file would cost more than reading it."""
+    group: list[Batch] = []
+    for job in jobs:
+        for batch in batches(job):
+            group.append(batch)
+            if not batch.finished:
+                yield group
+                group = []
+    yield group
 
 
 def batches(job: Job) -> Iterator[Batch]:
@@ -52,8 +64,8 @@ def batches(job: Job) -> Iterator[Batch]:
                 read(record)
             line = record = None  # A huge one must be gone before the next is read.
             if offset - flushed >= BATCH_BYTES:
-                yield _batch(job, reader, offset, restart=restart, finished=False)
-                flushed, restart = offset, False
+                yield (batch := _batch(job, reader, offset, restart=restart, finished=False))
+                job, flushed, restart = job._replace(cursor=batch.cursor), offset, False
     except OSError as failure:
         error = failure.strerror or str(failure)
     yield _batch(job, reader, offset, restart=restart, finished=True)._replace(error=error)
@@ -96,6 +108,7 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
     problems = {"skipped": log.skipped, "unknown": log.unknown, "version": log.session.version}
     return Batch(
         file,
+        job.cursor,
         Cursor(file.signature, offset, _mark(file.path, offset), log.count),
         restart,
         finished,

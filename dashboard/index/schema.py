@@ -46,6 +46,7 @@ _TABLES = (
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",
+    "INSERT INTO search (search, rank) VALUES ('automerge', 12)",
 )
 
 

@@ -30,17 +30,17 @@ class Worker:
             process_group=0,
         )
 
-    def batches(self, job: Job) -> Iterator[Batch]:
-        """Must be read to its end before the next job."""
+    def grouped(self, jobs: list[Job]) -> Iterator[list[Batch]]:
+        """Must be read to its end before more jobs are given."""
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         try:
-            pickle.dump(job, requests)
+            pickle.dump(jobs, requests)
             requests.flush()
             while True:
-                batch: Batch = pickle.load(replies)
-                yield batch
-                if batch.finished:
+                group: list[Batch] = pickle.load(replies)
+                yield group
+                if group[-1].finished:
                     return
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             raise WorkerDiedError from error
@@ -59,13 +59,13 @@ class WorkerDiedError(Exception):
 
 
 def serve() -> None:
-    from dashboard.index.parsing import batches
+    from dashboard.index.parsing import grouped
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.nice(10)
     gc.set_threshold(50_000)  # Records hold no cycles, so frequent collections would find nothing.
     with suppress(EOFError):
         while True:
-            for batch in batches(pickle.load(sys.stdin.buffer)):
-                pickle.dump(batch, sys.stdout.buffer)
+            for group in grouped(pickle.load(sys.stdin.buffer)):
+                pickle.dump(group, sys.stdout.buffer)
                 sys.stdout.buffer.flush()

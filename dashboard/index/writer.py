@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from dashboard.index.fulltext import GAP
 from dashboard.index.jobs import Batch, Cursor, Job
 from dashboard.index.merging import merge
 from dashboard.index.schema import id_range
-from dashboard.sources.discovery import LogFile, Signature
+from dashboard.sources.discovery import LogFile, Signature, signature
 
 _CURSOR = "inode, size, mtime_ns, ctime_ns, offset, mark, item_count"
 _TEXTS = "SELECT id, text FROM items WHERE searchable AND id BETWEEN ? AND ?"
@@ -61,7 +61,10 @@ class Writer:
         return list(unread.values()), gone
 
     def job(self, file: LogFile) -> Job | None:
-        """Where to go on reading a file. None if the index is up to date with it."""
+        """Where to go on reading a file. None if it is gone, or the index is up to date with it."""
+        if not (now := signature(file.path)):
+            return None
+        file = file._replace(signature=now)
         query = f"SELECT {_CURSOR}, finished, path, state FROM files LEFT JOIN readers ON file = id WHERE key = ?"
         with self._using() as db:
             row = db.execute(query, (file.key,)).fetchone()
@@ -69,31 +72,29 @@ class Writer:
             return None
         return Job(file, _cursor(row), row[9] if row else None)
 
-    def apply(self, batch: Batch, expected: Cursor | None) -> bool:
-        """Store a batch, unless another thread or copy has moved the file's cursor since it was read."""
-        file, cursor = batch.file, batch.cursor
+    def apply(self, batches: Sequence[Batch]) -> set[str]:
+        """Store a batch of each of some files together. Returns the keys of those that another reader overtook."""
+        overtaken, touched, spans = set(), set[str | None](), list[tuple[int, int]]()
         with self._using() as db, schema.transaction(db):
-            row = db.execute(f"SELECT {_CURSOR}, id, session_id FROM files WHERE key = ?", (file.key,)).fetchone()
-            if _cursor(row) != expected:
-                return False
-            touched = {batch.session_id, row[8] if row else None}
-            values = (file.path, file.root.format, *cursor.signature, batch.finished, *cursor[1:], batch.session_id)
-            file_id = db.execute(
-                "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (row[7] if row else None, file.key, *values, batch.error),
-            ).lastrowid
-            assert file_id is not None
-            db.execute(
-                "INSERT OR REPLACE INTO readers VALUES (?, ?, ?, ?)",
-                (file_id, batch.summary, batch.state, batch.problems),
-            )
-            if row and batch.restart:
-                touched |= self._delete_items(file_id)
-            self._store(file_id, batch, expected.item_count if expected and not batch.restart else 0)
-            if file.root.format == "titles":
-                touched |= {item[1] for item in batch.rows}
+            for batch in batches:
+                row = db.execute(
+                    f"SELECT {_CURSOR}, id, session_id FROM files WHERE key = ?", (batch.file.key,)
+                ).fetchone()
+                if _cursor(row) != batch.previous:
+                    overtaken.add(batch.file.key)
+                    continue
+                touched |= {batch.session_id, row[8] if row else None}
+                if row and batch.restart:
+                    touched |= self._delete_items(row[7])
+                if batch.file.root.format == "titles":
+                    touched |= {item[1] for item in batch.rows}
+                spans += self._store(batch, row[7] if row else None)
+            # One statement, because FTS5 writes a segment for each.
+            ranges = "json_each(?) AS span CROSS JOIN items ON items.id BETWEEN 0 + span.key AND span.value"
+            query = f"INSERT INTO search (rowid, text) SELECT items.id, text FROM {ranges} WHERE searchable"
+            db.execute(query, (orjson.dumps({str(first): last for first, last in sorted(spans)}).decode(),))
             self._merge(touched)
-        return True
+        return overtaken
 
     def mark_failed(self, job: Job, error: str) -> None:
         """Keep what a file has given so far, and note why there is no more."""
@@ -117,14 +118,21 @@ class Writer:
                     db.execute("DELETE FROM readers WHERE file = ?", (file_id,))
             self._merge(touched)
 
-    def _store(self, file_id: int, batch: Batch, known: int) -> None:
-        db, (first, last) = self._db, id_range(file_id)
-        changed = sorted(first + row[0] for row in batch.rows if row[0] < known)
-        for item_id in changed:
-            self._unsearch(item_id, item_id)
+    def _store(self, batch: Batch, file_id: int | None) -> list[tuple[int, int]]:
+        """Returns the ranges of ids whose text is new."""
+        db, file, cursor = self._db, batch.file, batch.cursor
+        place = (file.key, file.path, file.root.format, *cursor.signature)
+        values = (file_id, *place, batch.finished, *cursor[1:], batch.session_id, batch.error)
+        file_id = db.execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 13})", values).lastrowid or 0
+        saved = (file_id, batch.summary, batch.state, batch.problems)
+        db.execute("INSERT OR REPLACE INTO readers VALUES (?, ?, ?, ?)", saved)
+        first, last = id_range(file_id)
+        known = batch.previous.item_count if batch.previous and not batch.restart else 0
+        changed = [(first + row[0],) * 2 for row in batch.rows if row[0] < known]
+        for span in changed:
+            self._unsearch(*span)
         db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 14})", batch.rows)
-        for span in (*((item_id, item_id) for item_id in changed), (first + known, last)):
-            db.execute(f"INSERT INTO search (rowid, text) {_TEXTS}", span)
+        return [*changed, (first + known, last)]
 
     def _unsearch(self, first: int, last: int) -> None:
         self._db.execute(f"INSERT INTO search (search, rowid, text) SELECT 'delete', * FROM ({_TEXTS})", (first, last))

@@ -9,11 +9,13 @@ from dashboard import text, units
 from dashboard.events import NEEDS_USER, Json, Session
 from dashboard.live.agents import Agent
 from dashboard.live.snapshot import Snapshot
+from dashboard.live.status import UNEXPLAINED_PROMPT
 
 #: An event this old is history, however late it is read.
 _HISTORY_SECONDS = 900
 #: Two sources may date one prompt a little apart.
 _SAME_PROMPT_SECONDS = 1.5
+_LOG_LAG_SECONDS = 0.5
 
 
 class Alert(NamedTuple):
@@ -37,6 +39,7 @@ class Alerts:
         self._started_at, self._long_turn_seconds = started_at, long_turn_seconds
         self._fired: dict[tuple[object, ...], float] = {}
         self._last_prompt: dict[str, float] = {}
+        self._unexplained: dict[str, float] = {}
         self._untrusted: set[str] = set()
 
     def due(self, snapshot: Snapshot) -> list[Alert]:
@@ -44,12 +47,13 @@ class Alerts:
         self._fired = {key: at for key, at in self._fired.items() if at >= floor}
         waiting = {agent.session.id for agent in snapshot.agents if agent.status.state in NEEDS_USER}
         self._last_prompt = {thread: at for thread, at in self._last_prompt.items() if thread in waiting}
+        self._unexplained = {thread: at for thread, at in self._unexplained.items() if thread in waiting}
         due = []
         for key, alert in [
             *(pair for agent in snapshot.agents for pair in self._of_agent(agent)),
             *_of_hooks(snapshot),
         ]:
-            if alert.at >= floor:
+            if alert.at >= floor and not self._awaits_log(alert, snapshot.now):
                 if key not in self._fired and not self._repeats_prompt(alert, snapshot.now):
                     due.append(alert)
                 self._fired[key] = alert.at
@@ -61,6 +65,12 @@ class Alerts:
         ]
         self._untrusted = untrusted if not snapshot.problem else self._untrusted
         return due
+
+    def _awaits_log(self, alert: Alert, now: float) -> bool:
+        """The daemon announces a prompt a moment before the log says what it is about."""
+        if alert.message != UNEXPLAINED_PROMPT or not alert.session:
+            return False
+        return now - self._unexplained.setdefault(alert.session.id, now) < _LOG_LAG_SECONDS
 
     def _repeats_prompt(self, alert: Alert, now: float) -> bool:
         if alert.kind not in NEEDS_USER or not alert.session:

@@ -48,6 +48,8 @@ class Monitor:
         self._sessions: dict[str, Session] = {}
         self._setup_warnings: list[HookWarning] = []
         self._setup_signature: object = None
+        self._warned_about: object = None
+        self._hook_warnings: list[HookWarning] = []
         self._notice: str | None = None
         self._damage: DamagedIndexError | None = None
         #: When each thread with no known owner last prompted a thorough look.
@@ -99,7 +101,7 @@ class Monitor:
             self._stale, alive = False, None
             while True:
                 self._wake.clear()
-                if failure := self._damage or ingest.failure or (watcher.failure if watcher else None):
+                if failure := self._damage or ingest.backlog.failure or (watcher.failure if watcher else None):
                     raise failure
                 if prober.done():
                     prober.result()
@@ -117,7 +119,7 @@ class Monitor:
                     running.callback(watcher.close)
                 await asyncio.sleep(_BREATH_SECONDS)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_BACKLOG_SECONDS if ingest.progress else 2 * _PROBE_SECONDS):
+                    async with asyncio.timeout(_BACKLOG_SECONDS if ingest.backlog.progress else 2 * _PROBE_SECONDS):
                         await self._wake.wait()
 
     async def _refresh_sessions(self, index: Index, now: float) -> None:
@@ -187,19 +189,21 @@ class Monitor:
             for session in (logged.latest if not present else ())
             if session.id not in {agent.session.id for agent in board}
         ]
+        if runs is not self._warned_about:
+            self._warned_about, self._hook_warnings = runs, hook_health.warnings(runs, settings.loop_failures)
         return Snapshot(
             moment=moment,
             agents=board,
             latest=latest,
             hooks=runs,
             failing=hook_health.failing(runs, present),
-            warnings=self._setup_warnings + hook_health.warnings(runs, settings.loop_failures),
+            warnings=self._setup_warnings + self._hook_warnings,
             escalations=logged.escalations.at(moment),
             compactions=logged.compactions,
             activity=logged.with_messages(observer.hcom),
             identities=observer.hcom.identities,
             limits=logged.limits,
-            progress=ingest.progress,
+            progress=ingest.backlog.progress,
             complete=complete,
             revision=self._revision,
             notice=self._notice,

@@ -40,6 +40,7 @@ class Observer:
         self.last_owned: dict[str, float] = {}
         self._hcom_signature: object = (None, None)
         self._daemon_tried: dict[tuple[Path, int], float] = {}
+        self._listeners: set[int] = set()
         #: The time of each thread's request that was seen running. Its process ends a moment before the log says so.
         self._ran: dict[str, float] = {}
 
@@ -71,17 +72,23 @@ class Observer:
         self.panes = {o.pid: p for o in owners for p in panes if p.pid in o.lineage and p.socket == o.tmux_socket}
 
     async def connect_daemons(self) -> None:
-        now = time.monotonic()
+        now, pids = time.monotonic(), {owner.pid for owner in self.owners.values()}
+        self._daemon_tried = {key: at for key, at in self._daemon_tried.items() if key[1] in pids}
         for home in self._local_homes:
             path = daemon.socket_path(home)
             if (home in self.daemons and not self.daemons[home].task.done()) or not Path(path).is_socket():
                 continue
             for owner in set(self.owners.values()):
                 # Most processes that are no app-server will never listen, so they are asked seldom.
-                wait = _RETRY_DAEMON_SECONDS if owner.is_server else 20 * _RETRY_DAEMON_SECONDS
+                wait = (
+                    _RETRY_DAEMON_SECONDS
+                    if owner.is_server or owner.pid in self._listeners
+                    else 20 * _RETRY_DAEMON_SECONDS
+                )
                 if now - self._daemon_tried.get((home, owner.pid), -wait) >= wait:
                     self._daemon_tried[home, owner.pid] = now
                     if await asyncio.to_thread(listens_on, owner.pid, path):
+                        self._listeners.add(owner.pid)
                         self.daemons[home] = Daemon(path, self._on_change)
                         break
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dashboard.events import Item, Kind, Session
-from dashboard.index.ingest import Progress
+from dashboard.index.backlog import Progress
 from dashboard.index.queries import Index, Scope
 from dashboard.live.agents import Agent
 from dashboard.reports import compactions, escalations, hooks

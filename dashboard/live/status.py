@@ -12,6 +12,7 @@ from dashboard.sources.hcom import Instance
 HEARTBEAT_SECONDS = 40
 #: A command that nobody is asked about has a process well within this.
 START_SECONDS = 0.7
+UNEXPLAINED_PROMPT = "a prompt is open"
 
 
 class Evidence(NamedTuple):
@@ -58,7 +59,7 @@ def decide(session: Session, seen: Evidence, now: float) -> Status:
 
     if prompt := _prompt(session, seen, is_open):
         state, why = prompt
-        detail = session.request_text or (seen.hcom.detail if seen.hcom else "") or session.doing or "a prompt is open"
+        detail = session.request_text or (seen.hcom.detail if seen.hcom else "") or session.doing or UNEXPLAINED_PROMPT
         return status(state, session.request_at or session.call_at or session.worked_at, detail, True, why)
     if seen.hook:
         return status("running_hooks", seen.hook[1], seen.hook[0], True, "a hook has started and has no result yet")

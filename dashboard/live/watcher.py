@@ -19,9 +19,10 @@ from dashboard.sources.discovery import LogFile, Root
 
 _POLL_SECONDS, _EAGER_POLL_SECONDS = 0.5, 0.1
 _EAGER_FOR_SECONDS = 120
-_FOLDER_SECONDS = 1
+#: Folders are checked every second, or at this many a second when there are more.
+_FOLDERS_A_SECOND = 100
 #: A sweep waits this many times as long as the last one took, and at least two seconds.
-_SWEEP_PATIENCE = 500
+_SWEEP_PATIENCE = 1000
 _RECENT_FILES = 32
 
 
@@ -125,7 +126,7 @@ class Watcher:
 
     def _look_around(self, now: float) -> None:
         if now >= self._next_folder_check:
-            self._next_folder_check = now + _FOLDER_SECONDS
+            self._next_folder_check = now + max(1, min(5, len(self._folders) / _FOLDERS_A_SECOND))
             self._check_folders()
         if now >= self._next_sweep:
             self._sweep()
@@ -135,6 +136,7 @@ class Watcher:
     def _sweep(self) -> None:
         began, folders = time.thread_time(), dict[str, Root]()
         found = discovery.scan(self._roots, folders)
+        took = time.thread_time() - began
         # A folder's stamp from before the scan makes sure that a change during it is looked at again.
         self._folders = {folder: (root, self._folders.get(folder, (root, None))[1]) for folder, root in folders.items()}
         changed, self._logs = found != self._logs, found
@@ -143,8 +145,7 @@ class Watcher:
             newest = sorted(found.values(), key=lambda log: log.signature.mtime_ns)[-_RECENT_FILES:]
             self._recent = dict.fromkeys(log.path for log in newest)
             self._folders = {folder: (root, _folder_stamp(folder)) for folder, root in folders.items()}
-        took = 0.02 if changed and not self.swept else time.thread_time() - began
-        self._next_sweep = time.monotonic() + min(60, max(2, took * _SWEEP_PATIENCE))
+        self._next_sweep = time.monotonic() + min(120, max(2, took * _SWEEP_PATIENCE))
         if changed or not self.swept:
             self.swept = True
             self._on_change()

@@ -87,15 +87,15 @@ class Records(NamedTuple):
 
 async def fetch(index: Index, scope: Scope) -> Records:
     items = await index.latest("escalation", scope)
-    reviewed = [item for item in items if item.data.get("auto_review") or item.data.get("reviewed")]
-    verdicts = await index.latest("verdict", Scope(since=reviewed[-1].at)) if reviewed else []
+    # Older versions do not log who reviews, so any request may have a verdict.
+    verdicts = await index.latest("verdict", Scope(since=items[-1].at)) if items else []
     sessions = await index.sessions_by_id({item.session_id for item in items + verdicts})
     by_thread: dict[str | None, list[Item]] = {}
     for verdict in reversed(verdicts):
         if reviewer := sessions.get(verdict.session_id):
             by_thread.setdefault(reviewer.parent_id or reviewer.cwd, []).append(verdict)
     found = {}
-    for item in reversed(reviewed):
+    for item in reversed(items) if verdicts else ():
         if session := sessions.get(item.session_id):
             found[item.id] = _claim(item, by_thread.get(session.id) or by_thread.get(session.cwd) or [])
     rows = [(item, sessions[item.session_id], found.get(item.id)) for item in items if item.session_id in sessions]

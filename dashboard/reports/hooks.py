@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from dashboard import units
 from dashboard.events import Item, Json, Session
@@ -70,17 +69,20 @@ class HookRun:
         }
 
 
-class Records(NamedTuple):
-    """What the index holds. It changes only with the logs, while outcomes change with the clock."""
+class Records:
+    """What the index holds. It changes only with the logs, while some outcomes change with the clock."""
 
-    #: Newest first, each with its session and its turn.
-    runs: list[tuple[Item, Session, Item | None]]
+    def __init__(self, runs: list[HookRun]) -> None:
+        self._runs = runs
+        self._unfinished = [place for place, run in enumerate(runs) if run.item.outcome is None]
 
     def at(self, moment: Moment) -> list[HookRun]:
-        return [
-            HookRun(item, session, turn, item.outcome or _unfinished(item, session, turn, moment))
-            for item, session, turn in self.runs
-        ]
+        """Newest first. It is the very same list for as long as no outcome changes."""
+        for place in self._unfinished:
+            run = self._runs[place]
+            if (outcome := _unfinished(run, moment)) != run.outcome:
+                self._runs = [*self._runs[:place], replace(run, outcome=outcome), *self._runs[place + 1 :]]
+        return self._runs
 
 
 async def fetch(index: Index, scope: Scope) -> Records:
@@ -92,17 +94,13 @@ async def fetch(index: Index, scope: Scope) -> Records:
     for turn in await index.turns(sessions, items[-1].at):
         turns[turn.session_id].append(turn)
     runs = [
-        (item, session, _turn_at(turns[session.id], item.at))
+        HookRun(item, session, _turn_at(turns[session.id], item.at), item.outcome or "killed")
         for item in items
         if (session := sessions.get(item.session_id))
     ]
-    cut_at = items[-1].at if scope.limit and len(items) >= _margin(scope.limit) and not scope.session_id else 0
-    shown = [
-        (item, session, turn)
-        for item, session, turn in _without_repeats(runs, cut_at)
-        if item.at >= scope.since and scope.holds(session)
-    ]
-    return Records(shown[: scope.limit])
+    is_cut = scope.limit and len(items) >= _margin(scope.limit) and not scope.session_id
+    shown = _without_repeats(runs, items[-1].at if is_cut else 0)
+    return Records([run for run in shown if run.item.at >= scope.since and scope.holds(run.session)][: scope.limit])
 
 
 def _margin(limit: int) -> int:
@@ -127,34 +125,33 @@ def _turn_at(turns: list[Item], at: float) -> Item | None:
     return turn if turn and (turn.duration_ms is None or at <= turn.ended_at + 0.001) else None
 
 
-def _without_repeats(
-    runs: list[tuple[Item, Session, Item | None]], cut_at: float
-) -> list[tuple[Item, Session, Item | None]]:
-    """Drop each trace in a rollout for which a logged run accounts. Han logs a sub-agent's under its parent."""
+def _without_repeats(runs: list[HookRun], cut_at: float) -> list[HookRun]:
+    """Drop each trace in a rollout for which a logged run accounts, or might if the list went back past `cut_at`."""
     unclaimed = defaultdict(list)
-    for item, _, _ in reversed(runs):
-        if (item.outcome, item.data["source"]) in (("blocked", "capture"), ("failed", "han")):
-            unclaimed[item.session_id, _HAN_EVENTS.get(item.data["event"], item.data["event"])].append(item)
+    for run in reversed(runs):
+        if (run.item.outcome, run.source) in (("blocked", "capture"), ("failed", "han")):
+            unclaimed[run.session.id, _HAN_EVENTS.get(run.event, run.event)].append(run.item)
     kept = []
-    for item, session, turn in reversed(runs):
-        if item.data["source"] == "rollout":
-            start, event = turn.at if turn else item.at - _LONGEST_RUN_SECONDS, item.data["event"]
-            pools = [
-                unclaimed[thread, _HAN_EVENTS.get(event, event)] for thread in (session.id, session.parent_id or "")
-            ]
-            found = [(pool, run) for pool in pools for run in pool if start - 1 <= run.at <= item.at + 1]
+    for run in reversed(runs):
+        if run.source == "rollout":
+            trace, event = run.item, _HAN_EVENTS.get(run.event, run.event)
+            start = run.turn.at if run.turn else trace.at - _LONGEST_RUN_SECONDS
+            # Han logs a sub-agent's hooks under its parent.
+            pools = [unclaimed[thread, event] for thread in (run.session.id, run.session.parent_id or "")]
+            found = [(pool, item) for pool in pools for item in pool if start - 1 <= item.at <= trace.at + 1]
             # One of Han's blocks can report several of its hooks.
-            for pool, run in found if "<han-" in item.text and item.data["event"] == "Stop" else found[:1]:
-                if run.at <= item.at:
-                    pool.remove(run)
+            for pool, item in found if "<han-" in trace.text and event == "Stop" else found[:1]:
+                if item.at <= trace.at:
+                    pool.remove(item)
             if found or start < cut_at:
                 continue
-        kept.append((item, session, turn))
+        kept.append(run)
     return kept[::-1]
 
 
-def _unfinished(item: Item, session: Session, turn: Item | None, moment: Moment) -> str:
+def _unfinished(run: HookRun, moment: Moment) -> str:
     """`running` or `killed`, for a run with no result."""
+    item, session, turn = run.item, run.session, run.turn
     age, alive = moment.now - item.at, moment.is_alive(session)
     if limit := item.data.get("timeout_ms"):
         outlived = alive is False and not item.data.get("background") and item.data["event"] != "SessionEnd"

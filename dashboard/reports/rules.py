@@ -146,6 +146,8 @@ def _prefix(words: list[str], proposed: list[str] | None) -> tuple[str, ...]:
     """The model's own proposal if it is safe, or else the program with its subcommands."""
     if proposed and words[: len(proposed)] == proposed and not dangers(list(proposed)):
         return tuple(proposed)
+    if _danger(words[:1]) and words[1:2] and words[1].startswith("-") and words[1] != "-m":
+        return tuple(words[:1])  # Inline code or an option decides what it does, so no prefix is safe.
     length = 1
     while length < min(len(words), 3) and (re.fullmatch(r"[a-z][\w:-]*", words[length]) or _danger(words[:length])):
         length += 1

@@ -67,7 +67,7 @@ def key_of(root: Root, path: str, name: str) -> str | None:
 def signature(path: str) -> Signature | None:
     try:
         found = os.stat(path)
-    except OSError:
+    except (OSError, ValueError):
         return None
     if not stat.S_ISREG(found.st_mode):
         return None

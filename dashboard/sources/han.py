@@ -11,7 +11,7 @@ from dashboard.events import Item, Json, Session
 from dashboard.sources.discovery import HOOK_SUFFIX, LogFile
 from dashboard.sources.hook_output import note_failure
 from dashboard.sources.reader import Log
-from dashboard.sources.values import integer, mapping, parse, string, timestamp
+from dashboard.sources.values import integer, mapping, parse, string
 
 _RESULTS = ("hook_result", "hook_validation", "hook_script")
 _IGNORED = frozenset(
@@ -58,7 +58,7 @@ class HanReader:
             log.unknown_type("han", kind)
             return
         self._identify(record)
-        log.stamp(timestamp(record.get("timestamp")))
+        log.stamp(record.get("timestamp"))
         uuid = string(record.get("uuid") or record.get("id"))
         if kind == "token_usage":
             self._bill(uuid, data)

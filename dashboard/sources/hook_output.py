@@ -9,17 +9,17 @@ from dashboard import text
 from dashboard.events import Item
 
 _INDEXED_OUTPUT = 64_000
-#: In order of how much a line tells.
+#: In order of how much a line tells. Each is tried at the start of a line.
 _TELLING = tuple(
-    re.compile(rf"^[ \t]*(?:{pattern}).*", re.MULTILINE)
+    re.compile(rf"\n[ \t]*+((?:{pattern}).*)")
     for pattern in (
         r"(?:FAILED|FAIL|ERROR|--- FAIL:|not ok) \S",
-        r"\S{1,200}[:(]\d+[:,)].{0,20}\b(?i:error)\b|error(?:\[\w+\])?: |[\w.]{0,80}(?:Error|Exception): ",
-        r"[A-Z]{1,4}\d{3,4} |\S{1,200}:\d+(?::\d+)?:? \S|E {2,}\S",
-        r"[^<\n]{0,200}(?i:\b(?:error|fail(?:ed|ure)?|denied|not found|timed out|panic(?:ked)?)\b)",
+        r"[^\s:(]++[:(]\d++[:,)].{0,20}\b(?i:error)\b|error(?:\[\w+\])?: |[\w.]++(?:(?<=Error)|(?<=Exception)): ",
+        r"[A-Z]{1,4}\d{3,4} |[^\s:]++:\d++(?::\d+)?:? \S|E {2,}\S",
     )
 )
-_TIMINGS = re.compile(r"\b\d+(?:\.\d+)?\s?(?:ms|s|secs?|seconds)\b|\b\d\d:\d\d:\d\d\b|0x[0-9a-f]+")
+_TROUBLE = ("error", "fail", "denied", "not found", "timed out", "panic")
+_TIMINGS = re.compile(r"\d(?:[\d.]*+\s?(?:ms|s|secs?|seconds)\b|\d:\d\d:\d\d|x[0-9a-f]+)")
 
 
 def note_failure(run: Item, output: str, reason: str = "") -> None:
@@ -31,9 +31,13 @@ def note_failure(run: Item, output: str, reason: str = "") -> None:
 
 def telling_line(output: str) -> str:
     for pattern in _TELLING:
-        if found := pattern.search(output):
-            return found[0].strip()
-    return next((line for line in reversed(output.split("\n")) if line.strip() and not line.startswith("</")), "")
+        if found := pattern.search("\n" + output):
+            return found[1].strip()
+    # Han wraps its reasons in tags.
+    lines = [line.strip() for line in output.split("\n") if line.strip() and not line.startswith("<")]
+    words = [word for word in _TROUBLE if word in output.lower()]
+    troubled = (line for line in lines for word in words if word in line.lower())
+    return next(troubled, lines[-1] if lines else "")
 
 
 def without_timings(output: str) -> str:

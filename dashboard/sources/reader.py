@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Protocol, TypeVar, get_args, get_origin, get_type_hints
 
 from dashboard.events import Item, Json, Kind, Session
+from dashboard.sources.values import timestamp
 
 _MAX_UNKNOWN_TYPES = 50
 T = TypeVar("T")
@@ -49,8 +50,8 @@ class Log:
         items, self._changed = list(self._changed.values()), {}
         return items
 
-    def stamp(self, at: float | None) -> None:
-        if at:
+    def stamp(self, written: object) -> None:
+        if at := timestamp(written):
             self.at = at
             session = self.session
             if session.last_activity_at is None:

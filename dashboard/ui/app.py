@@ -157,10 +157,8 @@ class Dashboard(App[bool]):
     def start(self, work: Callable[[], Awaitable[None]], screen: Page | None = None, group: str = "deeds") -> None:
         """A screen's work ends with the screen, or when more of its group is started."""
 
-        async def run() -> None:
-            await self._guarded(work)
-
-        (screen or self).run_worker(run, group=group, exclusive=screen is not None)
+        guarded: Any = partial(self._guarded, work)
+        (screen or self).run_worker(guarded, group=group, exclusive=screen is not None)
 
     def copy(self, words: str) -> None:
         words = "\n".join("\t".join(map(text.safe, line.split("\t"))) for line in words.split("\n"))

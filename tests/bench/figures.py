@@ -16,11 +16,11 @@ import psutil
 from dashboard.capture import command
 from dashboard.demo.logs import Clock, Thread
 from dashboard.sources.codex.hooks import Hook
-from tests.bench.history import NEEDLE, write_history
+from tests.bench.history import NEEDLE, multiply, write_history
 from tests.bench.terminal import Terminal
 
 PYTHON, CODEXDASH = sys.executable, str(Path(sys.executable).with_name("codexdash"))
-SHAPES = {"year": (1000,), "many": (10_000, 46), "long": (1, 200_000, 0)}
+SHAPES = {"year": (1000,), "long": (1, 200_000, 0)}
 FLOOR = """
 import glob, orjson, sys
 for path in glob.glob(sys.argv[1] + "/.[ch][oa]*/**/*.jsonl", recursive=True):
@@ -36,7 +36,11 @@ class Empty(App):
 Empty().run()
 """
 # The launcher is small, because a child's peak starts at its parent's size.
-PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1).ru_maxrss)"
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 BASELINE = [PYTHON, "-c", "import asyncio, sqlite3"]
 
 
@@ -47,7 +51,7 @@ class Homes:
     def get(self, shape, indexed=True):
         home = self.folder / shape
         if not (home / "totals.json").exists():
-            totals = write_history(home, *SHAPES[shape])
+            totals = multiply(self.get("year"), home, 10) if shape == "many" else write_history(home, *SHAPES[shape])
             (home / "totals.json").write_text(json.dumps(totals))
         if indexed:
             run([CODEXDASH, "index"], home)

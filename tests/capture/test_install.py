@@ -64,7 +64,10 @@ def test_off_keeps_edits_made_since(home, path):
     edited["hooks"]["Stop"].insert(0, {"hooks": [{"type": "command", "command": "new"}]})
     path.write_text(json.dumps(edited))
     home.run("capture", "off", "--yes")
-    assert [group["hooks"][0]["command"] for group in json.loads(path.read_text())["hooks"]["Stop"]] == ["new", "make check"]
+    assert [group["hooks"][0]["command"] for group in json.loads(path.read_text())["hooks"]["Stop"]] == [
+        "new",
+        "make check",
+    ]
 
 
 def test_a_stale_path_is_named_and_repaired(home, path):

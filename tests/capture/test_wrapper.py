@@ -24,7 +24,9 @@ def wrapped(home, original, event="PreToolUse", **handler):
 
 def payload(event="PreToolUse", **fields):
     about = {"tool_name": "Bash", "tool_input": {"command": "rm -rf é"}}
-    return json.dumps({"session_id": "s-1", "cwd": "/home/dev/shop", "hook_event_name": event, **about, **fields}).encode()
+    return json.dumps(
+        {"session_id": "s-1", "cwd": "/home/dev/shop", "hook_event_name": event, **about, **fields}
+    ).encode()
 
 
 def run(line, stdin, shell="sh", flags="-c", env=None):
@@ -35,7 +37,14 @@ def run(line, stdin, shell="sh", flags="-c", env=None):
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize(
     "original",
-    ["cat", "cat >&2; exit 7", "exit 3", "printf '%s' 'it'\\''s' \"a\\\\b\" # note", "echo one\necho two", "yes | head -1"],
+    [
+        "cat",
+        "cat >&2; exit 7",
+        "exit 3",
+        "printf '%s' 'it'\\''s' \"a\\\\b\" # note",
+        "echo one\necho two",
+        "yes | head -1",
+    ],
 )
 def test_the_same_bytes_and_exit_code(home, shell, original):
     stdin = payload(tool_response="x" * 3_000_000) + b"\xff\x00"
@@ -46,8 +55,10 @@ def test_the_same_bytes_and_exit_code(home, shell, original):
 def test_the_same_shell_and_environment(home):
     (home.path / ".bash_profile").write_text('export FROM_PROFILE="x$FROM_PROFILE"; gate() { echo "gate $1"; }')
     env = {"HOME": str(home.path), "PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "odd.name": "kept"}
-    for original in ('[[ -n $BASH_VERSION ]] && env | grep -v -e ^_= -e ^SHLVL= | sort; pwd', "gate open"):
-        assert run(wrapped(home, original), payload(), "bash", "-lc", env) == run(original, payload(), "bash", "-lc", env)
+    for original in ("[[ -n $BASH_VERSION ]] && env | grep -v -e ^_= -e ^SHLVL= | sort; pwd", "gate open"):
+        assert run(wrapped(home, original), payload(), "bash", "-lc", env) == run(
+            original, payload(), "bash", "-lc", env
+        )
 
 
 def test_death_by_a_signal_is_passed_on(home):
@@ -57,7 +68,10 @@ def test_death_by_a_signal_is_passed_on(home):
 @pytest.mark.parametrize("fault", ["no python", "no wrapper", "no folder", "no json"])
 def test_whatever_is_wrong_the_hook_runs_once_with_its_own_exit_code(home, fault):
     line = wrapped(home, "cat; echo ran >> count; exit 5")
-    line = {"no python": line.replace(sys.executable, "/gone"), "no wrapper": line.replace("/capture/wrapper", "/gone")}.get(fault, line)
+    line = {
+        "no python": line.replace(sys.executable, "/gone"),
+        "no wrapper": line.replace("/capture/wrapper", "/gone"),
+    }.get(fault, line)
     if fault == "no folder":
         (home.path / ".local").write_text("a file where the folder should be")
     stdin = b"not json" if fault == "no json" else payload()
@@ -127,12 +141,23 @@ def test_a_session_id_cannot_name_another_file(home):
 def test_the_wrapper_imports_nothing_slow(home):
     argv = [sys.executable, "-ISX", "importtime", command.WRAPPER, "1", home.path, "n", "1", "sync", "sh", "true"]
     imports = subprocess.run(argv, input=payload(), capture_output=True).stderr.decode()
-    assert not {line.split()[-1] for line in imports.splitlines()} & {"re", "json", "enum", "subprocess", "uuid", "typing"}
+    assert not {line.split()[-1] for line in imports.splitlines()} & {
+        "re",
+        "json",
+        "enum",
+        "subprocess",
+        "uuid",
+        "typing",
+    }
 
 
 def test_the_first_released_form_of_a_wrapped_command_still_runs(home):
     """Users' files hold this text, so it is written out here and must never be changed."""
-    python, wrapper, folder = sys.executable, command.WRAPPER.parents[1] / "capture/wrapper.py", home.settings.capture_dir
+    python, wrapper, folder = (
+        sys.executable,
+        command.WRAPPER.parents[1] / "capture/wrapper.py",
+        home.settings.capture_dir,
+    )
     line = f"test -x {python} && test -s {wrapper} && exec {python} -IS {wrapper} 1 {folder} gate 600 sync \"$0\" 'exit 4'; eval 'exit 4'"
     assert (run(line, payload())[0], command.unwrap(line)) == (4, "exit 4")
     assert [(row["hook"], row["exit_code"]) for row in home.rows("hooks")] == [("gate", 4)]

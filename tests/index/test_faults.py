@@ -39,7 +39,11 @@ def backlog(home, history):
 
 def assert_totals(home, totals):
     stats = home.ask("stats")
-    assert (stats["sessions"], stats["turns"], stats["tokens"]["total"]) == (totals["sessions"], totals["turns"], totals["tokens"])
+    assert (stats["sessions"], stats["turns"], stats["tokens"]["total"]) == (
+        totals["sessions"],
+        totals["turns"],
+        totals["tokens"],
+    )
     counted = [len(home.rows(command)) for command in ("hooks", "escalations", "compactions")]
     assert counted == [totals["hook_runs"], totals["escalations"], totals["compactions"]]
     assert len({hit["session_id"] for hit in home.ask("search", NEEDLE)}) == totals["sessions_with_needle"]
@@ -86,7 +90,9 @@ def test_ctrl_c_leaves_no_worker_and_no_traceback(home, backlog):
 
 
 def test_four_copies_at_once(home, backlog):
-    copies = [subprocess.Popen([*CODEXDASH, "index"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(4)]
+    copies = [
+        subprocess.Popen([*CODEXDASH, "index"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(4)
+    ]
     said = {copy.communicate()[0].decode().partition(" from")[0] for copy in copies}
     assert said == {f"The index holds {backlog['sessions']} sessions"}
     together = home.dump()
@@ -96,14 +102,14 @@ def test_four_copies_at_once(home, backlog):
 
 
 def test_a_file_that_kills_its_worker_is_set_aside(home, backlog, monkeypatch):
-    victim, real = str(min(home.path.glob(".codex/sessions/*/*/*/*"), key=os.path.getmtime)), Worker.batches
+    victim, real = str(min(home.path.glob(".codex/sessions/*/*/*/*"), key=os.path.getmtime)), Worker.grouped
 
-    def batches(self, job):
-        if job.file.path == victim:
+    def grouped(self, jobs):
+        if victim in [job.file.path for job in jobs]:
             raise WorkerDiedError
-        yield from real(self, job)
+        yield from real(self, jobs)
 
-    monkeypatch.setattr(Worker, "batches", batches)
+    monkeypatch.setattr(Worker, "grouped", grouped)
     assert len(home.rows("sessions")) == backlog["sessions"] - 1
     assert [row["subject"] for row in home.ask("doctor")["skipped"]] == [victim]
 
@@ -124,7 +130,10 @@ def test_a_bad_index_is_rebuilt_with_a_notice(home, damage):
 
 def test_the_index_is_private(home):
     home.run("index")
-    assert (home.settings.index_path.stat().st_mode & 0o777, home.settings.cache_dir.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert (home.settings.index_path.stat().st_mode & 0o777, home.settings.cache_dir.stat().st_mode & 0o777) == (
+        0o600,
+        0o700,
+    )
 
 
 @pytest.mark.parametrize("fault", ["unwritable", "full"])
@@ -183,7 +192,8 @@ def test_truncated_replaced_and_deleted(home):
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(home):
-    before = [home.copy("han-hcom").rows(command) for command in ("sessions", "hooks")]
+    home.copy("han-hcom")
+    before = [home.rows(command) for command in ("sessions", "hooks")]
     for path in home.path.rglob("*.jsonl"):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     assert [home.rows(command) for command in ("sessions", "hooks")] == before

@@ -172,7 +172,9 @@ class FakeDaemon:
 
     async def push(self, thread, **status):
         self.statuses[thread] = status
-        await self.clients[-1].send(json.dumps({"method": "thread/status/changed", "params": {"threadId": thread, "status": status}}))
+        await self.clients[-1].send(
+            json.dumps({"method": "thread/status/changed", "params": {"threadId": thread, "status": status}})
+        )
 
 
 @pytest.fixture
@@ -234,7 +236,9 @@ async def test_hcom_is_believed_for_the_blocked_agent_and_not_for_the_dead_one(h
         assert (*agent.identity, agent.status.state) == (true["name"], true["tag"], expected[true["name"]])
     assert board[home.id("hcom_vure_fork")].identity.display == "backend-vure"
     messages = seen.observer.hcom.messages[::-1]
-    assert [(m.id, m.sender, m.recipients) for m in messages] == [(m["event_id"], m["sender"], m["to"]) for m in truth["messages"]]
+    assert [(m.id, m.sender, m.recipients) for m in messages] == [
+        (m["event_id"], m["sender"], m["to"]) for m in truth["messages"]
+    ]
     assert all(true["text"] in (None, message.text) for message, true in zip(messages, truth["messages"], strict=True))
 
 

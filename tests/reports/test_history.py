@@ -91,7 +91,11 @@ def test_each_thing_appears_once_in_every_era(home, recording):
     def of(kind, *fields):
         return [tuple(row[field] for field in fields) for row in items if row["kind"] == kind]
 
-    assert of("command", "text", "exit_code") == [("cat src/retry.py", 0), ("./scripts/lint.sh", 1), ("./scripts/test.sh", 0)]
+    assert of("command", "text", "exit_code") == [
+        ("cat src/retry.py", 0),
+        ("./scripts/lint.sh", 1),
+        ("./scripts/test.sh", 0),
+    ]
     assert of("patch", "text", "outcome") == [("src/retry.py", "completed"), ("src/missing.py", "failed")]
     assert [len(of(kind)) for kind in ("prompt", "reply", "reasoning", "plan", "turn")] == [1, 2, 2, 2, 1]
     assert "+    return 2 ** attempt" in of("patch", "source")[0][0]
@@ -136,7 +140,11 @@ def test_markdown_keeps_log_text_as_text(home):
     thread.command("cat x").exits("````\n<script>")
     html = MarkdownIt().render(home.run("show", thread.id, "--markdown").stdout)
     assert not any(tag in html for tag in ("<script", "<img", "<em>"))
-    assert (html.count("<h1>"), "<strong>bold</strong>" in html, "command (completed, exit 0, 0ms)</strong>" in html) == (1, True, True)
+    assert (
+        html.count("<h1>"),
+        "<strong>bold</strong>" in html,
+        "command (completed, exit 0, 0ms)</strong>" in html,
+    ) == (1, True, True)
 
 
 async def test_what_the_model_was_told(home):
@@ -168,7 +176,12 @@ def test_a_second_compaction_counts_what_the_first_carried_over(home):
 
 def test_what_the_log_does_not_record_is_null(home):
     row = home.copy("codex-0.63.0").rows("compactions", home.id("compact_manual"))[0]
-    assert (row["kept"], row["dropped"], row["trigger"], row["tokens_before"] > row["tokens_after"]) == (None, None, "manual", True)
+    assert (row["kept"], row["dropped"], row["trigger"], row["tokens_before"] > row["tokens_after"]) == (
+        None,
+        None,
+        "manual",
+        True,
+    )
 
 
 @pytest.mark.parametrize("recording", ["codex-0.177.3", "codex-0.130.0", "han-hcom"])
@@ -177,7 +190,9 @@ async def test_the_window_item_by_item_agrees_with_the_counts(home, recording):
         rows = await compactions.fetch(index, Scope())
         loaded = [await windows.load(index, row) for row in rows]
     assert rows
-    assert [(w.counts(kept=True), w.counts(kept=False)) for w in loaded] == [(r.item.data["kept"], r.item.data["dropped"]) for r in rows]
+    assert [(w.counts(kept=True), w.counts(kept=False)) for w in loaded] == [
+        (r.item.data["kept"], r.item.data["dropped"]) for r in rows
+    ]
 
 
 async def test_dropped_prompts_come_first(home):
@@ -200,7 +215,10 @@ def test_stats_add_up_and_count_calls_inside_scripts(home):
     stats = home.copy("codex-0.177.3").ask("stats")
     total = sum(row["tokens"]["total"] or 0 for row in home.rows("sessions"))
     assert [sum(row["tokens"] for row in stats[f"by_{what}"]) for what in ("day", "project", "model")] == [total] * 3
-    tools = {row["tool"]: (row["calls"], row["in_scripts"]) for row in home.ask("stats", "--session", home.id("tools"))["tools"]}
+    tools = {
+        row["tool"]: (row["calls"], row["in_scripts"])
+        for row in home.ask("stats", "--session", home.id("tools"))["tools"]
+    }
     assert tools == {"exec": (7, 0), "exec_command": (3, 3), "apply_patch": (2, 2), "update_plan": (2, 2)}
 
 
@@ -209,5 +227,13 @@ async def test_sub_agents_and_forks_fold_under_their_parents(home):
         everything = await index.sessions(Scope())
     parent, fork = home.id("subagent"), home.id("fork")
     folded = {row.session.id: row.children for row in sessions.fold(everything, "age", set())}
-    assert (folded[parent], folded[fork], home.id("fork", 1) in folded, home.id("auto_review", 1) in folded) == (2, 1, False, False)
-    assert [row.depth for row in sessions.fold(everything, "tokens", {parent}) if row.session.parent_id == parent] == [1, 1]
+    assert (folded[parent], folded[fork], home.id("fork", 1) in folded, home.id("auto_review", 1) in folded) == (
+        2,
+        1,
+        False,
+        False,
+    )
+    assert [row.depth for row in sessions.fold(everything, "tokens", {parent}) if row.session.parent_id == parent] == [
+        1,
+        1,
+    ]

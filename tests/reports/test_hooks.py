@@ -57,7 +57,10 @@ def test_a_trace_is_listed_only_when_no_run_accounts_for_it(home):
     for reason in ("frozen", "another hook's"):
         home.tick()
         thread.command("rm x").answer(f"Command blocked by PreToolUse hook: {reason}")
-    assert [(row["source"], row["output"]) for row in home.rows("hooks")] == [("han", "frozen"), ("rollout", "another hook's")]
+    assert [(row["source"], row["output"]) for row in home.rows("hooks")] == [
+        ("han", "frozen"),
+        ("rollout", "another hook's"),
+    ]
 
 
 async def test_a_failure_in_full(home):

@@ -79,7 +79,10 @@ def test_a_bad_file_gets_its_line_and_the_others_load(home, content, message):
     write_rules(home, b"\xef\xbb\xbf" + RULES.replace("\n", "\r\n").encode())
     write_rules(home, content, "bad")
     assert f"bad.rules, {message}" in home.run("rules").stderr
-    assert [row["pattern"] for row in home.ask("rules")][:2] == [["gh", "pr", ["view", "list"]], [["git", "jj"], "push"]]
+    assert [row["pattern"] for row in home.ask("rules")][:2] == [
+        ["gh", "pr", ["view", "list"]],
+        [["git", "jj"], "push"],
+    ]
     assert not (home.path / "made").exists()
 
 
@@ -92,7 +95,9 @@ def test_rules_that_open_too_much(pattern):
     assert dangers(pattern)
 
 
-@pytest.mark.parametrize("pattern", [["npm", "ci"], ["python", "tool.py"], ["uv", "run", "pytest"], ["gh", "pr", "view"]])
+@pytest.mark.parametrize(
+    "pattern", [["npm", "ci"], ["python", "tool.py"], ["uv", "run", "pytest"], ["gh", "pr", "view"]]
+)
 def test_rules_that_do_not(pattern):
     assert dangers(pattern) == []
 

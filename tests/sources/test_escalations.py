@@ -40,7 +40,7 @@ def test_the_reviewers_verdicts_belong_to_the_requests(home, recording):
 def test_the_sandbox_failure_that_came_before(home, recording):
     failure = home.copy(recording).rows("escalations", home.id("sandbox_blocked"))[0]["sandbox_failure"]
     assert failure["command"] == "./scripts/install.sh"
-    assert "Read-only file system" in failure["line"]
+    assert failure["line"].startswith("touch: cannot touch '/home/dev/.local/state/mobile-sync.install.sh': ")
 
 
 def test_only_a_patch_outside_the_workspace_is_an_escalation(home):
@@ -87,7 +87,10 @@ def ran(command):
     return event("item_completed", item=fields | {"status": "completed"})
 
 
-COMPLETED, FAILED = "Script completed\nWall time 0.1 seconds\nOutput:\n", "Script failed\nWall time 0.1 seconds\nOutput:\n"
+COMPLETED, FAILED = (
+    "Script completed\nWall time 0.1 seconds\nOutput:\n",
+    "Script failed\nWall time 0.1 seconds\nOutput:\n",
+)
 REJECTED = 'exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }'
 SCRIPTS = {
     "only the output is printed, and Codex reports no commands": (

@@ -29,7 +29,9 @@ def test_everything_agrees_with_what_happened(home, recording):
             for trigger, got in zip(entry["compactions"], own(compactions), strict=True):
                 assert trigger in (None, got["trigger"]), entry["scenario"]
         if "hooks" in entry:
-            assert Counter(f"{r['plugin']}/{r['hook']} {r['event']} {r['outcome']}" for r in own(hooks)) == entry["hooks"]
+            assert (
+                Counter(f"{r['plugin']}/{r['hook']} {r['event']} {r['outcome']}" for r in own(hooks)) == entry["hooks"]
+            )
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)

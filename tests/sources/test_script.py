@@ -4,7 +4,7 @@ from dashboard.sources.codex.script import UNKNOWN, tool_calls
 
 CASES = {
     "bare and quoted keys over several lines": (
-        'const r = await tools.exec_command({\n  "yield_time_ms": 1,\n  cmd: \'ls -l\', // why\n});\ntext(r.output)',
+        "const r = await tools.exec_command({\n  \"yield_time_ms\": 1,\n  cmd: 'ls -l', // why\n});\ntext(r.output)",
         [("ls -l", False)],
     ),
     "escapes": (r'tools.exec_command({cmd: "a\n\"b\" \u00e9\x41\ud83d\ude00\ud83d"})', [('a\n"b" éA😀\ufffd', False)]),
@@ -20,7 +20,10 @@ CASES = {
         [("a", True), ("b", True), ("c", False)],
     ),
     "an early exit": ("if (x) exit(); tools.exec_command({cmd: 'a'})", [("a", True)]),
-    "a loop over a list": ("for (const c of ['a', 'b']) await tools.exec_command({cmd: c})", [("a", False), ("b", False)]),
+    "a loop over a list": (
+        "for (const c of ['a', 'b']) await tools.exec_command({cmd: c})",
+        [("a", False), ("b", False)],
+    ),
     "map with destructuring": (
         "await Promise.all([['x', 'a'], ['y', 'b']].map(async ([n, cmd]) => tools.exec_command({cmd})))",
         [("a", False), ("b", False)],

@@ -23,6 +23,7 @@ _SCRIPT = re.compile(
 )
 _ABORTED = re.compile(r"(?:Wall time: .*\n)?(?:aborted(?: by user.*)?|user cancelled MCP tool call)\s*\Z")
 _OLD_SANDBOX_FAILURE = re.compile(r"failed in sandbox .*?exit.code: (-?\d{1,10})")
+_OLD_SANDBOX_OUTPUT = re.compile(r'aggregated_output: StreamOutput \{ text: "(.*)", truncated_after', re.DOTALL)
 _REJECTED = re.compile(r'Rejected\("(.*)"\)', re.DOTALL)
 _HOOK_BLOCK = re.compile(
     r"(?:Command|Tool call) blocked by PreToolUse hook: (.*?)(?:\. (?:Command|Tool): .*)?\Z", re.DOTALL
@@ -94,7 +95,8 @@ def result(output: object) -> Result:
         code, seconds = integer(meta.get("exit_code")), number(meta.get("duration_seconds"))
         return Result([string(wrapped.get("output"))], True, code, seconds)
     if found := _OLD_SANDBOX_FAILURE.match(first):
-        return Result(parts, True, int(found[1]))
+        dumped = _OLD_SANDBOX_OUTPUT.search(_unquoted(first))
+        return Result([dumped[1] if dumped else first.partition(", stdout: ")[2] or first], True, int(found[1]))
     return Result(parts, aborted=_ABORTED.match(first) is not None, notice=first)
 
 

@@ -51,23 +51,22 @@ class RolloutReader:
         log = self.log
         if not self.lineage.identified and not log.count:
             return None
-        session = replace(log.session)
+        session = replace(log.session, limits=tokens.limits(self.ledger.limits, log.session.limits_at))
         if not log.inherited:
             self.calls.describe(session)
         return session
 
     def read(self, record: Json) -> None:
-        log, kind, payload = self.log, string(record.get("type")), record.get("payload")
-        if type(payload) is not dict:
-            self._flat(kind, record)
+        log, kind, payload = self.log, record.get("type"), record.get("payload")
+        if type(payload) is not dict or type(kind) is not str:
+            self._flat(string(kind), record)
             return
-        log.stamp(timestamp(record.get("timestamp")))
-        was_inherited = log.inherited
-        if was_inherited and kind != "session_meta":
+        log.stamp(record.get("timestamp"))
+        if log.inherited and kind != "session_meta":
             self.lineage.copied_record(log, record.get("ordinal"))
             if not log.inherited:
                 self.calls.end_turn(log)
-        inner = string(payload.get("type")) if kind in ("event_msg", "response_item") else ""
+        inner = string(payload.get("type")) if kind == "response_item" or kind == "event_msg" else ""
         if handle := _HANDLERS.get((kind, inner)):
             handle(self, payload)
         elif not is_known(kind, inner):
@@ -76,7 +75,7 @@ class RolloutReader:
     def _flat(self, kind: str, record: Json) -> None:
         """The first era: a bare header, then bare items."""
         if not kind and "id" in record:
-            self.log.stamp(timestamp(record.get("timestamp")))
+            self.log.stamp(record.get("timestamp"))
             self._header(record)
         elif handle := _HANDLERS.get(("response_item", kind)):
             handle(self, record)
@@ -294,22 +293,20 @@ class RolloutReader:
 
     def _token_count(self, event: Json) -> None:
         log, session = self.log, self.log.session
-        if (
-            (limits := event.get("rate_limits"))
-            and not log.inherited
-            and (windows := tokens.limits(mapping(limits), log.at))
-        ):
-            session.limits, session.limits_at = windows, log.at
-        if not (info := mapping(event.get("info"))):
+        limits, info = mapping(event.get("rate_limits")), mapping(event.get("info"))
+        if (limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits) and not log.inherited:
+            self.ledger.limits, session.limits_at = limits, log.at
+        if not info:
             return
-        session.context_window = integer(info.get("model_context_window")) or session.context_window
-        last = tokens.usage(info.get("last_token_usage"))
-        if size := integer(mapping(info.get("last_token_usage")).get("total_tokens")) or tokens.spent(last):
-            self.window.measured(log, size, estimate=not last[0])
+        if (window := info.get("model_context_window")) != session.context_window:
+            session.context_window = integer(window) or session.context_window
+        total, last = tokens.usage(info.get("total_token_usage")), tokens.usage(info.get("last_token_usage"))
+        if last[0]:
+            self.window.measured(log, tokens.spent(last), estimate=False)
+        elif size := integer(mapping(info.get("last_token_usage")).get("total_tokens")):
+            self.window.measured(log, size, estimate=True)
         continues = bool(session.base_id or session.forked_from or session.parent_id)
-        total = tokens.usage(info.get("total_token_usage"))
-        answered = self.model_answered or total == last
-        added = self.ledger.count(total, last, continues=continues, model_answered=answered)
+        added = self.ledger.count(total, last, continues=continues, model_answered=self.model_answered or total == last)
         if added and not log.inherited:
             self.turns.bill(log, added)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dashboard.events import Json, Session
 from dashboard.sources.discovery import LogFile
 from dashboard.sources.reader import Log
-from dashboard.sources.values import string, timestamp
+from dashboard.sources.values import string
 
 
 @dataclass(slots=True)
@@ -26,5 +26,5 @@ class TitleReader:
         if not thread:
             self.log.skip("damaged")
         elif title and not title.startswith("<hcom>"):
-            self.log.stamp(timestamp(record.get("updated_at")))
+            self.log.stamp(record.get("updated_at"))
             self.log.add("title", title).session_id = thread

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from operator import sub
 
 from dashboard.events import Json
 from dashboard.sources.values import integer, mapping, number, string
@@ -30,6 +31,8 @@ class Ledger:
     recent_responses: list[str] = field(default_factory=list)
     #: Tokens billed from usage records, whose cumulative count is still to come.
     ahead: int = 0
+    #: The latest rate limits, as they were logged. Only the last of thousands is ever read.
+    limits: Json = field(default_factory=dict)
 
     def record(self, payload: Json) -> Usage | None:
         """A `token_usage_record`: one response's usage, unless it has been seen."""
@@ -55,7 +58,8 @@ class Ledger:
                 return None
             added = total
         elif now > spent(counted):
-            added = [max(0, new - old) for new, old in zip(total, counted, strict=True)]
+            added = list(map(sub, total, counted))
+            added = added if min(added) >= 0 else [max(0, part) for part in added]
         elif now - spent(last) == recent[-1] and now not in recent:  # It goes on from a dip, so that was real.
             added = last
         if added or counted is None:

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from dashboard import text
+from dashboard import text, units
 from dashboard.events import Session
 from dashboard.live.snapshot import Activity, Snapshot
 from dashboard.reports.compactions import Compaction
@@ -50,6 +50,7 @@ class Board(SessionActions):
         self.escalations: Rows[Escalation] = self._feed(escalations.row, escalations.key, "escalations")
         self.compactions: Rows[Compaction] = self._feed(compactions.row, lambda row: row.item.id, "compactions")
         self.activity: Rows[Activity] = self._feed(activity.row, lambda row: row.item.id, "activity")
+        self._shown: dict[Rows[Any], object] = {}
         self.panes: list[Rows[Any]] = [self.agents, self.hooks, self.escalations, self.compactions, self.activity]
 
     def _feed(self, draw: Callable[..., list[Line]], key: Callable[..., Any], name: str) -> Rows[Any]:
@@ -101,6 +102,7 @@ class Board(SessionActions):
         self._show_feeds(words, is_tagged)
         if self.has_class("-empty") != self._is_empty:
             self.set_class(self._is_empty, "-empty")
+            self.agents.has_cursor = not self._is_empty
             self.refresh_hints()
 
     @property
@@ -120,18 +122,34 @@ class Board(SessionActions):
             about = [session.id] if session else threads or [""]
             return any((not self.pinned or thread in family) and is_tagged(thread, session) for thread in about)
 
-        def show(pane: Rows[Any], rows: list[Any], view: Any) -> None:
-            rows = [row for row in rows if text.has_all(view.words(row, context), words)] if words else rows
-            pane.show(rows, "Nothing matches." if narrowed else view.EMPTY)
+        def show(
+            pane: Rows[Any], view: Any, source: object, rows: Callable[[], list[Any]], *, ticks: bool = False
+        ) -> None:
+            """An idle board leaves a feed alone, but for a timer in it or a new day."""
+            occasion = (source, self.typed, family, shown.identities, units.local(context.now, "%F"))
+            if ticks or occasion != self._shown.get(pane):
+                self._shown[pane] = occasion
+                kept = [row for row in rows() if not words or text.has_all(view.words(row, context), words)]
+                pane.show(kept, "Nothing matches." if narrowed else view.EMPTY)
+
+        def kept(rows: list[Any]) -> list[Any]:
+            return (
+                [row for row in rows if keeps(row.session, getattr(row, "threads", frozenset()))] if narrowed else rows
+            )
 
         warnings = [warning for warning in shown.live_warnings if not warning.session or keeps(warning.session)]
-        runs = [run for run in shown.hooks if keeps(run.session)] if narrowed else shown.hooks
-        show(self.hooks, hooks.feed(runs, warnings), hooks)
-        show(self.escalations, [row for row in shown.escalations if not narrowed or keeps(row.session)], escalations)
-        show(self.compactions, [row for row in shown.compactions if not narrowed or keeps(row.session)], compactions)
+        is_running = any(run.outcome == "running" for run in shown.hooks)
+        is_pending = any(row.outcome == "pending" for row in shown.escalations)
         show(
-            self.activity, [row for row in shown.activity if not narrowed or keeps(row.session, row.threads)], activity
+            self.hooks,
+            hooks,
+            (shown.hooks, warnings),
+            lambda: hooks.feed(kept(shown.hooks), warnings),
+            ticks=is_running,
         )
+        show(self.escalations, escalations, shown.escalations, lambda: kept(shown.escalations), ticks=is_pending)
+        show(self.compactions, compactions, shown.compactions, lambda: kept(shown.compactions))
+        show(self.activity, activity, shown.activity, lambda: kept(shown.activity))
 
     def _size_agents(self) -> None:
         """The agents get what they need, up to about half the screen."""

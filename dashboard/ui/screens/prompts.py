@@ -22,9 +22,13 @@ class MessagePrompt(ModalScreen[str]):
         self._recipient, self._draft = recipient, draft
 
     def compose(self) -> ComposeResult:
-        line = Input(self._draft, "enter sends, esc cancels", compact=True)
+        line = Input("", "enter sends, esc cancels", compact=True)
         line.cursor_blink = False
         yield Container(Bar(lambda _: [brief(f"Message to {self._recipient}", "accent bold")], "question"), line)
+
+    def on_mount(self) -> None:
+        # Before the line has its width, a value would scroll its own start out of view.
+        self.call_after_refresh(self.query_one(Input).insert_text_at_cursor, self._draft)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value.strip())

@@ -26,7 +26,7 @@ def board(snapshot: Snapshot, flags: list[Line], width: int) -> Line:
             [(f"{glyph} {count}" + (f" {word}" if place < words else " hook" * word.startswith("hook")), role)]
             for place, (glyph, count, word, role) in enumerate(counts)
         ]
-        return joined(parts, "  ")
+        return joined([*parts, [("none running", "muted")] if named and not counts and snapshot.complete else []], "  ")
 
     limits = _limits(snapshot)
     short = [[*line[:1], *line[-1:]] for line in limits]

@@ -77,7 +77,7 @@ def _draw(entry: Entry, body: Body, width: int, context: Context, unfolded: bool
                 width,
             )
             more = output.coloured(body.output, width, "muted", _RAIL) if unfolded and body.output else []
-            return [first, *(more or ([[*_RAIL, brief(run.headline, role)]] if run.headline else []))]
+            return [first, *(more or (paragraph(run.headline, width, role, _RAIL, _RAIL)[:2] if run.headline else []))]
         case "compaction":
             words = f"↯ compacted {compactions.sizes(item)}" + (f" ({data['trigger']})" if data["trigger"] else "")
             summary = item.text or ("The summary is encrypted." if data["encrypted"] else "")
@@ -116,12 +116,12 @@ def _escalation(entry: Entry, width: int, context: Context, unfolded: bool) -> l
         return escalations.detail(request, width, context)
     decided = f"{escalations.note(request)} {units.duration(request.wait_ms)}".strip() if request else ""
     first = spread(
-        [(f"{glyph} {outcome} ", role), ("outside the sandbox: ", "muted"), brief(entry.item.text)],
+        [(f"{glyph} {outcome} ", role), ("outside the sandbox: " * (width >= 72), "muted"), brief(entry.item.text)],
         [(decided, "muted")],
         width,
     )
     why = (request and request.reason) or entry.item.data.get("justification")
-    return [first, [*_INDENT, brief(why, "muted")]] if why else [first]
+    return [first, *paragraph(why, width, "muted", _INDENT)[:2]] if why else [first]
 
 
 def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:

@@ -1,0 +1,103 @@
+import sys
+
+import pytest
+
+from dashboard.actions import panes, threads
+from dashboard.demo.hcom import Hcom
+from dashboard.errors import UserError
+from dashboard.events import Session
+from dashboard.live.tmux import Pane
+from tests.driving import press, settled, shows, until
+from tests.homes import fake_program
+from tests.live.test_observations import HOLD, lock_of
+
+MESSAGE = "--x $(id); 'hi'"
+
+
+async def test_a_message_goes_through_codex_queue_or_hcom_as_one_argument(home, monkeypatch):
+    codex, hcom = (fake_program(home.path / "bin", name, monkeypatch) for name in ("codex", "hcom"))
+    plain, named = home.thread("plain"), home.thread("named")
+    for thread in (plain, named):
+        thread.prompt("Go")
+    Hcom(home.path, home.clock).status(named, "api-nova", "active")
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await shows(pilot.app, "api-nova")
+        await press(pilot, "m", f"'{MESSAGE}", "enter")
+        await shows(pilot.app, "Queued in Codex")
+        await press(pilot, "j", "m", f"'{MESSAGE}", "enter")
+        await shows(pilot.app, "Sent through hcom")
+    assert [call["argv"] for call in codex()] == [["queue", f"--thread={plain.id}", f"--message={MESSAGE}"]]
+    assert [call["argv"] for call in hcom()] == [["send", "-b", "@api-nova", "--", MESSAGE]]
+
+
+async def test_a_failure_shows_the_programs_words_and_keeps_the_message(home, monkeypatch):
+    fake_program(home.path / "bin", "codex", monkeypatch, 1, "Error: [no] such thread")
+    home.thread().prompt("Go")
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await press(pilot, "m", "'my long message", "enter")
+        await shows(pilot.app, "Error: [no] such thread")
+        await press(pilot, "m")
+        await shows(pilot.app, "my long message")
+
+
+async def test_copying_the_id_and_the_resume_command(home):
+    thread = home.thread("my shop")
+    async with home.app().run_test() as pilot:
+        await settled(pilot)
+        await press(pilot, "i")
+        assert pilot.app.clipboard == thread.id
+        await press(pilot, "Y")
+        assert pilot.app.clipboard == f"cd '/home/dev/my shop' && codex resume {thread.id}"
+
+
+def test_an_id_from_a_log_cannot_be_an_option():
+    with pytest.raises(UserError):
+        threads.launch(Session("--dangerously-bypass-approvals-and-sandbox", home="/h"), "resume")
+
+
+@pytest.mark.parametrize(("key", "verb"), [("r", "resume"), ("F", "fork")])
+async def test_resume_and_fork_open_a_tmux_window_in_the_sessions_folder(home, tmux, monkeypatch, key, verb):
+    calls = fake_program(home.path / "bin", "codex", monkeypatch)
+    folder = home.path / "odd #(touch owned) name;"
+    folder.mkdir()
+    thread = home.thread()
+    thread.write("session_meta", id=thread.id, cwd=str(folder))
+    tmux("new-session", "-d", "sleep", "60")
+    monkeypatch.setenv("TMUX", f"{tmux.socket},1,0")
+    async with home.app().run_test() as pilot:
+        await settled(pilot)
+        await press(pilot, key)
+        assert await until(calls) == [{"argv": [verb, thread.id], "stdin": "", "cwd": str(folder)}]
+
+
+async def test_going_to_the_pane_of_a_known_process_or_asking_among_those_that_fit(home, tmux, monkeypatch):
+    in_pane, in_daemon = home.thread("direct"), home.thread("shop", "Fix the cart")
+    in_pane.prompt("Go")
+    in_pane.end_turn()
+    in_pane.close()
+    in_daemon.prompt("Go")
+    tmux("new-session", "-d", sys.executable, "-c", HOLD, lock_of(home, in_pane))
+    for title in ("Fix the cart | shop", "[ ! ] Action Required | Fix the cart | shop", "Other | shop"):
+        tmux("new-window", "sleep", "60")
+        tmux("select-pane", "-T", title)
+    monkeypatch.setenv("TMUX", f"{tmux.socket},1,0")
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await shows(pilot.app, "○ idle", "● working")
+        await press(pilot, "g", "o")
+        await shows(pilot.app, "Several panes fit", "0:1.0", "0:2.0")
+        await press(pilot, "j", "enter")
+        await until(lambda: tmux("display", "-p", "#{window_index}") == "2")
+        await press(pilot, "j", "o")
+        await until(lambda: tmux("display", "-p", "#{window_index}") == "0")
+
+
+@pytest.mark.parametrize(
+    ("title", "fits"),
+    [("⠹ Split the cart module | shop", True), ("Split the ca... | elsewhere", True), ("shop", True), ("bash", False)],
+)
+def test_a_pane_resembles_a_thread_by_its_title(title, fits):
+    session, pane = (
+        Session("id", title="Split the cart module", cwd="/dev/shop"),
+        Pane(None, "%1", 1, "", "/dev/shop", title),
+    )
+    assert panes.resembling(session, [pane]) == [pane] * fits

@@ -1,0 +1,78 @@
+import json
+import time
+
+import pytest
+
+from dashboard import settings
+from dashboard.actions import notify
+from dashboard.live.alerts import Alert
+from tests.driving import press, settled, shows, until
+from tests.homes import fake_program
+
+
+@pytest.fixture
+def heard(home, monkeypatch):
+    """The events that reach the user's own command."""
+    calls = fake_program(home.path / "bin", "tell-me", monkeypatch)
+    settings.config_path().parent.mkdir(parents=True)
+    settings.config_path().write_text('alerts.command = ["tell-me"]\nthresholds.long_turn_seconds = 20')
+    return lambda: [json.loads(call["stdin"])["event"] for call in calls()]
+
+
+async def test_each_alert_fires_once_and_history_never(home, heard, monkeypatch):
+    earlier, thread = home.thread("earlier"), home.thread()
+    earlier.prompt("Go")
+    earlier.command("deploy", "Asked before the start")
+    thread.prompt("Go")
+    app, written = home.app(), []
+    monkeypatch.setattr(app, "_write", written.append)
+    monkeypatch.setattr(app, "bell", lambda: written.append("bell"))
+    async with app.run_test(size=(140, 40), notifications=True) as pilot:
+        await settled(pilot)
+        home.clock.now = time.time()
+        call = thread.command("./migrate.sh", "May I?")
+        await shows(app, "shop probably needs approval")
+        call.exits("ok")
+        for _ in range(4):
+            thread.hook("pytest", "test").exits("no", 1)
+            await settled(pilot)
+        await until(lambda: "loop" in heard(), "the loop")
+        home.tick(0.01)
+        thread.end_turn()
+        await until(lambda: len(heard()) == 4, "the turn's end")
+        for error in (None, "Out of quota"):  # A short turn is not worth an alert.
+            home.tick(0.01)
+            thread.prompt("Again")
+            thread.end_turn(error)
+            await until(lambda: app.snapshot.moment.statuses[thread.id][0].turn_ended_at >= home.clock.now - 0.001)
+        await until(lambda: "error" in heard(), "the error")
+    assert sorted(heard()) == ["error", "finished", "finished_over_failure", "loop", "needs_approval"]
+    assert written.count("bell") == len([sequence for sequence in written if sequence.startswith("\x1b]9;")]) == 5
+    assert "\x1b]2;◆ 2 needs you - codexdash\x07" in written
+
+
+async def test_a_muted_alert_is_not_saved_for_later(home, heard):
+    thread = home.thread()
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await press(pilot, "M")
+        home.clock.now = time.time()
+        thread.prompt("Go")
+        thread.call("request_user_input", {"questions": [{"question": "Which one?"}]})
+        await shows(pilot.app, "muted", "◆ question", "Which one?")
+        await press(pilot, "M")
+        thread.end_turn("Failed")
+        await until(heard, "the error")
+    assert heard() == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("env", "sequence"),
+    [
+        ({}, "\x1b]9;api needs you: a, b\x07"),
+        ({"TERM": "foot"}, "\x1b]777;notify;api needs you;a, b\x07"),
+        ({"TERM": "xterm-kitty"}, "\x1b]99;;api needs you: a, b\x1b\\"),
+        ({"TMUX": "socket,1,0"}, "\x1bPtmux;\x1b\x1b]9;api needs you: a, b\x07\x1b\\"),
+    ],
+)
+def test_a_desktop_notification_in_each_dialect(env, sequence):
+    assert notify.desktop_sequence(Alert("needs_approval", 0, "api needs you", "a; b"), env) == sequence
