@@ -108,7 +108,8 @@ class Home:
             "SELECT key, files.offset, item_count, session_id, summary, skipped FROM files JOIN readers ON file = id",
             "SELECT * FROM sessions",
             "SELECT key, items.id & 0xffffffff, items.session_id, kind, at, items.offset, name, outcome, exit_code,"
-            " duration_ms, result_offset, context, inherited, data, text FROM items JOIN files ON files.id = items.id >> 32",
+            " duration_ms, result_offset, context, inherited, data, text"
+            " FROM items JOIN files ON files.id = items.id >> 32",
             "SELECT term, doc, cnt FROM temp.words",
         )
         with closing(sqlite3.connect(self.settings.index_path)) as db:

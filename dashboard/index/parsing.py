@@ -18,6 +18,7 @@ from dashboard.sources.reader import Reader, restore
 
 #: A batch ends after this much log, which bounds memory and how long one write holds up another.
 BATCH_BYTES = 4 << 20
+READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES = 4096, 512
 _READERS: dict[str, type[RolloutReader | TitleReader | HanReader]] = {
     "rollout": RolloutReader,
@@ -60,8 +61,11 @@ def batches(job: Job) -> Iterator[Batch]:
                 record, lost = lines.salvage(line)
                 if lost:
                     log.skip("damaged")
-            if record:
-                read(record)
+            try:
+                if record:
+                    read(record)
+            except Exception:  # A fault of ours on one record must not cost the user every other.
+                log.skip(READER_FAULT)
             line = record = None  # A huge one must be gone before the next is read.
             if offset - flushed >= BATCH_BYTES:
                 yield (batch := _batch(job, reader, offset, restart=restart, finished=False))

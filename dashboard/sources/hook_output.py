@@ -7,6 +7,7 @@ import zlib
 
 from dashboard import text
 from dashboard.events import Item
+from dashboard.sources.reader import Log
 
 _INDEXED_OUTPUT = 64_000
 #: In order of how much a line tells. Each is tried at the start of a line.
@@ -42,3 +43,11 @@ def telling_line(output: str) -> str:
 
 def without_timings(output: str) -> str:
     return _TIMINGS.sub("…", output)
+
+
+def add_trace(log: Log, event: str, reason: str, subject: str = "") -> None:
+    """A hook's block, as a rollout shows it."""
+    trace = log.add("hook", source="rollout", event=event, subject=subject or None)
+    trace.outcome = "blocked"
+    note_failure(trace, reason)
+    log.session.failed_hooks += not log.inherited

@@ -88,8 +88,12 @@ def test_a_symlink_is_followed(home, path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b'{\n"hooks": {\n"Stop": [],\n}}', "line 4: not valid JSON"), (b"[]", "expected an object"), (ORIGINAL.encode("utf-16"), "not UTF-8")],
-)  # fmt: skip
+    [
+        (b'{\n"hooks": {\n"Stop": [],\n}}', "line 4: not valid JSON"),
+        (b"[]", "expected an object"),
+        (ORIGINAL.encode("utf-16"), "not UTF-8"),
+    ],
+)
 def test_a_bad_file_gets_an_error_and_no_write(home, path, content, message):
     path.write_bytes(content)
     with pytest.raises(UserError, match=message):

@@ -102,15 +102,25 @@ def says(answer):
     ("event", "original", "outcome", "reason"),
     [
         ("PreToolUse", "echo why >&2; exit 2", "blocked", "why"),
-        ("PreToolUse", says({"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "why"}}), "blocked", "why"),
-        ("PermissionRequest", says({"hookSpecificOutput": {"decision": {"behavior": "deny", "message": "why"}}}), "blocked", "why"),
+        (
+            "PreToolUse",
+            says({"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "why"}}),
+            "blocked",
+            "why",
+        ),
+        (
+            "PermissionRequest",
+            says({"hookSpecificOutput": {"decision": {"behavior": "deny", "message": "why"}}}),
+            "blocked",
+            "why",
+        ),
         ("PermissionRequest", says({"hookSpecificOutput": {"decision": {"behavior": "allow"}}}), "passed", None),
         ("Stop", says({"decision": "block", "reason": "why"}), "blocked", "why"),
         ("Stop", says({"continue": False, "stopReason": "why"}), "blocked", "why"),
         ("Stop", says({"decision": "block"}) + "; exit 1", "failed", None),
         ("SessionStart", "exit 2", "failed", None),
     ],
-)  # fmt: skip
+)
 def test_blocks_by_codexs_protocol(home, event, original, outcome, reason):
     run(wrapped(home, original, event), payload(event))
     assert [(row["outcome"], row["reason"]) for row in home.rows("hooks")] == [(outcome, reason)]
@@ -158,7 +168,8 @@ def test_the_first_released_form_of_a_wrapped_command_still_runs(home):
         command.WRAPPER.parents[1] / "capture/wrapper.py",
         home.settings.capture_dir,
     )
-    line = f"test -x {python} && test -s {wrapper} && exec {python} -IS {wrapper} 1 {folder} gate 600 sync \"$0\" 'exit 4'; eval 'exit 4'"
+    line = f"test -x {python} && test -s {wrapper} && exec {python} -IS {wrapper} "
+    line += f"1 {folder} gate 600 sync \"$0\" 'exit 4'; eval 'exit 4'"
     assert (run(line, payload())[0], command.unwrap(line)) == (4, "exit 4")
     assert [(row["hook"], row["exit_code"]) for row in home.rows("hooks")] == [("gate", 4)]
 

@@ -85,7 +85,7 @@ def test_mutated_records_break_no_reader_and_no_report(home, recording, seed):
         home.rows(command)
     sessions = home.rows("sessions")
     assert len(sessions) >= len(home.expected) // 2
-    assert not [row for row in home.ask("doctor")["skipped"] if row["error"]]
+    assert not [row for row in home.ask("doctor")["skipped"] if row["error"] or parsing.READER_FAULT in row["causes"]]
     for session in random.Random(seed).sample(sessions, min(6, len(sessions))):
         if session["id"].isprintable() and session["id"].strip():
             assert home.run("show", "--markdown", "--", session["id"]).exit_code == 0

@@ -19,7 +19,12 @@ from dashboard.live.glance import glance
 from dashboard.live.monitor import Monitor
 from tests.driving import until
 
-HOLD = "import fcntl, sys, time; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); time.sleep(60)"
+HOLD = """
+import fcntl, sys, time
+fcntl.flock(lock := open(sys.argv[1], "a"), fcntl.LOCK_EX)
+print(flush=True)
+time.sleep(60)
+"""
 
 
 @contextmanager

@@ -43,17 +43,37 @@ TABLE = {
     "the daemon: active": (ASKED, OWNED | {"daemon": "active"}, ("working", 900, True, "make")),
     "the daemon: idle": (OPEN, OWNED | {"daemon": "idle"}, ("idle", 970, True, "stopped mid-turn")),
     "the daemon: an error": (DONE, {"daemon": "error"}, ("error", 960, True, "the turn failed")),
-    "the daemon beats the title": (CALL, OWNED | {"daemon": "active", "pane_asking": True}, ("working", 900, True, "make")),
+    "the daemon beats the title": (
+        CALL,
+        OWNED | {"daemon": "active", "pane_asking": True},
+        ("working", 900, True, "make"),
+    ),
     "the title, unmarked": (CALL, OWNED | {"pane_asking": True}, ("needs_approval", 950, True, "make")),
-    "the title beats a process": (ASKED, OWNED | {"pane_asking": True, "command_running": True}, ("needs_approval", 950, True, "make")),
-    "a title older than the log": (CALL, OWNED | {"pane_asking": True, "probed_at": 940}, ("working", 900, True, "make")),
+    "the title beats a process": (
+        ASKED,
+        OWNED | {"pane_asking": True, "command_running": True},
+        ("needs_approval", 950, True, "make"),
+    ),
+    "a title older than the log": (
+        CALL,
+        OWNED | {"pane_asking": True, "probed_at": 940},
+        ("working", 900, True, "make"),
+    ),
     "a title with no turn open": (DONE, OWNED | {"pane_asking": True}, ("idle", 960, True, '"Done."')),
     "hcom: blocked": (ASKED, hcom("blocked"), ("needs_approval", 950, True, "make")),
-    "hcom: blocked, with no heartbeat": (ASKED, hcom("blocked", heartbeat=940), ("ended", 970, True, "stopped mid-turn")),
+    "hcom: blocked, with no heartbeat": (
+        ASKED,
+        hcom("blocked", heartbeat=940),
+        ("ended", 970, True, "stopped mid-turn"),
+    ),
     "hcom: blocked on an earlier call": (CALL, OWNED | hcom("blocked", at=920), ("working", 900, True, "make")),
     "hcom: approved": (ASKED, OWNED | hcom("active", "approved:Bash"), ("working", 900, True, "make")),
-    "hcom: listening during slow hooks": (OPEN, OWNED | hcom("listening") | {"hook": ("test", 955)}, ("running_hooks", 955, True, "test")),
-}  # fmt: skip
+    "hcom: listening during slow hooks": (
+        OPEN,
+        OWNED | hcom("listening") | {"hook": ("test", 955)},
+        ("running_hooks", 955, True, "test"),
+    ),
+}
 
 
 @pytest.mark.parametrize(("log", "evidence", "expected"), TABLE.values(), ids=TABLE)

@@ -29,15 +29,33 @@ def searchable(home):
 @pytest.mark.parametrize(
     ("words", "kinds"),
     [
-        *((words, ["prompt"]) for words in ("src/cart_total.py", "cart_total", "AND", '"Café"', "cafe", "über", "BUG fix")),
-        *((words, ["prompt"]) for words in ("购物车", "模块", "カート", "->", "🎉", '"the cafe', "Fix*", "(fix)", "fix:")),
+        *(
+            (words, ["prompt"])
+            for words in ("src/cart_total.py", "cart_total", "AND", '"Café"', "cafe", "über", "BUG fix")
+        ),
+        *(
+            (words, ["prompt"])
+            for words in ("购物车", "模块", "カート", "->", "🎉", '"the cafe', "Fix*", "(fix)", "fix:")
+        ),
         ("marmal", ["reply"]),
         ("--force-with-lease", ["command"]),
         ("zebra", ["title"]),
         ("hookword", ["hook"]),
-        *((words, []) for words in ("车购", '"cafe the"', "old name", "passingword", "generated", "sandbox", "naive", "fix OR zebra")),
+        *(
+            (words, [])
+            for words in (
+                "车购",
+                '"cafe the"',
+                "old name",
+                "passingword",
+                "generated",
+                "sandbox",
+                "naive",
+                "fix OR zebra",
+            )
+        ),
     ],
-)  # fmt: skip
+)
 def test_search(home, searchable, words, kinds):
     assert [hit["kind"] for hit in home.ask("search", words)] == kinds
 

@@ -92,29 +92,59 @@ COMPLETED, FAILED = (
     "Script failed\nWall time 0.1 seconds\nOutput:\n",
 )
 REJECTED = 'exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }'
+PRINTS_A_REFUSAL = "Command: sh -c 'a\nb'\nChunk ID: 1\nWall time: 1 seconds\nOutput:\nrejected by user"
 SCRIPTS = {
     "only the output is printed, and Codex reports no commands": (
         script(f'text((await tools.exec_command({{cmd: "a", {ASK}}})).output)', [COMPLETED, "fine"]),
         [("a", "allowed", None)],
     ),
     "refused, so the next is never reached": (
-        script(f'await tools.exec_command({{cmd: "a", {ASK}}}); await tools.exec_command({{cmd: "b", {ASK}}})',
-               [FAILED, f"Script error:\n{REJECTED}"]),
+        script(
+            f'await tools.exec_command({{cmd: "a", {ASK}}}); await tools.exec_command({{cmd: "b", {ASK}}})',
+            [FAILED, f"Script error:\n{REJECTED}"],
+        ),
         [("a", "denied", "user"), ("b", "unconfirmed", None)],
     ),
     "a refusal that the script caught": (
-        script(f'try {{ await tools.exec_command({{cmd: "a", {ASK}}}) }} catch (e) {{ text(e) }}', [COMPLETED, REJECTED]),
+        script(
+            f'try {{ await tools.exec_command({{cmd: "a", {ASK}}}) }} catch (e) {{ text(e) }}', [COMPLETED, REJECTED]
+        ),
         [("a", "denied", "user")],
     ),
+    "interrupted while several are asked at once": (
+        [
+            item(
+                "custom_tool_call",
+                name="exec",
+                call_id="c",
+                input=f'await Promise.all(["a", "b"].map(cmd => tools.exec_command({{cmd, {ASK}}})))',
+            ),
+            item("custom_tool_call_output", call_id="c", output="aborted by user after 2.8s"),
+        ],
+        [("a", "aborted", None), ("b", "aborted", None)],
+    ),
+    "a script that does not compile": (
+        script(f'tools.exec_command({{cmd: "a", {ASK}}}); let let', [FAILED, "Script error:\nSyntaxError: no"]),
+        [("a", "unconfirmed", None)],
+    ),
     "a loop over computed commands": (
-        script(f"for (const n of load()) await tools.exec_command({{cmd: `push ${{n}}`, {ASK}}})", [COMPLETED],
-               ran("push 1"), ran("push 2")),
+        script(
+            f"for (const n of load()) await tools.exec_command({{cmd: `push ${{n}}`, {ASK}}})",
+            [COMPLETED],
+            ran("push 1"),
+            ran("push 2"),
+        ),
         [("push 1", "allowed", None), ("push 2", "allowed", None)],
     ),
     "a command that prints Codex's own words": (
         [
-            item("function_call", name="exec_command", call_id="c", arguments=json.dumps({"cmd": "a", "sandbox_permissions": "require_escalated"})),
-            item("function_call_output", call_id="c", output="Wall time: 1 seconds\nProcess exited with code 0\nOutput:\nrejected by user"),
+            item(
+                "function_call",
+                name="exec_command",
+                call_id="c",
+                arguments=json.dumps({"cmd": "a", "sandbox_permissions": "require_escalated"}),
+            ),
+            item("function_call_output", call_id="c", output=PRINTS_A_REFUSAL),
         ],
         [("a", "allowed", None)],
     ),
@@ -126,7 +156,7 @@ SCRIPTS = {
         [item("message", role="developer", content="Allowed network rule saved in execpolicy (allowlist): pypi.test")],
         [("pypi.test", "allowed", "user")],
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("records", "expected"), SCRIPTS.values(), ids=SCRIPTS)

@@ -21,7 +21,10 @@ _RAN = re.compile(
 _SCRIPT = re.compile(
     r"Script (completed|failed|terminated|running)(?: with cell ID (\S+))?\n(?:Wall time.*\n)?(?:Output:\n?)?"
 )
-_ABORTED = re.compile(r"(?:Wall time: .*\n)?(?:aborted(?: by user.*)?|user cancelled MCP tool call)\s*\Z")
+_ABORTED = re.compile(
+    r"(?:Wall time: .*\n)?(?:aborted(?: by user.*)?|user cancelled MCP tool call"
+    r"|request_permissions was cancelled.*)\s*\Z"
+)
 _OLD_SANDBOX_FAILURE = re.compile(r"failed in sandbox .*?exit.code: (-?\d{1,10})")
 _OLD_SANDBOX_OUTPUT = re.compile(r'aggregated_output: StreamOutput \{ text: "(.*)", truncated_after', re.DOTALL)
 _REJECTED = re.compile(r'Rejected\("(.*)"\)', re.DOTALL)
@@ -48,6 +51,7 @@ _DECIDERS = (
     ("rejected by user", "user"),
     ("user rejected MCP tool call", "user"),
 )
+_BROKE = ("exec_command failed", "write_stdin failed")
 _NEVER_STARTED = (
     "failed to parse function arguments",
     "apply_patch verification failed",
@@ -74,8 +78,14 @@ class Result:
     script: str | None = None
     cell: str | None = None
     aborted: bool = False
+    never_started: bool = False
     #: Text that came from Codex and not from a command.
     notice: str = ""
+
+    @property
+    def outcome(self) -> str:
+        failed = self.exit_code or self.never_started or self.notice.startswith(_BROKE)
+        return "aborted" if self.aborted else "failed" if failed else "completed"
 
 
 def result(output: object) -> Result:
@@ -83,21 +93,26 @@ def result(output: object) -> Result:
         output = output.get("content", output.get("body"))
     parts = messages.parts(output)
     first = parts[0] if parts else ""
-    if found := _RAN.match(first):
+    # Some versions echo the command first, over any number of lines.
+    start = first.find("\nChunk ID: ") + 1 if first.startswith("Command: ") else 0
+    if found := _RAN.match(first, start):
         code = found["exit"] or found["code"]
         body = [first[found.end() :], *parts[1:]]
         return Result(body, True, int(code) if code else None, float(found["seconds"]), found["process"])
     if found := _SCRIPT.match(first):
         body = [first[found.end() :], *parts[1:]]
         notice = "\n".join(body).rpartition("Script error:\n")[2] if found[1] == "failed" else ""
-        return Result(body, script=found[1], cell=found[2], notice=notice)
+        return Result(
+            body, script=found[1], cell=found[2], notice=notice, never_started=notice.startswith(_NEVER_STARTED)
+        )
     if first.startswith('{"output"') and (meta := mapping((wrapped := mapping(parse(first))).get("metadata"))):
         code, seconds = integer(meta.get("exit_code")), number(meta.get("duration_seconds"))
         return Result([string(wrapped.get("output"))], True, code, seconds)
     if found := _OLD_SANDBOX_FAILURE.match(first):
         dumped = _OLD_SANDBOX_OUTPUT.search(_unquoted(first))
         return Result([dumped[1] if dumped else first.partition(", stdout: ")[2] or first], True, int(found[1]))
-    return Result(parts, aborted=_ABORTED.match(first) is not None, notice=first)
+    aborted = _ABORTED.match(first) is not None
+    return Result(parts, aborted=aborted, never_started=first.startswith(_NEVER_STARTED), notice=first)
 
 
 def printed_results(parts: list[str]) -> list[Result]:
@@ -137,10 +152,6 @@ def caught_refusal(parts: list[str]) -> str | None:
     """A refusal that a script caught and printed."""
     marker = "exec_command failed: CreateProcess { message: "
     return next((part[part.index(marker) :] for part in parts if marker in part), None)
-
-
-def never_started(notice: str) -> bool:
-    return notice.startswith(_NEVER_STARTED)
 
 
 def hook_block(notice: str) -> tuple[str, str] | None:

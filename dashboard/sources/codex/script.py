@@ -34,6 +34,8 @@ class ToolCall(NamedTuple):
     conditional: bool
     #: Whether it may be made more than once.
     repeats: bool
+    #: Whether it is made at the same time as others, under `Promise.all` or the like.
+    parallel: bool
 
 
 class _Function(NamedTuple):
@@ -83,7 +85,7 @@ def _as_text(value: object) -> str:
 class _Walk:
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
-        self.conditional = self.repeats = self.may_have_left = False
+        self.conditional = self.repeats = self.parallel = self.may_have_left = False
         self.entered: list[int] = []
         self.budget = _STEP_BUDGET
 
@@ -236,10 +238,13 @@ class _Walk:
         if holder is not None and holder.type == "identifier" and _source(holder) == "tools":
             tool = method or _as_text(self.value(callee.child_by_field_name("index"), scope))
             argument = next(iter(self._elements(listed, scope)), None)
-            self.calls.append(ToolCall(tool, _plain(argument), self.conditional or self.may_have_left, self.repeats))
+            conditional = self.conditional or self.may_have_left
+            self.calls.append(ToolCall(tool, _plain(argument), conditional, self.repeats, self.parallel))
             return UNKNOWN
         subject = self.value(holder or callee, scope)
-        arguments = self._elements(listed, scope)
+        was_parallel = self.parallel
+        self.parallel |= holder is not None and holder.type == "identifier" and _source(holder) == "Promise"
+        arguments, self.parallel = self._elements(listed, scope), was_parallel
         if holder is None and isinstance(subject, _Function):
             return self._enter(subject, arguments)
         if holder is None and _source(callee) == "exit":

@@ -30,6 +30,7 @@ class Step:
     wants: Json | None = None
     conditional: bool = False
     repeats: bool = False
+    parallel: bool = False
     call_id: str = ""
     item: Item | None = None
     request: Item | None = None

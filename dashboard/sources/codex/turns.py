@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dashboard import text
 from dashboard.events import Item
 from dashboard.sources.codex.tokens import Usage, spent
 from dashboard.sources.reader import Log
+
+_REMEMBERED = 8
 
 
 @dataclass(slots=True)
@@ -15,6 +17,7 @@ class Turns:
     #: The open turn, or the last one.
     item: Item | None = None
     turn_id: str = ""
+    finished_ids: list[str] = field(default_factory=list)
     marked: bool = False
     prompted: bool = False
     #: Whether the model has produced anything in this turn.
@@ -32,8 +35,10 @@ class Turns:
         if not announced_late:
             if self.item and self.is_open:
                 log.update(self.item).outcome = "unfinished"
+                self._finish()
             self.item = log.add("turn", name=log.session.model or "", tokens=0)
             self.prompted = self.worked = False
+        self.finished_ids = [earlier for earlier in self.finished_ids if earlier != turn_id]  # `exec` reuses them.
         self.turn_id, self.marked, self.error = turn_id or "", turn_id is not None, ""
         if not log.inherited:
             session = log.session
@@ -50,13 +55,14 @@ class Turns:
             log.session.last_turn, log.session.turn_ended_at = "unfinished", None
 
     def ends(self, turn_id: str) -> bool:
-        """Whether an ending is about the current turn. One for an earlier turn can arrive late."""
-        if not self.marked:
-            return True
-        return self.is_open and (not turn_id or not self.turn_id or turn_id == self.turn_id)
+        """Whether an ending counts. One for a finished turn can arrive late, and a review's has an id of its own."""
+        if turn_id:
+            return turn_id not in self.finished_ids
+        return self.is_open or not self.marked
 
     def end(self, log: Log, outcome: str, error: str = "") -> None:
-        if self.item:
+        self._finish()
+        if self.item and (self.is_open or not self.marked):
             turn = log.update(self.item)
             turn.outcome, turn.text = outcome, text.clip(error, 1000)
             turn.duration_ms = max(0, round((log.at - turn.at) * 1000))
@@ -64,6 +70,9 @@ class Turns:
             session = log.session
             session.last_turn, session.turn_ended_at, session.error = outcome, log.at, text.clip(error, 1000) or None
             session.errors += outcome == "error"
+
+    def _finish(self) -> None:
+        self.finished_ids = [*self.finished_ids[-_REMEMBERED:], self.turn_id]
 
     def bill(self, log: Log, used: Usage) -> None:
         total = log.session.tokens or [0, 0, 0, 0]
