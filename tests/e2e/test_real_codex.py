@@ -23,7 +23,11 @@ check_for_update_on_startup = false
 sandbox_mode = "danger-full-access"
 analytics.enabled = false
 features = {{ apps = false, plugins = false }}
-model_providers.scripted = {{ name = "Scripted", base_url = "http://127.0.0.1:{offline.PORT}/v1", wire_api = "responses" }}
+
+[model_providers.scripted]
+name = "Scripted"
+base_url = "http://127.0.0.1:{offline.PORT}/v1"
+wire_api = "responses"
 """
 
 

@@ -134,8 +134,10 @@ def test_rewound_turns_are_marked(home, recording):
 @pytest.mark.parametrize("recording", ["codex-0.177.3", "codex-0.130.0", "codex-0.130.0-migrated", "codex-0.98.0"])
 def test_inherited_history_is_marked_whether_copied_or_referred_to(home, recording):
     assert prompts(home.copy(recording), home.id("fork", 1)) == [
-        ("Look over the payment flow", "inherited"), ("Install the dependencies", "inherited"), ("Try it with a queue instead", None),
-    ]  # fmt: skip
+        ("Look over the payment flow", "inherited"),
+        ("Install the dependencies", "inherited"),
+        ("Try it with a queue instead", None),
+    ]
     assert home.ask("search", "Look over the payment", "--session", home.id("fork", 1)) == []
 
 

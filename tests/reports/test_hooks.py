@@ -8,9 +8,15 @@ from dashboard.sources.hook_output import telling_line
 
 @pytest.mark.parametrize(
     ("scenario", "flags"),
-    [("stop_loop", ["loop"]), ("silent_timeout", ["finished_over_failure"]), ("killed_by_codex", ["finished_over_failure"]),
-     ("fail_fix_pass", []), ("timeout", []), ("pass", [])],
-)  # fmt: skip
+    [
+        ("stop_loop", ["loop"]),
+        ("silent_timeout", ["finished_over_failure"]),
+        ("killed_by_codex", ["finished_over_failure"]),
+        ("fail_fix_pass", []),
+        ("timeout", []),
+        ("pass", []),
+    ],
+)
 def test_warnings(home, scenario, flags):
     rows = home.copy("han-hcom").rows("hooks", home.id(scenario))
     assert [flag for row in rows for flag in row["warnings"]] == flags

@@ -46,3 +46,18 @@ def test_a_script_cannot_make_the_reader_run_out_of_time_or_memory():
     doubling = "let a = 'xx';" + "a = a + a;" * 60
     calls = "".join(f"function f{n}() {{ f{n + 1}(); f{n + 1}() }}" for n in range(40)) + "f0()"
     assert [call.tool for call in tool_calls(f"{doubling} tools.first({{}}); {calls}")] == ["first"]
+
+
+@pytest.mark.parametrize(
+    ("source", "prints"),
+    [
+        ("text(1); if (x) text(await tools.a())", (2, 2)),
+        ("if (x) { text(1); text(2) } else { await tools.a() }", (0, 0)),
+        ("if (x) tools.a(); if (y) text(1); text(2)", (1, 2)),
+        ("if (x) tools.a(); for (const f of files) text(f)", (0, None)),
+        ("if (x) { text(1); exit() } tools.a(); text(2)", (0, 2)),
+        ("try { text(await f()) } catch { text(await tools.a()) }", (0, 2)),
+    ],
+)
+def test_how_much_a_run_that_takes_a_branch_can_print(source, prints):
+    assert [call.prints for call in tool_calls(source)] == [prints]

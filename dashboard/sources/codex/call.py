@@ -40,6 +40,7 @@ class Call:
         for position, found in enumerate(script.tool_calls(self.source)):
             step = tools.describe(found.tool, found.argument, policy)
             step.conditional, step.repeats, step.parallel = found.conditional, found.repeats, found.parallel
+            step.fewest_prints, step.most_prints = found.prints
             step.data |= {"position": position, "nested": True}
             steps.append(step)
         for command in self.ran:

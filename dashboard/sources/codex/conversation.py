@@ -61,7 +61,7 @@ def _injected(thread: Thread, part: str, position: int, kind: str) -> None:
 
 def user_event(thread: Thread, event: Json) -> None:
     thread.echoes, thread.unechoed = True, ""
-    if thread.log.inherited:
+    if thread.log.inherited or (thread.in_code_review and thread.turns.is_open and thread.turns.prompted):
         return
     parts = messages.parts(event.get("message", event.get("content")))
     if thread.log.session.role == "reviewer":
@@ -70,6 +70,10 @@ def user_event(thread: Thread, event: Json) -> None:
         _prompt(thread, typed)
     elif not thread.turns.is_open:
         thread.turns.begin(thread.log, None)
+
+
+def code_review(thread: Thread, event: Json) -> None:
+    thread.in_code_review = event.get("type") == "entered_review_mode"
 
 
 def count_unechoed(thread: Thread) -> None:

@@ -78,6 +78,8 @@ class Endings:
                 escalations.allow(log, request, waited)
         elif result.aborted:
             escalations.settle(log, request, "aborted")
+        elif result.sandboxed:
+            escalations.refuse(log, request, Refusal("policy", "Codex ran it inside the sandbox"))
         elif result.never_started:
             escalations.settle(log, request, "unconfirmed")
         elif step.tool == "request_permissions" and "permissions" in (grant := mapping(parse(result.notice))):
@@ -115,12 +117,13 @@ class Endings:
         printed, reached = _printed(call.steps, result), completed or not declined
         for step in left:
             would_be_reported = self.reports_commands and step.kind in ("command", "patch")
+            skipped = step.conditional and (would_be_reported or _prints_rule_out(step, whole, result))
             if step is stopped_at:
                 self.by_output(log, step, ending)
                 reached = completed
             elif stopped_at and not completed and step.parallel and stopped_at.parallel and not ending.never_started:
                 self.by_output(log, step, Result([""], aborted=True))
-            elif reached and not (step.conditional and would_be_reported):
+            elif reached and not skipped:
                 self._ran_unreported(log, step, printed.get(id(step), Result([""])), result)
             else:
                 if step.request:
@@ -171,6 +174,15 @@ class Endings:
                 log.update(step.item).outcome, step.item.exit_code = "failed" if code else "completed", code
                 if step.request:
                     log.update(step.request).exit_code = code
+
+
+def _prints_rule_out(step: Step, script: Item, result: Result) -> bool:
+    """Whether a script printed too little or too much to have taken a step's branch."""
+    is_whole = "earlier_outputs" not in script.data and not any("truncated" in part for part in result.parts)
+    if result.script != "completed" or not is_whole or result.parts[:1] != [""]:
+        return False
+    pieces = len(result.parts) - 1  # The first is what is left of Codex's header.
+    return pieces < step.fewest_prints or (step.most_prints is not None and pieces > step.most_prints)
 
 
 def _printed(steps: list[Step], result: Result) -> dict[int, Result]:

@@ -79,6 +79,8 @@ class Result:
     cell: str | None = None
     aborted: bool = False
     never_started: bool = False
+    #: Whether Codex says that it failed inside the sandbox.
+    sandboxed: bool = False
     #: Text that came from Codex and not from a command.
     notice: str = ""
 
@@ -110,7 +112,8 @@ def result(output: object) -> Result:
         return Result([string(wrapped.get("output"))], True, code, seconds)
     if found := _OLD_SANDBOX_FAILURE.match(first):
         dumped = _OLD_SANDBOX_OUTPUT.search(_unquoted(first))
-        return Result([dumped[1] if dumped else first.partition(", stdout: ")[2] or first], True, int(found[1]))
+        printed = dumped[1] if dumped else first.partition(", stdout: ")[2] or first
+        return Result([printed], True, int(found[1]), sandboxed=True)
     aborted = _ABORTED.match(first) is not None
     return Result(parts, aborted=aborted, never_started=first.startswith(_NEVER_STARTED), notice=first)
 

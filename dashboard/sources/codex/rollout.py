@@ -208,6 +208,7 @@ _HANDLERS: dict[tuple[str, str], Callable[[Thread, Json], None]] = {
     **{("event_msg", kind): _turn_started for kind in ("task_started", "turn_started")},
     **{("event_msg", kind): _turn_ended for kind in ("task_complete", "turn_complete", "turn_aborted")},
     **{("event_msg", kind): _execution_event for kind in ("exec_command_end", "patch_apply_end")},
+    **{("event_msg", kind): conversation.code_review for kind in ("entered_review_mode", "exited_review_mode")},
     ("event_msg", "item_completed"): _item_completed,
     ("event_msg", "user_message"): conversation.user_event,
     ("event_msg", "agent_message"): conversation.reply_event,

@@ -17,6 +17,7 @@ UNKNOWN = "\ufff9"
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 _BRANCHES = ("if_statement", "ternary_expression", "switch_statement")
 _LOOPS = ("for_statement", "while_statement", "do_statement")
+_PRINTERS = ("text", "image")
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
 _SIMPLE_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\u\{([0-9a-fA-F]{1,5})\}|\\x([0-9a-fA-F]{2})|\\(.)", re.DOTALL)
@@ -24,6 +25,8 @@ _STEP_BUDGET = 50_000
 _LONGEST_VALUE = 4 << 20
 
 Scope = dict[str, object]
+#: For each choice that leads to a place in the script, the alternative taken.
+Branches = dict[int, int]
 
 
 class ToolCall(NamedTuple):
@@ -36,6 +39,14 @@ class ToolCall(NamedTuple):
     repeats: bool
     #: Whether it is made at the same time as others, under `Promise.all` or the like.
     parallel: bool
+    #: The fewest and the most pieces that the script can print in a run that makes this call.
+    prints: tuple[int, int | None] = (0, None)
+
+
+class _Print(NamedTuple):
+    branches: Branches
+    may_be_skipped: bool
+    repeats: bool
 
 
 class _Function(NamedTuple):
@@ -62,7 +73,16 @@ def tool_calls(source: str) -> list[ToolCall]:
         walk.value(_parser().parse(source.encode()).root_node, {})
     except (_TooComplexError, RecursionError):
         return walk.calls
-    return walk.calls
+    return [
+        call._replace(prints=_print_range(branches, walk.prints)) if call.conditional else call
+        for call, branches in zip(walk.calls, walk.call_branches, strict=True)
+    ]
+
+
+def _print_range(taken: Branches, prints: list[_Print]) -> tuple[int, int | None]:
+    possible = [one for one in prints if all(taken.get(choice, way) == way for choice, way in one.branches.items())]
+    fewest = sum(one.branches.keys() <= taken.keys() and not one.may_be_skipped for one in possible)
+    return fewest, None if any(one.repeats for one in possible) else len(possible)
 
 
 def _source(node: Node | None) -> str:
@@ -85,7 +105,10 @@ def _as_text(value: object) -> str:
 class _Walk:
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
-        self.conditional = self.repeats = self.parallel = self.may_have_left = False
+        self.call_branches: list[Branches] = []
+        self.prints: list[_Print] = []
+        self.branches: Branches = {}
+        self.conditional = self.repeats = self.parallel = self.may_have_left = self.catches = False
         self.entered: list[int] = []
         self.budget = _STEP_BUDGET
 
@@ -143,13 +166,14 @@ class _Walk:
         elif kind in _BRANCHES:
             condition, *branches = node.named_children or [None]  # type: ignore[list-item]
             self.value(condition, scope)
-            self._maybe(branches, scope)
+            self._maybe(branches, scope, exclusive=True)
         elif kind in _LOOPS:
             self._maybe([child("condition"), child("body")], scope, repeats=True)
         elif kind == "catch_clause":
             self._maybe([child("body")], scope)
         else:
             children = node.named_children
+            self.catches |= kind == "try_statement"
             for inner in children:  # Declared functions can be called before they appear.
                 if inner.type == "function_declaration":
                     scope[_source(inner.child_by_field_name("name"))] = _Function(inner, scope)
@@ -159,12 +183,13 @@ class _Walk:
                 self.may_have_left = True
 
     def _maybe(self, nodes: list[Node] | list[Node | None], scope: Scope, **flags: bool) -> None:
-        before = self.conditional, self.repeats
+        before, outer, choice = (self.conditional, self.repeats), self.branches, self.budget
         self.conditional |= flags.get("conditional", True)
         self.repeats |= flags.get("repeats", False)
-        for node in nodes:
+        for position, node in enumerate(nodes):
+            self.branches = outer | {choice: position if flags.get("exclusive") else 0}
             self.value(node, scope)
-        self.conditional, self.repeats = before
+        (self.conditional, self.repeats), self.branches = before, outer
 
     def _bind(self, target: Node | None, value: object, scope: Scope) -> None:
         if target is None:
@@ -240,6 +265,7 @@ class _Walk:
             argument = next(iter(self._elements(listed, scope)), None)
             conditional = self.conditional or self.may_have_left
             self.calls.append(ToolCall(tool, _plain(argument), conditional, self.repeats, self.parallel))
+            self.call_branches.append(self.branches)
             return UNKNOWN
         subject = self.value(holder or callee, scope)
         was_parallel = self.parallel
@@ -249,6 +275,8 @@ class _Walk:
             return self._enter(subject, arguments)
         if holder is None and _source(callee) == "exit":
             self.may_have_left = True
+        if holder is None and _source(callee) in _PRINTERS:
+            self.prints.append(_Print(self.branches, self.may_have_left or self.catches or self.repeats, self.repeats))
         if isinstance(subject, list):
             if method == "join":
                 separator = _as_text(arguments[0]) if arguments else ","

@@ -25,5 +25,7 @@ class Thread:
     #: A user message that counts as a prompt unless its event follows.
     unechoed: str = ""
     model_answered: bool = False
+    #: Whether `/review` is running. Some versions log its prompt twice.
+    in_code_review: bool = False
     #: What a reviewer thread is being asked about.
     under_review: str = ""

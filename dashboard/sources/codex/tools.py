@@ -31,6 +31,9 @@ class Step:
     conditional: bool = False
     repeats: bool = False
     parallel: bool = False
+    #: How much its script can print in a run that reaches it.
+    fewest_prints: int = 0
+    most_prints: int | None = None
     call_id: str = ""
     item: Item | None = None
     request: Item | None = None
