@@ -31,7 +31,8 @@ class Configured(NamedTuple):
 
     @property
     def name(self) -> str:
-        return command.name_of(self.original) if self.original else str(self.hook.handler.get("type", "hook"))
+        written = self.original or str(self.hook.handler.get("command") or "")
+        return command.name_of(written) if written else str(self.hook.handler.get("type") or "hook")
 
     @property
     def skipped(self) -> bool:
@@ -102,6 +103,8 @@ def _add(setup: Setup, settings: Settings, path: Path, trusts: Json | None, cann
     except UserError as error:
         setup.errors.append(str(error))
         return
+    if slip := hooks.rejection(path, found):
+        setup.errors.append(slip)
     for hook in found:
         inner = command.unwrap(hook.command)
         original = inner or hook.command

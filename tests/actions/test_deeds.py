@@ -34,6 +34,7 @@ async def test_a_failure_shows_the_programs_words_and_keeps_the_message(home, mo
     fake_program(home.path / "bin", "codex", monkeypatch, 1, "Error: [no] such thread")
     home.thread().prompt("Go")
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await settled(pilot)
         await press(pilot, "m", "'my long message", "enter")
         await shows(pilot.app, "Error: [no] such thread")
         await press(pilot, "m")

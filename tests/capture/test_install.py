@@ -167,3 +167,18 @@ def test_prune_deletes_only_old_records_and_a_rebuild_loses_none(home):
     assert {row["hook"] for row in home.rows("hooks")} == {"old", "new"}
     home.run("capture", "prune", "--yes")
     assert {row["hook"] for row in home.rows("hooks")} == {"new"}
+
+
+@pytest.mark.parametrize(
+    ("start", "handler", "cause"),
+    [
+        ("\ufeff", {"type": "command"}, "byte-order mark"),
+        ("", {"type": "Command"}, 'a Stop hook needs "type": "command"'),
+        ("", {}, 'a Stop hook needs "type": "command"'),
+        ("", {"type": "command", "timeout": "5"}, "must be a whole number"),
+    ],
+)
+def test_a_slip_that_makes_codex_drop_the_file_is_named(home, path, start, handler, cause):
+    path.write_text(start + json.dumps({"hooks": {"Stop": [{"hooks": [handler | {"command": "./gate.sh"}]}]}}))
+    assert any(cause in finding["found"] for finding in home.ask("doctor")["hooks"])
+    assert [row["name"] for row in home.ask("capture", "status")] == ["gate"]

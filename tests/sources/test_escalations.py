@@ -169,3 +169,13 @@ def test_a_session_with_no_sandbox_is_marked(home):
     home.thread().prompt("Go", "danger-full-access")
     assert home.rows("sessions")[0]["unsandboxed"] is True
     assert "1 session ran with no sandbox" in home.run("escalations").stdout
+
+
+@pytest.mark.parametrize("recording", ["codex-0.177.3", "codex-0.155.1", "codex-0.130.0"])
+async def test_a_request_before_the_auto_reviewer_is_not_waiting_for_a_person(home, recording):
+    rollout = home.copy(recording).rollout("auto_review")
+    lines = rollout.read_text().splitlines(keepends=True)
+    asked = next(n for n, line in enumerate(lines) if "require_escalated" in line and '"call_id"' in line)
+    rollout.write_text("".join(lines[: asked + 1]))
+    async with home.index() as index:
+        assert (await index.find_session(home.id("auto_review"))).request == "review"

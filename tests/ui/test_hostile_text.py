@@ -128,4 +128,9 @@ async def test_the_ascii_fallback_and_no_color(home, monkeypatch):
         assert all(red == green == blue for red, green, blue in colours)
         async for text in tour(pilot):
             assert re.sub("[’—]", "", text).isascii()  # Those two are in Codex's own messages.
-    assert home.run("hooks", "--health", "--ascii").stdout.isascii()
+
+
+def test_the_ascii_fallback_of_tables(home):
+    table = home.copy("han-hcom").run("hooks", "--health", "--ascii").stdout
+    assert "+++xxxx++++" in table
+    assert table.isascii()

@@ -56,6 +56,8 @@ def _injected(thread: Thread, part: str, position: int, kind: str) -> None:
     elif part and not part.startswith(messages.NOT_INSTRUCTIONS):
         if part.startswith("<environment_context>"):
             thread.calls.policy.environment(log, part)
+        elif part.startswith("<permissions instructions>"):
+            thread.calls.policy.permissions(part)
         log.add("instruction", "", messages.instruction_name(part, kind), size=len(part.encode()), part=position)
 
 

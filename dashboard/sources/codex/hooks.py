@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import json.decoder
 import json.scanner
@@ -15,6 +16,7 @@ from dashboard.events import Json
 from dashboard.settings import parse_toml, read_text
 from dashboard.sources.values import integer, mapping, sequence
 
+_TYPES = ("command", "mcp_tool", "prompt", "agent")
 _BRIEF_EVENTS = ("SessionEnd", "Interrupt")
 _UNMATCHED_EVENTS = ("UserPromptSubmit", "Stop", "Interrupt")
 
@@ -114,6 +116,19 @@ def defined(path: Path, document: Json) -> Iterator[Hook]:
 
 def read_json(path: Path) -> list[Hook]:
     return parse_json(path, read_text(path)) if path.exists() else []
+
+
+def rejection(path: Path, found: list[Hook]) -> str | None:
+    """A slip for which Codex drops a whole `hooks.json`, trusted hooks included."""
+    if found and path.read_bytes().startswith(codecs.BOM_UTF8):
+        return f"{path}: it starts with a byte-order mark; save it without one"
+    for hook in found:
+        timeout = hook.handler.get("timeout")
+        if "command" in hook.handler and hook.handler.get("type") not in _TYPES:
+            return f'{path}: a {hook.event} hook needs "type": "command"'
+        if timeout is not None and (type(timeout) is not int or timeout < 0):
+            return f'{path}: the "timeout" of a {hook.event} hook must be a whole number, without quotes'
+    return None
 
 
 def read_config(folder: Path) -> Json:

@@ -14,6 +14,7 @@ _TEMPORARY = ("/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
 _PROTECTED = (".git", ".codex", ".agents")
 _NO_SANDBOX = ("danger-full-access", "external-sandbox")
 _ENVIRONMENT = re.compile(r"<(cwd|approval_policy|sandbox_mode)>([^<]*)</")
+_REVIEWER = re.compile(r"`approvals_reviewer` \w+ `(\w+)`")
 
 
 @dataclass(slots=True)
@@ -22,6 +23,8 @@ class Policy:
     #: The model, effort, approval policy, sandbox and the like, as last shown.
     settings: dict[str, str] = field(default_factory=dict)
     delegation: str = ""
+    #: The reviewer as the model was told it.
+    told_reviewer: str = ""
     writable: list[str] = field(default_factory=list)
     #: Folders that `request_permissions` opened.
     granted: list[str] = field(default_factory=list)
@@ -41,7 +44,7 @@ class Policy:
             "model": string(context.get("model")),
             "effort": string(context.get("effort") or context.get("reasoning_effort")),
             "approval": string(approval) or next(iter(mapping(approval)), ""),
-            "reviewer": string(context.get("approvals_reviewer")),
+            "reviewer": string(context.get("approvals_reviewer")) or self.told_reviewer,
             "sandbox": string(sandbox.get("type") or sandbox.get("mode") or context.get("sandbox_policy"))
             or ("danger-full-access" if profile.get("type") == "disabled" else ""),
             "mode": string(mapping(context.get("collaboration_mode")).get("mode")),
@@ -63,6 +66,13 @@ class Policy:
         if not self.cwd and "cwd" in found:
             self.cwd = log.session.cwd = found["cwd"]
             self._apply(log, {"approval": found.get("approval_policy", ""), "sandbox": found.get("sandbox_mode", "")})
+
+    def permissions(self, message: str) -> None:
+        """Some versions name the auto-reviewer only here, just before the turn's context."""
+        if found := _REVIEWER.search(message):
+            self.told_reviewer = found[1]
+        elif self.told_reviewer:
+            self.told_reviewer = "user"
 
     def _apply(self, log: Log, settings: dict[str, str]) -> None:
         changed = {name: value for name, value in settings.items() if value and value != self.settings.get(name)}
