@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -9,6 +10,8 @@ import pytest
 from tests.homes import Home
 
 _OUTSIDE = ("XDG_", "CODEX_", "HCOM_", "HAN_", "CLAUDE_", "TMUX", "NO_COLOR", "KITTY_", "VTE_", "KONSOLE_")
+# A background job ignores Ctrl-C, and the programs that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -236,6 +236,22 @@ def endurance(homes):
     yield "Memory over live events", measured, "flat", sizes[-1] - sizes[1] < 10
 
 
+def history(homes):
+    def answer(keys, words):
+        time.sleep(1)
+        terminal.forget()
+        began = time.perf_counter()
+        terminal.type(keys)
+        return terminal.wait_for(words) - began
+
+    with Terminal([CODEXDASH], environment(homes.get("many"))) as terminal:
+        terminal.wait_for("· ended")
+        time.sleep(5)
+        opened, sorted_, moved = answer("H", "sessions by age"), answer("s", "sessions by "), answer("G", "▌")
+    measured = f"opens in {opened:.2f} s, sorts in {sorted_:.2f} s, jumps to its end in {moved:.2f} s"
+    yield "History, 10,000 sessions", measured, "0.5 s", max(opened, sorted_, moved) <= 0.5
+
+
 def long_session(homes):
     home, times = homes.get("long"), []
     with Terminal([CODEXDASH], environment(home)) as terminal:
@@ -276,4 +292,7 @@ def wrapper(homes):
     yield "Cost of capturing a hook", measured, "20 ms over that", wrapped - plain - python <= 20
 
 
-FIGURES = {f.__name__: f for f in (cold, warm, first_rows, idle, latency, endurance, long_session, long_line, wrapper)}
+FIGURES = {
+    figure.__name__: figure
+    for figure in (cold, warm, first_rows, idle, latency, endurance, history, long_session, long_line, wrapper)
+}

@@ -89,7 +89,7 @@ def test_a_symlink_is_followed(home, path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'{\n"hooks": {\n"Stop": [],\n}}', "line 4: not valid JSON"),
+        (b'{\n"hooks": {\n"Stop": []\n"Next": []}}', "line 4: not valid JSON"),
         (b"[]", "expected an object"),
         (ORIGINAL.encode("utf-16"), "not UTF-8"),
     ],
