@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 import click
@@ -10,13 +11,18 @@ from dashboard.cli.options import current_settings, settings_options
 from dashboard.errors import UserError
 from dashboard.settings import Settings
 
+#: With Python's defaults, the collector takes a third of the time that a long session needs to open.
+_COLLECTOR_THRESHOLDS = (50_000, 3, 3)
+
 
 def _run(settings: Settings, *, is_demo: bool) -> bool:
     """Returns whether the user asked for the demo."""
     if not sys.stdout.isatty() or not sys.stdin.isatty():
         raise UserError("The dashboard needs a terminal. For a script, try `codexdash status --json`.")
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     from dashboard.ui.app import Dashboard
 
+    gc.freeze()  # What the imports made never becomes garbage.
     app = Dashboard(settings, is_demo=is_demo)
     wants_demo = app.run()
     if app.return_code:
