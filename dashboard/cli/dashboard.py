@@ -12,7 +12,7 @@ from dashboard.errors import UserError
 from dashboard.settings import Settings
 
 #: With Python's defaults, the collector takes a third of the time that a long session needs to open.
-_COLLECTOR_THRESHOLDS = (50_000, 3, 3)
+_COLLECTOR_THRESHOLDS = (10_000, 3, 3)
 
 
 def _run(settings: Settings, *, is_demo: bool) -> bool:

@@ -23,7 +23,7 @@ _EAGER_FOR_SECONDS = 120
 _FOLDERS_A_SECOND = 100
 #: A sweep waits this many times as long as the last one took, and at least two seconds.
 _SWEEP_PATIENCE = 1000
-_RECENT_FILES = 32
+_RECENT_FILES = 16
 
 
 class FileEvents:
@@ -46,7 +46,7 @@ class FileEvents:
             for changes in watchfiles.watch(
                 *self.folders,
                 watch_filter=lambda _, path: ".jsonl" in path,
-                step=20,
+                step=25,
                 debounce=20,
                 stop_event=self._stop,
                 raise_interrupt=False,
