@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import os
+import shutil
 import signal
-import sys
 import tempfile
 import threading
 import time
@@ -64,8 +65,6 @@ def settings_for(home: Path, base: Settings) -> Settings:
 @contextmanager
 def staged(base: Settings) -> Iterator[Settings]:
     stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGHUP):  # Closing the pane must clean up too.
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
     with (
         tempfile.TemporaryDirectory(prefix="codexdash-demo-") as folder,
         closing(Stage(Path(folder), time.time())) as stage,
@@ -77,8 +76,20 @@ def staged(base: Settings) -> Iterator[Settings]:
 
         player = threading.Thread(target=play, name="demo")
         player.start()
+
+        def vanish(received: int, _: object) -> None:
+            """Closing the pane must clean up too. An exception raised here could be caught anywhere in the app."""
+            stop.set()
+            player.join()
+            for _attempt in range(3):  # The index may still be writing.
+                shutil.rmtree(folder, ignore_errors=True)
+            os._exit(128 + received)
+
+        handlers = {number: signal.signal(number, vanish) for number in (signal.SIGTERM, signal.SIGHUP)}
         try:
             yield settings_for(Path(folder), base)
         finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
             stop.set()
             player.join()

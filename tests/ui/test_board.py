@@ -81,8 +81,11 @@ async def test_a_filter_or_a_pin_narrows_the_feeds_until_escape(home, two_agents
 async def test_hcoms_names_tags_and_messages(home):
     now = 1_798_214_073.12
     async with home.copy("han-hcom").app(clock=lambda: now).run_test(size=(140, 60)) as pilot:
-        await shows(pilot.app, "backend-tutu", "frontend-hana", "Standup in five", "cp /dev/null .git/hooks/pre-push")
-        await press(pilot, "slash", "'tag:frontend")
+        await shows(pilot.app, "backend-tutu", "frontend-hana", "cp /dev/null .git/hooks/pre-push")
+        await settled(pilot)
+        await press(pilot, "5", "z")
+        await shows(pilot.app, "Standup in five")
+        await press(pilot, "z", "1", "slash", "'tag:frontend")
         assert [row.agent.label for row in pilot.app.screen.agents.rows] == ["frontend-hana"]
 
 
