@@ -13,8 +13,9 @@ import zstandard
 from dashboard.index import parsing
 from dashboard.index.jobs import Job
 from dashboard.index.writer import Writer
-from dashboard.live import observer, processes
+from dashboard.live import observer
 from dashboard.sources import discovery, lines
+from dashboard.system import processes
 from tests.driving import press, screen_text, settled, shows, until
 from tests.homes import event, item, meta, prompt, token_count, usage, uuid7
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import orjson
 
 from dashboard import text
-from dashboard.actions import programs
 from dashboard.live.alerts import Alert
 from dashboard.settings import Settings
+from dashboard.system import programs
 
 SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 

@@ -6,13 +6,12 @@ import asyncio
 import os
 import shutil
 
-from dashboard.actions import programs
-from dashboard.actions.threads import Launch
+from dashboard.actions.sessions import Launch
 from dashboard.errors import UserError
 from dashboard.events import Session
-from dashboard.live import tmux
-from dashboard.live.processes import Owner
-from dashboard.live.tmux import Pane
+from dashboard.system import programs, tmux
+from dashboard.system.processes import Owner
+from dashboard.system.tmux import Pane
 
 
 async def find(session: Session, owner: Owner | None) -> list[Pane]:

@@ -7,8 +7,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from dashboard.harnesses.codex.hooks import Hook
 from dashboard.sources import shell
-from dashboard.sources.codex.hooks import Hook
 
 WRAPPER = Path(__file__).with_name("wrapper.py")
 _FORMAT = "1"

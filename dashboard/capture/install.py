@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from dashboard.capture import command
 from dashboard.errors import UserError
+from dashboard.harnesses.codex import hooks
+from dashboard.harnesses.codex.hooks import Hook, Located
 from dashboard.settings import Settings, read_text
-from dashboard.sources.codex import hooks
-from dashboard.sources.codex.hooks import Hook, Located
 from dashboard.sources.discovery import HOOK_SUFFIX
 
 

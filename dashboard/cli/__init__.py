@@ -23,10 +23,10 @@ COMMANDS = {
     "show": "browse",
     "stats": "browse",
     "capture": "capture",
-    "index": "upkeep",
-    "doctor": "upkeep",
+    "index": "maintenance",
+    "doctor": "maintenance",
     "demo": "dashboard",
-    "completion": "upkeep",
+    "completion": "maintenance",
 }
 
 

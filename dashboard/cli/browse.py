@@ -11,7 +11,7 @@ import click
 from dashboard import text, units
 from dashboard.cli.options import Filters, filter_options, json_option, settings_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.running import with_index
+from dashboard.cli.with_backend import with_index
 from dashboard.index.fulltext import HIT_END, HIT_START
 from dashboard.index.queries import Index
 from dashboard.reports import search as search_report
@@ -70,7 +70,7 @@ def _print_hit(hit: Hit, printer: Printer) -> None:
 @settings_options
 def show(session_id: str, markdown: bool, as_json: bool) -> None:
     """Print a session's transcript. ID is any unambiguous part of its id."""
-    from dashboard.live.glance import glance
+    from dashboard.live.prober import glance
     from dashboard.reports import export, sessions, timeline
 
     if markdown and as_json:

@@ -13,7 +13,7 @@ from dashboard import text, units
 from dashboard.capture import command, install
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.running import with_index
+from dashboard.cli.with_backend import with_index
 from dashboard.errors import UserError
 from dashboard.index.queries import Index, Scope
 from dashboard.reports import hook_setup

@@ -13,10 +13,10 @@ import click
 from dashboard import text, units
 from dashboard.cli.options import Filters, current_settings, filter_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.running import with_index
+from dashboard.cli.with_backend import with_index
 from dashboard.events import Json
 from dashboard.index.queries import Index, Scope
-from dashboard.live.glance import glance
+from dashboard.live.prober import glance
 from dashboard.reports import bodies, hook_health, hook_setup
 from dashboard.reports import hooks as hook_report
 from dashboard.reports.hook_health import HookWarning

@@ -12,15 +12,15 @@ import click
 from dashboard import text, units
 from dashboard.cli.options import Filters, filter_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.running import with_index
+from dashboard.cli.with_backend import with_index
 from dashboard.index.queries import Index, Scope
-from dashboard.live.glance import glance
 from dashboard.live.observer import Observer
+from dashboard.live.prober import glance
+from dashboard.reports import compaction_detail
 from dashboard.reports import compactions as compaction_report
 from dashboard.reports import escalations as ledger
 from dashboard.reports import rules as rule_report
 from dashboard.reports import sessions as session_report
-from dashboard.reports import windows
 from dashboard.settings import Settings
 
 
@@ -94,7 +94,7 @@ def compactions(**options: Any) -> None:
 
     async def report(index: Index, settings: Settings) -> None:
         found = (await compaction_report.fetch(index, await filters.scope(index)))[::-1]
-        await windows.complete(index, found)
+        await compaction_detail.complete(index, found)
         if filters.as_json:
             print_json([row.as_json() for row in found])
             return

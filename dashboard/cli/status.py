@@ -13,12 +13,12 @@ import click
 from dashboard import text, units
 from dashboard.cli.options import Filters, current_settings, filter_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.running import with_index
+from dashboard.cli.with_backend import with_index
 from dashboard.events import Json
 from dashboard.index.queries import Index, Scope
 from dashboard.live import agents
 from dashboard.live.agents import Agent
-from dashboard.live.glance import glance
+from dashboard.live.prober import glance
 from dashboard.reports import hook_health
 from dashboard.settings import Settings
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from dashboard.events import Item
+from dashboard.harnesses.codex.rollout.reader import RolloutReader
+from dashboard.harnesses.codex.titles import TitleReader
 from dashboard.index import fulltext
 from dashboard.index.jobs import Batch, Cursor, Job
 from dashboard.sources import lines
-from dashboard.sources.codex.rollout import RolloutReader
-from dashboard.sources.codex.titles import TitleReader
 from dashboard.sources.han import HanReader
 from dashboard.sources.reader import Reader, restore
 

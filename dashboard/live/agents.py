@@ -10,13 +10,13 @@ from dashboard import units
 from dashboard.events import NEEDS_USER, Json, Session, Status
 from dashboard.index.queries import Index, Scope
 from dashboard.live.observer import Observer
-from dashboard.live.processes import Owner
 from dashboard.live.status import decide
 from dashboard.reports import hooks
 from dashboard.reports.hooks import HookRun
 from dashboard.reports.moment import Moment
 from dashboard.settings import Settings
 from dashboard.sources.hcom import Identity
+from dashboard.system.processes import Owner
 
 #: How a state is counted in a summary, in the order of the board.
 GROUPS = {

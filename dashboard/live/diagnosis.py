@@ -6,12 +6,12 @@ import asyncio
 import shutil
 
 from dashboard import units
-from dashboard.live import tmux
 from dashboard.live.observer import Observer
 from dashboard.live.watcher import FileEvents, watched_folders
 from dashboard.reports.doctor import Finding
 from dashboard.settings import Settings
 from dashboard.sources import discovery
+from dashboard.system import tmux
 
 
 async def watcher(settings: Settings) -> Finding:

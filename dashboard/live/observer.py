@@ -10,16 +10,17 @@ from pathlib import Path
 import psutil
 
 from dashboard.events import Session
+from dashboard.harnesses.codex import daemon
+from dashboard.harnesses.codex.daemon import Daemon
 from dashboard.index.queries import Index
-from dashboard.live import daemon, tmux
-from dashboard.live.daemon import Daemon
-from dashboard.live.processes import Owner, ProcessProbe, Seen, listens_on
 from dashboard.live.status import Evidence, believable
-from dashboard.live.tmux import Pane
 from dashboard.settings import Settings
 from dashboard.sources import hcom
 from dashboard.sources.discovery import signature
 from dashboard.sources.hcom import Hcom, Identity
+from dashboard.system import tmux
+from dashboard.system.processes import Owner, ProcessProbe, Seen, listens_on
+from dashboard.system.tmux import Pane
 
 #: Older observations of processes are not trusted.
 _STALE_SECONDS = 8

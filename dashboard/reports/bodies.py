@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from dashboard import text
 from dashboard.events import Item, Json
+from dashboard.harnesses.codex.rollout import bodies as rollout_bodies
 from dashboard.index.queries import Index, file_of
 from dashboard.sources import han, lines
-from dashboard.sources.codex import bodies as rollout_bodies
 from dashboard.sources.values import mapping
 
 #: A larger record is mostly images, so it is named and not loaded.

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from dashboard import __version__, units
 from dashboard.events import Json
+from dashboard.harnesses.codex import rules
 from dashboard.index.queries import Index, Scope
 from dashboard.reports import hook_setup
 from dashboard.settings import Settings
 from dashboard.sources import discovery
-from dashboard.sources.codex import rules
 
 _EMPTY_ADVICE = {
     "rollout": "Run Codex once, or point --codex-home at its home.",

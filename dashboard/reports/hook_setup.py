@@ -10,10 +10,10 @@ from dashboard import units
 from dashboard.capture import command
 from dashboard.errors import UserError
 from dashboard.events import Json
+from dashboard.harnesses.codex import hooks
+from dashboard.harnesses.codex.hooks import Hook
 from dashboard.reports.hook_health import HookWarning
 from dashboard.settings import Settings
-from dashboard.sources.codex import hooks
-from dashboard.sources.codex.hooks import Hook
 from dashboard.sources.values import mapping
 
 TRUST_ADVICE = "Start Codex and trust them in /hooks."

@@ -9,12 +9,12 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from dashboard.events import Json, Session
+from dashboard.harnesses.codex import rules
+from dashboard.harnesses.codex.rules import Pattern, Rule
 from dashboard.index.queries import Index, Scope
 from dashboard.reports.escalations import Escalation
 from dashboard.settings import Settings
 from dashboard.sources import shell
-from dashboard.sources.codex import rules
-from dashboard.sources.codex.rules import Pattern, Rule
 
 _INTERPRETERS = (
     "bash sh zsh fish dash ksh csh tcsh pwsh powershell cmd python pypy node nodejs deno bun ruby perl php lua "

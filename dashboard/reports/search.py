@@ -104,8 +104,8 @@ async def in_output(index: Index, typed: str, scope: Scope) -> AsyncGenerator[li
 
 
 def _scan(path: str, items: list[Item], terms: list[str], stop: threading.Event) -> list[tuple[Item, str]]:
+    from dashboard.harnesses.codex.rollout import bodies
     from dashboard.sources import lines
-    from dashboard.sources.codex import bodies
 
     owners = {offset: item for item in items for offset in (*item.data.get("earlier_outputs", ()), item.result_offset)}
     folded = [fold(term) for term in terms]

@@ -20,18 +20,19 @@ from dashboard.actions import notify
 from dashboard.errors import UserError
 from dashboard.events import Session
 from dashboard.index.schema import DamagedIndexError
-from dashboard.live import agents, tmux
+from dashboard.live import agents
 from dashboard.live.alerts import Alert, Alerts
 from dashboard.live.monitor import Monitor
 from dashboard.live.snapshot import Snapshot
 from dashboard.reports.moment import Moment
 from dashboard.settings import Settings
+from dashboard.system import tmux
 from dashboard.ui import bindings, theme
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.board import WIDE, Board
 from dashboard.ui.screens.page import Page
-from dashboard.ui.widgets.drawn import Drawn
+from dashboard.ui.widgets.line_widget import Drawn
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the styles inside the package, and a checkout has them beside it.
@@ -189,7 +190,7 @@ class Dashboard(App[bool]):
         self._go_to("hooks", "HooksScreen")
 
     def action_escalations(self) -> None:
-        self._go_to("ledger", "LedgerScreen")
+        self._go_to("escalations", "LedgerScreen")
 
     def action_compactions(self) -> None:
         self._go_to("compactions", "CompactionsScreen")

@@ -15,7 +15,7 @@ import psutil
 
 from dashboard.capture import command
 from dashboard.demo.logs import Clock, Thread
-from dashboard.sources.codex.hooks import Hook
+from dashboard.harnesses.codex.hooks import Hook
 from tests.bench.history import NEEDLE, multiply, write_history
 from tests.bench.terminal import Terminal
 

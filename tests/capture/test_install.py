@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dashboard.errors import UserError
-from dashboard.sources.codex import hooks
+from dashboard.harnesses.codex import hooks
 
 ORIGINAL = """{
 \t"note": "kept, é \\u00e9",

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from dashboard.capture import command
-from dashboard.sources.codex.hooks import Hook
+from dashboard.harnesses.codex.hooks import Hook
 
 SHELLS = [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.which(name))]
 

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from dashboard.sources.codex import hooks, rules
+from dashboard.harnesses.codex import hooks, rules
 from tests.driving import press, shows
 from tests.e2e import offline
 from tests.reports.test_rules import RULES, write_rules

@@ -14,9 +14,9 @@ from datetime import datetime
 import pytest
 from websockets.asyncio.server import unix_serve
 
-from dashboard.live import processes
-from dashboard.live.glance import glance
 from dashboard.live.monitor import Monitor
+from dashboard.live.prober import glance
+from dashboard.system import processes
 from tests.driving import until
 
 HOLD = """

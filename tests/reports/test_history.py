@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from dashboard.index.queries import Scope
-from dashboard.reports import compactions, search, sessions, timeline, told, windows
+from dashboard.reports import compaction_detail, compactions, instructions, search, sessions, timeline
 from dashboard.reports.moment import Moment
 from tests.homes import HOSTILE, RECORDINGS
 
@@ -175,7 +175,7 @@ async def test_what_the_model_was_told(home):
     thread.prompt("Two", "read-only")
     thread.message("user", "# AGENTS.md instructions for /x\n" + "x" * 32_768)
     async with home.index() as index:
-        parts = told.parts(await timeline.load(index, await index.find_session(thread.id), Moment(0)))
+        parts = instructions.parts(await timeline.load(index, await index.find_session(thread.id), Moment(0)))
     assert [(part.item.name, bool(part.warning)) for part in parts if part.item.kind == "instruction"] == [
         ("base instructions", False), ("permissions", False), ("AGENTS.md", False), ("AGENTS.md", True),
     ]  # fmt: skip
@@ -208,7 +208,7 @@ def test_what_the_log_does_not_record_is_null(home):
 async def test_the_window_item_by_item_agrees_with_the_counts(home, recording):
     async with home.copy(recording).index() as index:
         rows = await compactions.fetch(index, Scope())
-        loaded = [await windows.load(index, row) for row in rows]
+        loaded = [await compaction_detail.load(index, row) for row in rows]
     assert rows
     assert [(w.counts(kept=True), w.counts(kept=False)) for w in loaded] == [
         (r.item.data["kept"], r.item.data["dropped"]) for r in rows
@@ -225,7 +225,7 @@ async def test_dropped_prompts_come_first(home):
     home.tick()
     thread.compact("Summary")
     async with home.index() as index:
-        window = await windows.load(index, (await compactions.fetch(index, Scope()))[0])
+        window = await compaction_detail.load(index, (await compactions.fetch(index, Scope()))[0])
     assert [(held.text, held.kept) for held in window.held] == [
         ("Kept for now", False), ("Lost", False), ("ls", False), ("Second", True), ("Third", True),
     ]  # fmt: skip

@@ -1,8 +1,8 @@
 import pytest
 
+from dashboard.harnesses.codex import rules
 from dashboard.reports.rules import dangers
 from dashboard.sources import shell
-from dashboard.sources.codex import rules
 
 RULES = """\
 # A comment

@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.sources.codex.script import UNKNOWN, tool_calls
+from dashboard.harnesses.codex.rollout.script import UNKNOWN, tool_calls
 
 CASES = {
     "bare and quoted keys over several lines": (

@@ -236,6 +236,6 @@ class Board(SessionActions):
         return (row.session, row.item.id) if row and row.session else None
 
     def on_rows_opened(self, event: Rows.Opened) -> None:
-        from dashboard.ui.screens import sheets
+        from dashboard.ui.screens import details
 
-        self.app.push_screen(sheets.for_row(event.rows.current))
+        self.app.push_screen(details.for_row(event.rows.current))

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dashboard import text
 from dashboard.events import Session
 from dashboard.index.queries import Index, Scope
+from dashboard.reports import compaction_detail
 from dashboard.reports import compactions as report
-from dashboard.reports import windows
 from dashboard.reports.compactions import Compaction
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.browser import Browser
-from dashboard.ui.screens.window import WindowScreen
+from dashboard.ui.screens.compaction_detail import WindowScreen
 from dashboard.ui.views import compactions
 
 
@@ -42,7 +42,7 @@ class CompactionsScreen(Browser[Compaction]):
 
     def show_preview(self, row: Compaction) -> None:
         async def show(index: Index) -> None:
-            window = await windows.load(index, row)
+            window = await compaction_detail.load(index, row)
             self.preview.display_document(lambda width: compactions.overview(window, width, self.context))
 
         self.load(show, "preview")

@@ -13,7 +13,7 @@ from dashboard.reports.hook_health import Health, HookWarning
 from dashboard.reports.hooks import BAD, HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, paragraph
-from dashboard.ui.screens import sheets
+from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.views import hooks
 
@@ -87,7 +87,7 @@ class HooksScreen(Browser[Row]):
         self.load(show, "preview")
 
     def open_row(self, row: Row) -> None:
-        self.app.push_screen(sheets.for_row(row.latest if isinstance(row, Health) else row))
+        self.app.push_screen(details.for_row(row.latest if isinstance(row, Health) else row))
 
     def selection(self) -> tuple[Session, int | None] | None:
         run = None if self.list.current is None else hooks.run_of(self.list.current)

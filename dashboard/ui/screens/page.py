@@ -233,10 +233,10 @@ class SessionActions(Page):
             self.dash.open_transcript(*chosen)
 
     def _act(self, action: str) -> None:
-        from dashboard.ui import deeds
+        from dashboard.ui import session_actions
 
         if chosen := self.selection():
-            self.dash.start(lambda: deeds.DEEDS[action](self.dash, chosen[0]))
+            self.dash.start(lambda: session_actions.DEEDS[action](self.dash, chosen[0]))
 
     def action_jump(self) -> None:
         self._act("jump")

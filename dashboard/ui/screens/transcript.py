@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from dashboard.events import Item, Session
 from dashboard.index import fulltext
 from dashboard.index.queries import Index
-from dashboard.reports import bodies, search, timeline, told
+from dashboard.reports import bodies, instructions, search, timeline
 from dashboard.reports.bodies import Body
+from dashboard.reports.instructions import Told
 from dashboard.reports.timeline import Entry, Timeline
-from dashboard.reports.told import Told
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, highlight, plain
 from dashboard.ui.screens.page import SessionActions
@@ -73,7 +73,7 @@ class TranscriptScreen(SessionActions):
         self.session = session or self.session
         loaded = await timeline.load(index, self.session, moment)
         follows = self.session.id in moment.alive if is_first else self._is_following
-        self._timeline, self._told = loaded, told.parts(loaded)
+        self._timeline, self._told = loaded, instructions.parts(loaded)
         self._show()
         landing = (
             next((n for n, entry in enumerate(loaded.entries) if entry.item.id == self._landing), None)

@@ -14,7 +14,7 @@ from dashboard.ui.views import charts
 from dashboard.ui.views.context import ROOMY, Context
 
 if TYPE_CHECKING:
-    from dashboard.reports.windows import Held, Window
+    from dashboard.reports.compaction_detail import Held, Window
 
 EMPTY = "No context has been compacted. When one is, what it dropped is shown here."
 _CHART_HEIGHT = 5

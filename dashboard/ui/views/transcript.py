@@ -5,8 +5,8 @@ from __future__ import annotations
 from dashboard import units
 from dashboard.reports.bodies import Body
 from dashboard.reports.hooks import OUTCOME_GLYPHS
+from dashboard.reports.instructions import Told
 from dashboard.reports.timeline import Entry
-from dashboard.reports.told import Told
 from dashboard.ui.lines import BLANK, Line, brief, cell, joined, length, paragraph, spread
 from dashboard.ui.views import activity, charts, compactions, escalations, hooks, output
 from dashboard.ui.views.context import Context

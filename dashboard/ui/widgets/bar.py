@@ -9,7 +9,7 @@ from textual import events
 from textual.strip import Strip
 
 from dashboard.ui.lines import Line, crop
-from dashboard.ui.widgets.drawn import Drawn
+from dashboard.ui.widgets.line_widget import Drawn
 
 
 class Bar(Drawn):

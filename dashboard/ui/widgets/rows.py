@@ -16,7 +16,7 @@ from textual.strip import Strip
 
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, crop, length, paragraph
-from dashboard.ui.widgets.drawn import Drawn
+from dashboard.ui.widgets.line_widget import Drawn
 
 T = TypeVar("T")
 #: One column on the left for the cursor, and one on the right for the scroll thumb.

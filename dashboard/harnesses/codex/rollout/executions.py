@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dashboard.events import Json
+from dashboard.harnesses.codex.rollout import tools
+from dashboard.harnesses.codex.rollout.policy import Policy
 from dashboard.sources import shell
-from dashboard.sources.codex import tools
-from dashboard.sources.codex.policy import Policy
 from dashboard.sources.values import integer, mapping, number, string, strings
 
 

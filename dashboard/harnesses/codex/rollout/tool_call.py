@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from dashboard.events import Item
-from dashboard.sources.codex import script, tools
-from dashboard.sources.codex.policy import Policy
-from dashboard.sources.codex.tools import Step
+from dashboard.harnesses.codex.rollout import script, tools
+from dashboard.harnesses.codex.rollout.policy import Policy
+from dashboard.harnesses.codex.rollout.tools import Step
 from dashboard.sources.reader import Log
 
 #: A script is labelled by this much of the first thing that it did.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dashboard.events import Session
 from dashboard.index.queries import Index
-from dashboard.reports import windows
+from dashboard.reports import compaction_detail
+from dashboard.reports.compaction_detail import Held
 from dashboard.reports.compactions import Compaction
-from dashboard.reports.windows import Held
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.views import compactions
@@ -22,7 +22,7 @@ class WindowScreen(Browser[Held]):
 
     async def reload(self, index: Index) -> None:
         if not self.list.rows:
-            window = await windows.load(index, self._compaction)
+            window = await compaction_detail.load(index, self._compaction)
             self.list.show(window.held, "The window held no prompt, reply or call of its own.")
             self.preview.display_document(lambda width: compactions.overview(window, width, self.context))
 

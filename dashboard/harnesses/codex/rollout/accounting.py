@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dashboard.events import Json
-from dashboard.sources.codex import tokens
-from dashboard.sources.codex.thread import Thread
+from dashboard.harnesses.codex.rollout import tokens
+from dashboard.harnesses.codex.rollout.state import Thread
 from dashboard.sources.values import integer, mapping
 
 

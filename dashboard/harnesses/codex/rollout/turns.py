@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dashboard import text
 from dashboard.events import Item
-from dashboard.sources.codex.tokens import Usage, spent
+from dashboard.harnesses.codex.rollout.tokens import Usage, spent
 from dashboard.sources.reader import Log
 
 _REMEMBERED = 8

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from dashboard.sources.codex import tokens
-from dashboard.sources.codex.calls import Calls
-from dashboard.sources.codex.compaction import Window
-from dashboard.sources.codex.lineage import Lineage
-from dashboard.sources.codex.turns import Turns
+from dashboard.harnesses.codex.rollout import tokens
+from dashboard.harnesses.codex.rollout.call_tracker import Calls
+from dashboard.harnesses.codex.rollout.compaction import Window
+from dashboard.harnesses.codex.rollout.lineage import Lineage
+from dashboard.harnesses.codex.rollout.turns import Turns
 from dashboard.sources.reader import Log
 
 

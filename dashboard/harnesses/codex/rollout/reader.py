@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dashboard.events import Json, Session
-from dashboard.sources.codex import accounting, conversation, messages, review, tokens
-from dashboard.sources.codex.executions import execution
-from dashboard.sources.codex.thread import Thread
-from dashboard.sources.codex.vocabulary import is_known
+from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review, tokens
+from dashboard.harnesses.codex.rollout.executions import execution
+from dashboard.harnesses.codex.rollout.ignored_types import is_known
+from dashboard.harnesses.codex.rollout.state import Thread
 from dashboard.sources.discovery import LogFile
 from dashboard.sources.reader import Log
 from dashboard.sources.values import integer, mapping, string, timestamp

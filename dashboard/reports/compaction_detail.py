@@ -7,12 +7,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from dashboard.events import TOOL_KINDS, Item
+from dashboard.harnesses.codex.rollout import bodies, compaction
+from dashboard.harnesses.codex.rollout.compaction import GROUPS, Carried
 from dashboard.index.queries import Index, file_of
 from dashboard.reports import timeline
 from dashboard.reports.compactions import Compaction
 from dashboard.sources import lines
-from dashboard.sources.codex import bodies, compaction
-from dashboard.sources.codex.compaction import GROUPS, Carried
 
 #: Codex shortens a long prompt in the middle, so its start is what identifies it.
 _IDENTIFYING_CHARACTERS = 80

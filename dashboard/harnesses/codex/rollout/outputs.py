@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dashboard import text
-from dashboard.sources.codex import messages
+from dashboard.harnesses.codex.rollout import messages
 from dashboard.sources.values import integer, mapping, number, parse, string
 
 _RAN = re.compile(

@@ -6,9 +6,9 @@ import re
 
 from dashboard import text
 from dashboard.events import Json
-from dashboard.sources.codex import messages, review
-from dashboard.sources.codex.outputs import Refusal
-from dashboard.sources.codex.thread import Thread
+from dashboard.harnesses.codex.rollout import messages, review
+from dashboard.harnesses.codex.rollout.outputs import Refusal
+from dashboard.harnesses.codex.rollout.state import Thread
 from dashboard.sources.hook_output import add_trace
 from dashboard.sources.values import mapping, string, strings
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dashboard.events import Item
+from dashboard.harnesses.codex.rollout.outputs import Refusal
+from dashboard.harnesses.codex.rollout.policy import Policy
+from dashboard.harnesses.codex.rollout.tools import Step
 from dashboard.sources import shell
-from dashboard.sources.codex.outputs import Refusal
-from dashboard.sources.codex.policy import Policy
-from dashboard.sources.codex.tools import Step
 from dashboard.sources.reader import Log
 
 #: Codex times its own prompt. A rule or a hook answers in milliseconds, and a person does not.

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Literal
 
 from textual.app import SuspendNotSupported
 
-from dashboard.actions import panes, threads
+from dashboard.actions import panes, sessions
 from dashboard.errors import UserError
 from dashboard.events import Session
-from dashboard.live import tmux
-from dashboard.ui.screens.prompts import MessagePrompt, PanePrompt
+from dashboard.system import tmux
+from dashboard.ui.dialogs import MessagePrompt, PanePrompt
 
 if TYPE_CHECKING:
     from dashboard.ui.app import Dashboard
@@ -44,7 +44,7 @@ async def message(app: Dashboard, session: Session) -> None:
         app.drafts[session.id] = words  # Offered again if sending fails.
         is_on_hcom = session.id in app.monitor.observer.hcom.instances
         app.tell(
-            await threads.send(session, app.snapshot.identity(session) if is_on_hcom else None, words, app.settings)
+            await sessions.send(session, app.snapshot.identity(session) if is_on_hcom else None, words, app.settings)
         )
         del app.drafts[session.id]
 
@@ -54,11 +54,11 @@ async def copy_id(app: Dashboard, session: Session) -> None:
 
 
 async def copy_resume(app: Dashboard, session: Session) -> None:
-    app.copy(threads.launch(session, "resume").typed())
+    app.copy(sessions.launch(session, "resume").typed())
 
 
 async def _launch(app: Dashboard, session: Session, verb: Literal["resume", "fork"]) -> None:
-    launch = threads.launch(_main_thread(app, session), verb)
+    launch = sessions.launch(_main_thread(app, session), verb)
     if tmux.own_socket():
         await panes.open_window(launch)
         return

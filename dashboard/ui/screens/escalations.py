@@ -14,7 +14,7 @@ from dashboard.reports.rules import RulesReport, RuleUse, Suggestion
 from dashboard.reports.sessions import split_filters
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
-from dashboard.ui.screens import sheets
+from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.views import agents, escalations
 from dashboard.ui.views.context import Context
@@ -137,10 +137,10 @@ class LedgerScreen(Browser[Row]):
 
     def open_row(self, row: Row) -> None:
         if isinstance(row, Escalation):
-            self.app.push_screen(sheets.for_row(row))
+            self.app.push_screen(details.for_row(row))
         else:
             session = chosen[0] if (chosen := self.selection()) else None
-            self.app.push_screen(sheets.Sheet(self.TABS[self.tab], lambda *args: self._detail(row, *args), session))
+            self.app.push_screen(details.Sheet(self.TABS[self.tab], lambda *args: self._detail(row, *args), session))
 
     def selection(self) -> tuple[Session, int | None] | None:
         match self.list.current:

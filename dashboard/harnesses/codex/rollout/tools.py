@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from dashboard import text
 from dashboard.events import Item, Json, Kind
+from dashboard.harnesses.codex.rollout.policy import Policy, writable_paths
+from dashboard.harnesses.codex.rollout.script import UNKNOWN
 from dashboard.sources import shell
-from dashboard.sources.codex.policy import Policy, writable_paths
-from dashboard.sources.codex.script import UNKNOWN
 from dashboard.sources.values import compact, mapping, sequence, string, strings
 
 _COMMAND_TOOLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec", "unified_exec"})

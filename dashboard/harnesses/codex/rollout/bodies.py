@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dashboard.events import Item, Json
-from dashboard.sources.codex import executions, messages, outputs, script, tools
+from dashboard.harnesses.codex.rollout import executions, messages, outputs, script, tools
 from dashboard.sources.values import compact, mapping, parse, string, strings
 
 

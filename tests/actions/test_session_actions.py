@@ -2,11 +2,11 @@ import sys
 
 import pytest
 
-from dashboard.actions import panes, threads
+from dashboard.actions import panes, sessions
 from dashboard.demo.hcom import Hcom
 from dashboard.errors import UserError
 from dashboard.events import Session
-from dashboard.live.tmux import Pane
+from dashboard.system.tmux import Pane
 from tests.driving import press, settled, shows, until
 from tests.homes import fake_program
 from tests.live.test_observations import HOLD, lock_of
@@ -53,7 +53,7 @@ async def test_copying_the_id_and_the_resume_command(home):
 
 def test_an_id_from_a_log_cannot_be_an_option():
     with pytest.raises(UserError):
-        threads.launch(Session("--dangerously-bypass-approvals-and-sandbox", home="/h"), "resume")
+        sessions.launch(Session("--dangerously-bypass-approvals-and-sandbox", home="/h"), "resume")
 
 
 @pytest.mark.parametrize(("key", "verb"), [("r", "resume"), ("F", "fork")])

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from dashboard import text
 from dashboard.events import Item, Json
-from dashboard.sources.codex import outputs, tools
-from dashboard.sources.codex.call import LABEL_LENGTH, Call, item_of
-from dashboard.sources.codex.escalations import Escalations, elapsed_ms, wait_ms
-from dashboard.sources.codex.executions import Execution
-from dashboard.sources.codex.outputs import Refusal, Result
-from dashboard.sources.codex.policy import Policy, writable_paths
-from dashboard.sources.codex.script import UNKNOWN
-from dashboard.sources.codex.tools import Step
+from dashboard.harnesses.codex.rollout import outputs, tools
+from dashboard.harnesses.codex.rollout.escalations import Escalations, elapsed_ms, wait_ms
+from dashboard.harnesses.codex.rollout.executions import Execution
+from dashboard.harnesses.codex.rollout.outputs import Refusal, Result
+from dashboard.harnesses.codex.rollout.policy import Policy, writable_paths
+from dashboard.harnesses.codex.rollout.script import UNKNOWN
+from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, item_of
+from dashboard.harnesses.codex.rollout.tools import Step
 from dashboard.sources.reader import Log
 from dashboard.sources.values import mapping, parse, string
 

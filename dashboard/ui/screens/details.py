@@ -19,9 +19,9 @@ from dashboard.reports.hooks import HookRun
 from dashboard.reports.timeline import Entry
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
+from dashboard.ui.screens.compaction_detail import WindowScreen
 from dashboard.ui.screens.hook_run import HookRunScreen, PassesScreen
 from dashboard.ui.screens.page import Page, SessionActions
-from dashboard.ui.screens.window import WindowScreen
 from dashboard.ui.views import agents, escalations, transcript
 from dashboard.ui.views.agents import AgentRow
 from dashboard.ui.views.context import Context

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from dashboard import text
 from dashboard.events import Item, Json
-from dashboard.sources.codex import messages
-from dashboard.sources.codex.turns import Turns
+from dashboard.harnesses.codex.rollout import messages
+from dashboard.harnesses.codex.rollout.turns import Turns
 from dashboard.sources.reader import Log
 from dashboard.sources.values import integer, mapping, sequence, string
 

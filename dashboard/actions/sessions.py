@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dashboard import text
-from dashboard.actions import programs
 from dashboard.errors import UserError
 from dashboard.events import Session
 from dashboard.settings import Settings
 from dashboard.sources.hcom import Identity
+from dashboard.system import programs
 
 _NAME = re.compile(r"\w[\w-]*", re.ASCII)
 

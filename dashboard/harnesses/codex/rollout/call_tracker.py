@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 
 from dashboard import text
 from dashboard.events import Item, Session
-from dashboard.sources.codex import outputs, tools
-from dashboard.sources.codex.call import LABEL_LENGTH, Call, best_step, item_of
-from dashboard.sources.codex.endings import Endings
-from dashboard.sources.codex.executions import Execution
-from dashboard.sources.codex.outputs import Result
-from dashboard.sources.codex.policy import Policy
-from dashboard.sources.codex.tools import Step
+from dashboard.harnesses.codex.rollout import outputs, tools
+from dashboard.harnesses.codex.rollout.executions import Execution
+from dashboard.harnesses.codex.rollout.outcomes import Endings
+from dashboard.harnesses.codex.rollout.outputs import Result
+from dashboard.harnesses.codex.rollout.policy import Policy
+from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, best_step, item_of
+from dashboard.harnesses.codex.rollout.tools import Step
 from dashboard.sources.hook_output import add_trace
 from dashboard.sources.reader import Log
 from dashboard.sources.values import mapping

@@ -7,7 +7,7 @@ from textual.containers import Container
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from dashboard.live.tmux import Pane
+from dashboard.system.tmux import Pane
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, cell
 from dashboard.ui.widgets.bar import Bar

@@ -10,7 +10,7 @@ import click
 from dashboard import text, units
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.running import with_index
+from dashboard.cli.with_backend import with_index
 from dashboard.errors import UserError
 from dashboard.index.queries import Index
 from dashboard.settings import Settings
@@ -59,7 +59,7 @@ def index(rebuild: bool, as_json: bool) -> None:
 def doctor(as_json: bool) -> None:
     """Say what was found, and what to do about the rest. Safe to paste into a bug report."""
     from dashboard.live import diagnosis
-    from dashboard.live.glance import glance
+    from dashboard.live.prober import glance
     from dashboard.reports import doctor as checks
     from dashboard.reports import hook_setup
 

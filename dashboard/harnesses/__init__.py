@@ -1,0 +1,1 @@
+"""One package for each coding agent. The rest of the program reaches them only through the registry."""

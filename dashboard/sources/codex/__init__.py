@@ -1,1 +1,0 @@
-"""Codex's rollouts, titles, rules and hook definitions."""

@@ -1,0 +1,1 @@
+"""This machine: its processes, tmux, and running other programs."""
