@@ -1,5 +1,5 @@
-"""The one error that is meant for the user's eyes."""
+"""The error that is shown to the user as a message."""
 
 
 class UserError(Exception):
-    """Something the user can act on. Its message is shown in place of a traceback."""
+    """Something that the user can act on. Its message is shown in place of a traceback."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -46,9 +45,12 @@ class Settings:
 
     def place_of(self, key: str) -> str:
         """Where a setting came from, for a mistake that only the dashboard can see."""
-        source = read_text(self.file) if self.file else ""
-        in_file = self.file and _flatten(parse_toml(self.file, source)).get(key) == getattr(self, OPTIONS[key][0])
-        return f"{self.file}, line {line_of(source, key)}: {key}" if in_file else f"--{key}"
+        if self.file:
+            source = read_text(self.file)
+            field_name, _ = OPTIONS[key]
+            if _flatten(parse_toml(self.file, source)).get(key) == getattr(self, field_name):
+                return f"{self.file}, line {line_of(source, key)}: {key}"
+        return f"--{key}"
 
     @property
     def all_homes(self) -> tuple[Path, ...]:
@@ -59,10 +61,8 @@ class Settings:
         return self.data_dir / "capture"
 
     @property
-    def index_path(self) -> Path:
-        """Each set of folders has its own index, so that copies watching different homes never fight."""
-        folders = (*sorted(self.all_homes), self.han_home, self.claude_home, self.capture_dir)
-        return self.cache_dir / f"index-{zlib.crc32(b'|'.join(map(os.fsencode, folders))):08x}.db"
+    def log_path(self) -> Path:
+        return self.state_dir / "codexdash.log"
 
 
 def _folder(value: object) -> Path:
@@ -88,7 +88,9 @@ def _word(value: object) -> str:
 
 
 def _keys(value: object) -> str:
-    keys = [key.strip() for key in _word(",".join(map(_word, value)) if isinstance(value, list) else value).split(",")]
+    if isinstance(value, list):
+        value = ",".join(map(_word, value))
+    keys = [key.strip() for key in _word(value).split(",")]
     for key in keys:
         *modifiers, name = key.split("+") if key != "+" else [key]
         is_named = re.fullmatch(r".|f\d\d?", name) or name in NAMED_KEYS
@@ -157,10 +159,10 @@ def load(config: Path | None = None, codex_homes: Sequence[str] = ()) -> Setting
     return replace(settings, codex_homes=_folders(list(codex_homes))) if codex_homes else settings
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, keep_byte_order_mark: bool = False) -> str:
     """A file that people edit, with its line ends as they are."""
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        return path.read_bytes().decode("utf-8" if keep_byte_order_mark else "utf-8-sig")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -202,7 +204,10 @@ def _read(path: Path) -> dict[str, Any]:
 def _flatten(document: dict[str, Any]) -> dict[str, object]:
     flat: dict[str, object] = {}
     for name, value in document.items():
-        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
+        if isinstance(value, dict):
+            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
+        else:
+            flat[name] = value
     return flat
 
 

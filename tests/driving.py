@@ -33,13 +33,18 @@ async def shows(app, *wanted):
         raise AssertionError(f"{wanted} is not on the screen:\n{screen_text(app)}") from None
 
 
+def is_loading(app):
+    """The monitor never ends, and an action may be waiting for a dialog, so neither counts."""
+    return any(not worker.is_finished for worker in app.workers if worker.group not in ("monitor", "actions"))
+
+
 async def settled(pilot):
     """Until the logs are read, and no report is loading."""
     app = pilot.app
     await until(lambda: app.snapshot.complete and not app.snapshot.progress, "the index")
     for _ in range(3):
         await pilot.pause()
-        await until(lambda: all(w.is_finished for w in app.workers if w.group not in ("monitor", "deeds")), "reports")
+        await until(lambda: not is_loading(app), "reports")
     await pilot.pause()
 
 

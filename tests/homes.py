@@ -11,8 +11,11 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from dashboard import settings, units
+from dashboard.backend import Backend, CatchUp
 from dashboard.cli import codexdash
 from dashboard.demo.logs import Clock, Thread
+from dashboard.harnesses import registry
+from dashboard.index import location
 from dashboard.index.ingest import Ingest
 from dashboard.index.queries import Index
 from dashboard.index.writer import Writer
@@ -36,6 +39,10 @@ class Home:
     @property
     def settings(self):
         return settings.load()
+
+    @property
+    def index_path(self):
+        return location.index_path(self.settings)
 
     def close(self):
         for thread in self._threads:
@@ -90,29 +97,45 @@ class Home:
     def rows(self, command, session_id=None):
         return self.ask(command, "--all", *(["--session", session_id] if session_id else []))
 
+    def only(self, field):
+        """A field of the one session that there is."""
+        (row,) = self.rows("sessions")
+        return row[field]
+
+    def totals(self):
+        return {row["id"]: row["tokens"]["total"] for row in self.rows("sessions")}
+
     def catch_up(self):
-        with closing(Ingest(Writer(self.settings.index_path))) as ingest:
-            ingest.sweep(discovery.scan(discovery.roots(self.settings)))
+        with closing(Writer(self.index_path)) as writer, closing(Ingest(writer)) as ingest:
+            ingest.sweep(discovery.scan(registry.roots(self.settings)))
             while not ingest.backlog.wait(1):
                 pass
 
     @asynccontextmanager
     async def index(self):
         self.catch_up()
-        async with Index.open(self.settings.index_path) as index:
+        async with Index.open(self.index_path) as index:
             yield index
+
+    @asynccontextmanager
+    async def backend(self, **options):
+        backend = Backend(self.settings, print, CatchUp(lambda _: None), **options)
+        try:
+            yield backend
+        finally:
+            await backend.close()
 
     def dump(self):
         """All that the index holds, apart from ids and file signatures."""
         queries = (
-            "SELECT key, files.offset, item_count, session_id, summary, skipped FROM files JOIN readers ON file = id",
+            "SELECT key, files.offset, item_count, session_id, summary, problems FROM files JOIN readers ON file = id",
             "SELECT * FROM sessions",
             "SELECT key, items.id & 0xffffffff, items.session_id, kind, at, items.offset, name, outcome, exit_code,"
-            " duration_ms, result_offset, context, inherited, data, text"
+            " duration_ms, result_offset, context, inherited, detail, text"
             " FROM items JOIN files ON files.id = items.id >> 32",
             "SELECT term, doc, cnt FROM temp.words",
         )
-        with closing(sqlite3.connect(self.settings.index_path)) as db:
+        with closing(sqlite3.connect(self.index_path)) as db:
             db.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab(main, search, row)")
             return [sorted(db.execute(query), key=repr) for query in queries]
 
@@ -123,6 +146,9 @@ class Home:
 def uuid7(number):
     """Time-ordered ids: a larger number is later."""
     return f"01a2ad00-{number:04x}-7000-8000-{number:012x}"
+
+
+A, B, C = uuid7(10), uuid7(20), uuid7(30)
 
 
 def meta(thread_id, **fields):
@@ -137,6 +163,17 @@ def meta(thread_id, **fields):
 
 def event(kind, **fields):
     return "event_msg", {"type": kind, **fields}
+
+
+DONE = event("task_complete")
+
+
+def started(number):
+    return event("task_started", turn_id=uuid7(number))
+
+
+def spawned_by(parent):
+    return {"source": {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}}
 
 
 def item(kind, **fields):

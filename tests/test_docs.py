@@ -1,14 +1,18 @@
 """The manual keeps up with the program."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
 
 import click
+import pytest
 
 from dashboard import settings
 from dashboard.cli import codexdash
 from dashboard.keys import KEYS
+from tests.homes import A, meta
+from tests.test_frozen_output import FROZEN
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,30 +36,43 @@ def test_every_command_and_flag_is_documented():
         assert not {flag for flag in flags if not re.search(rf"{flag}\b", manual)}, name
 
 
-def test_every_json_field_is_documented(home):
-    home.copy("codex-0.177.3").thread().hook("ruff", "lint").exits("")
-    lists = (
-        "status",
-        "sessions",
-        "hooks",
-        "hooks --health",
-        "escalations",
-        "compactions",
-        "rules",
-        "search tests",
-        "index",
-        "capture status",
-    )
-    shown = home.ask("show", home.id("tools"))
-    rows = [home.ask(*words.split())[0] for words in lists] + [
-        home.ask("stats"),
-        home.ask("doctor"),
-        shown,
-        shown["items"][0],
-    ]
-    assert not {field for row in rows for field in row} - set(
-        re.findall(r"\w+", " ".join(re.findall("`(.*?)`", page("commands.md"))))
-    )
+def documented_fields(command):
+    section = page("commands.md").partition(f"\n## `{command}`\n")[2].partition("\n## ")[0]
+    table = section.partition("| Field | Meaning |\n")[2].partition("\n\n")[0]
+    return {field for row in table.strip().split("\n") for field in re.findall("`(.*?)`", row.split("|")[1])}
+
+
+def printed_fields(value, documented, path=""):
+    """The paths of the values, as the manual writes them. A path that it lists is not looked into."""
+    if path in documented or not isinstance(value, dict | list):
+        return {path}
+    if isinstance(value, list):
+        return {field for row in value for field in printed_fields(row, documented, path and f"{path}[]")}
+    return {field for key in value for field in printed_fields(value[key], documented, f"{path}.{key}".lstrip("."))}
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["status", "sessions", "hooks", "hooks --health", "escalations", "compactions", "rules", "search", "show", "stats",
+     "capture status", "index"],
+)  # fmt: skip
+def test_the_json_fields_are_exactly_those_that_are_documented(command):
+    documented, printed = documented_fields(command), set()
+    for arguments, _, row in (line.partition("\t") for path in FROZEN.iterdir() for line in path.open()):
+        words, _, key = arguments.partition(" .")
+        if f"{words} ".startswith(f"{command} ") and ("--health" in words) == ("--health" in command):
+            printed |= printed_fields({key: [json.loads(row)]} if key else json.loads(row), documented)
+    parents = {field.rpartition(".")[0] for field in documented}
+    assert printed - parents == documented
+
+
+def test_doctors_fields_are_documented(home):
+    home.copy("codex-0.177.3").write(A, meta(A), b"damaged\n", ("new_type", {}))
+    documented, found = documented_fields("doctor"), home.ask("doctor")
+    for section, rows in found.items():
+        if isinstance(rows, list):
+            documented |= {field.replace("*", section) for field in documented if rows}
+    assert printed_fields(found, documented) == {field for field in documented if "*" not in field}
 
 
 def test_every_setting_and_key_is_documented():

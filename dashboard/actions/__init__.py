@@ -1,1 +1,1 @@
-"""What acts on the outside. Programs get their arguments as a list, never through a shell."""
+"""What codexdash does to the outside, always because the user asked for it."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import orjson
 
-from dashboard import text
+from dashboard import text, units
 from dashboard.live.alerts import Alert
 from dashboard.settings import Settings
 from dashboard.system import programs
@@ -20,7 +20,7 @@ def title_sequence(title: str) -> str:
 
 
 def desktop_sequence(alert: Alert, env: Mapping[str, str] = os.environ) -> str:
-    """One notification, in the dialect of the terminal. Sending them all would show two in some."""
+    """One notification, in the dialect of the terminal. Some terminals know two dialects, and would show both."""
     title, body = (text.one_line(part, 200).replace(";", ",") for part in (alert.title, alert.message))
     term = env.get("TERM", "")
     if "kitty" in term or "KITTY_WINDOW_ID" in env:
@@ -29,8 +29,22 @@ def desktop_sequence(alert: Alert, env: Mapping[str, str] = os.environ) -> str:
         sequence = f"\x1b]777;notify;{title};{body}\x07"
     else:
         sequence = f"\x1b]9;{title}: {body}\x07"
-    return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\" if env.get("TMUX") else sequence
+    if env.get("TMUX"):
+        # tmux passes on what is wrapped like this, and drops any other sequence that it does not know.
+        return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
+    return sequence
 
 
 async def run_command(alert: Alert, settings: Settings) -> None:
-    await programs.run(settings.alert_command, stdin=orjson.dumps(alert.as_json()) + b"\n")
+    """The user's command gets one line of JSON. Its fields are a promise, as those of `--json` are."""
+    session = alert.session
+    fields = {
+        "event": alert.kind,
+        "at": units.iso(alert.at),
+        "title": alert.title,
+        "message": alert.message,
+        "session_id": session.id if session else None,
+        "cwd": session.cwd if session else None,
+        "session_title": session.title if session else None,
+    }
+    await programs.run(settings.alert_command, stdin=orjson.dumps(fields) + b"\n")

@@ -1,62 +1,53 @@
-"""Asks Codex or hcom to do something with a thread: resume it, fork it, or give it a message."""
+"""Finds a session's pane, gives it a message, or resumes it. The session's harness says how."""
 
 from __future__ import annotations
 
-import os
+import asyncio
 import re
-import shlex
-from pathlib import Path
-from typing import Literal, NamedTuple
 
-from dashboard import text
 from dashboard.errors import UserError
-from dashboard.events import Session
+from dashboard.harnesses import registry
+from dashboard.harnesses.base import Control
+from dashboard.live.observer import Observer
+from dashboard.model.session import Session
+from dashboard.model.status import Owner
+from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.settings import Settings
-from dashboard.sources.hcom import Identity
-from dashboard.system import programs
+from dashboard.system import programs, tmux
 
-_NAME = re.compile(r"\w[\w-]*", re.ASCII)
-
-
-class Launch(NamedTuple):
-    argv: list[str]
-    folder: str | None
-    env: dict[str, str]
-
-    def typed(self) -> str:
-        """As a line to paste into a shell."""
-        enter = f"cd {shlex.quote(text.safe(self.folder))} && " if self.folder else ""
-        return (
-            enter + "".join(f"{name}={shlex.quote(value)} " for name, value in self.env.items()) + shlex.join(self.argv)
-        )
-
-    def check_folder(self) -> None:
-        if self.folder and not os.path.isdir(self.folder):
-            raise UserError(f"The session's folder is gone: {self.folder}")
+_HCOM_NAME = re.compile(r"\w[\w-]*", re.ASCII)
 
 
-def _thread(session: Session) -> str:
-    """The id comes from a log, so it must not be able to pass for an option."""
-    if session.home is None or not _NAME.fullmatch(session.id):
-        raise UserError("Codex has no rollout for this session.")
-    return session.id
+def _control(session: Session) -> Control:
+    if session.harness not in registry.HARNESSES:
+        raise UserError(f"codexdash knows this {session.harness} session only from its hooks, and cannot act on it.")
+    return registry.HARNESSES[session.harness].control()
 
 
-def _home(session: Session) -> dict[str, str]:
-    is_default = session.home == str(Path.home() / ".codex") and not os.environ.get("CODEX_HOME")
-    return {} if is_default or not session.home else {"CODEX_HOME": session.home}
+def launch(session: Session, verb: LaunchVerb) -> Launch:
+    return _control(session).launch(session, verb)
 
 
-def launch(session: Session, verb: Literal["resume", "fork"]) -> Launch:
-    folder = session.cwd if session.cwd and os.path.isabs(session.cwd) else None
-    return Launch(["codex", verb, _thread(session)], folder, _home(session))
-
-
-async def send(session: Session, hcom_identity: Identity | None, message: str, settings: Settings) -> str:
-    """Returns which way it went."""
-    if hcom_identity and _NAME.fullmatch(hcom_identity.display):
-        argv = ["hcom", "send", "-b", f"@{hcom_identity.display}", "--", message]
+async def send(session: Session, message: str, observer: Observer, settings: Settings) -> str:
+    """Returns a sentence that says which way it went."""
+    identity = observer.identity(session)
+    if identity and session.id in observer.hcom.statuses and _HCOM_NAME.fullmatch(identity.display):
+        argv = ["hcom", "send", "-b", f"@{identity.display}", "--", message]
         await programs.run(argv, env={"HCOM_DIR": str(settings.hcom_home)})
         return "Sent through hcom."
-    await programs.run(["codex", "queue", f"--thread={_thread(session)}", f"--message={message}"], env=_home(session))
-    return "Queued in Codex."
+    return await _control(session).send(session, message)
+
+
+async def find_panes(session: Session, owner: Owner | None) -> list[Pane]:
+    """The panes that may be a session's. It is exactly one if the session's process is known to run there."""
+    sockets = {socket for socket in (tmux.own_socket(), owner.tmux_socket if owner else None) if socket}
+    # With no socket known, tmux finds its default server.
+    servers = await asyncio.gather(*map(tmux.panes, sockets)) if sockets else [await tmux.panes(None)]
+    panes = [pane for server in servers for pane in server if not tmux.is_own_pane(pane)]
+    if not panes:
+        raise UserError("Going to an agent needs it to run in tmux.")
+    found = [pane for pane in panes if owner and pane.pid in owner.lineage]
+    found = found or _control(session).likely_panes(session, panes)
+    if not found:
+        raise UserError("No tmux pane shows this agent. Its terminal may be closed, or outside tmux.")
+    return found

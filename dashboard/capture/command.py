@@ -7,10 +7,12 @@ import shlex
 import sys
 from pathlib import Path
 
-from dashboard.harnesses.codex.hooks import Hook
+from dashboard.model.config import HookDefinition
 from dashboard.sources import shell
 
 WRAPPER = Path(__file__).with_name("wrapper.py")
+#: The file in the capture folder that holds the traceback of the wrapper's last failure.
+WRAPPER_LOG = "wrapper.log"
 _FORMAT = "1"
 _RUNNERS = frozenset(
     {
@@ -33,10 +35,11 @@ def _quote(word: str) -> str:
     return "'" + re.sub(r"['\\]", lambda special: f"'\\{special[0]}'", word) + "'"
 
 
-def wrap(hook: Hook, original: str, folder: Path) -> str:
+def wrap(hook: HookDefinition, original: str, folder: Path) -> str:
     """If Python or the wrapper is gone, the tests fail and the same shell runs the original instead."""
     python, wrapper, command = _quote(sys.executable), _quote(str(WRAPPER)), _quote(original)
-    settings = [_FORMAT, str(folder), name_of(original), str(hook.timeout), "async" if hook.is_async else "sync"]
+    mode = "async" if hook.is_async else "sync"
+    settings = [_FORMAT, str(folder), name_of(original), str(hook.timeout_seconds), mode]
     run = f'exec {python} -IS {wrapper} {" ".join(map(_quote, settings))} "$0" {command}'
     return f"test -x {python} && test -s {wrapper} && {run}; eval {command}"
 
@@ -50,12 +53,13 @@ def unwrap(command: str) -> str | None:
     except ValueError:
         return None
     match words:
+        # The `;` after the quoted command is part of the same word.
         case ["test", "-x", _, "&&", "test", "-s", _, "&&", "exec", _, "-IS", _, "1", _, _, _, _, "$0", ran, "eval", _]:
             return ran.removesuffix(";")
     return None
 
 
-def left_alone(command: str) -> str | None:
+def why_left_alone(command: str) -> str | None:
     """Why a hook should not be wrapped."""
     if not command.strip():
         return "not a command hook"
@@ -83,8 +87,11 @@ def name_of(command: str) -> str:
             return shell.program(words[position - 1])
         if program.rstrip("0123456789.") in _RUNNERS or word.startswith("-") or re.match(r"\w+=|\d+$", word):
             continue
-        arguments = words[position + 1 :]
-        arguments = arguments[1:] if arguments[:1] == ["run"] else arguments
-        plain = arguments[:1] if arguments and _PLAIN_WORD.fullmatch(arguments[0]) and word[-1:] != ";" else []
-        return " ".join([_SCRIPT_SUFFIX.sub("", program), *plain]).strip()[:40] or "hook"
+        name = _SCRIPT_SUFFIX.sub("", program)
+        arguments = [] if word.endswith(";") else words[position + 1 :]
+        if arguments[:1] == ["run"]:
+            arguments = arguments[1:]
+        if arguments and _PLAIN_WORD.fullmatch(arguments[0]):
+            name += f" {arguments[0]}"
+        return name.strip()[:40] or "hook"
     return shell.program(words[0])[:40] if words else "hook"

@@ -28,12 +28,14 @@ class _JsonOptions:
     object_hook = object_pairs_hook = None
     parse_float = parse_constant = float
     parse_int = int
+    array_hook = None  # Python 3.15 reads this one too.
 
 
 def decode(data: bytes) -> Fields:
     try:
         value, _ = _json.make_scanner(_JsonOptions())(data.decode(errors="replace").strip(), 0)  # type: ignore[arg-type]
-    except Exception:
+    except (ValueError, StopIteration, RecursionError, SystemError):
+        # These all mean that it is not JSON. Without `json.decoder` loaded, some versions raise the last of them.
         return {}
     return fields(value)
 
@@ -44,9 +46,8 @@ def fields(value: object) -> Fields:
 
 def encode(value: object) -> str:
     if isinstance(value, dict):
-        return (
-            "{" + ",".join(f"{encode(key)}:{encode(inner)}" for key, inner in value.items() if inner is not None) + "}"
-        )
+        members = [f"{encode(key)}:{encode(inner)}" for key, inner in value.items() if inner is not None]
+        return "{" + ",".join(members) + "}"
     return _json.encode_basestring_ascii(value) if isinstance(value, str) else str(value).lower()
 
 
@@ -97,6 +98,18 @@ def block_reason(event: object, code: int, stdout: Stream, stderr: Stream) -> st
     return None
 
 
+def log_failure(folder: str) -> None:
+    """Keep the traceback of the latest failure to record. It cannot go to stderr, which belongs to the hook."""
+    import traceback
+
+    try:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK
+        with open(os.open(f"{folder}/wrapper.log", flags, 0o600), "w", errors="replace") as file:
+            traceback.print_exc(file=file)
+    except OSError:
+        return  # The folder itself is the trouble, so there is nowhere to say so.
+
+
 class Recorder:
     """Whatever goes wrong here, the hook must not notice."""
 
@@ -142,7 +155,7 @@ class Recorder:
             os.write(file, encode(record).encode() + b"\n")  # One write, so that parallel hooks never interleave.
             os.close(file)
         except Exception:
-            pass
+            log_failure(self.folder)
 
     def result(self, code: int | None, stdout: Stream, stderr: Stream) -> None:
         """`code` is None for a hook that was killed."""

@@ -9,7 +9,7 @@ import sys
 import click
 
 from dashboard import __version__, text
-from dashboard.cli.options import current_settings, settings_options
+from dashboard.cli.options import Flags, current_settings, settings_options
 from dashboard.errors import UserError
 
 COMMANDS = {
@@ -18,7 +18,7 @@ COMMANDS = {
     "hooks": "hooks",
     "escalations": "lists",
     "compactions": "lists",
-    "rules": "lists",
+    "rules": "rules",
     "search": "browse",
     "show": "browse",
     "stats": "browse",
@@ -52,7 +52,9 @@ def codexdash(context: click.Context, theme: str | None, mute: bool) -> None:
 
     With no command, opens the dashboard.
     """
-    context.meta["codexdash.overrides"] |= ({"theme": theme} if theme else {}) | ({"muted": True} if mute else {})
+    flags = context.ensure_object(Flags)
+    flags.theme = theme
+    flags.muted = mute
     if context.invoked_subcommand is None:
         from dashboard.cli.dashboard import open_dashboard
 

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-import time
-from contextlib import aclosing
-from typing import Any
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec import structs
 
-from dashboard import text, units
-from dashboard.cli.options import Filters, filter_options, json_option, settings_options
+from dashboard import search_terms, text, units
+from dashboard.backend import Backend
+from dashboard.cli import public_json
+from dashboard.cli.options import Filters, as_text, filter_options, json_option, settings_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.with_backend import with_index
-from dashboard.index.fulltext import HIT_END, HIT_START
-from dashboard.index.queries import Index
-from dashboard.reports import search as search_report
-from dashboard.reports.search import Hit
-from dashboard.settings import Settings
+from dashboard.cli.with_backend import with_backend
+from dashboard.model.items import Body
+from dashboard.model.scope import Scope
+
+if TYPE_CHECKING:
+    from dashboard.reports.search import Hit
+    from dashboard.reports.stats import Share, Stats
+    from dashboard.reports.timeline import Entry
 
 _TOP_ROWS = 14
+#: A transcript's long texts are read this many at a time, so that a huge one is never held whole.
+_BODIES_AT_ONCE = 500
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -27,40 +33,44 @@ _TOP_ROWS = 14
 @filter_options
 def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
     """Find WORDS in prompts, replies, commands, titles and failed hooks' output."""
-    filters, typed = Filters(**options), " ".join(words)
+    filters = Filters(**options)
 
-    async def report(index: Index, settings: Settings) -> None:
-        scope, printer = await filters.scope(index), Printer(settings)
-        hits: list[Hit] = []
-
-        def found(more: list[Hit]) -> None:
-            hits.extend(more)
-            for hit in () if filters.as_json else more:
+    async def report(backend: Backend) -> None:
+        scope, printer = await filters.scope(backend), Printer(backend.settings)
+        hits = []
+        async for hit in _hits(backend, " ".join(words), scope, in_output=in_output):
+            hits.append(hit)
+            if not filters.as_json:
                 _print_hit(hit, printer)
-
-        found(await search_report.indexed(index, typed, scope))
-        most = scope.limit and len(hits) + scope.limit
-        if in_output:
-            async with aclosing(search_report.in_output(index, typed, scope)) as batches:
-                async for batch in batches:
-                    found(batch[: most and most - len(hits)])
-                    if most and len(hits) >= most:
-                        break
         if filters.as_json:
-            print_json([hit.as_json() for hit in hits])
+            print_json([public_json.hit(hit) for hit in hits])
         elif not hits:
             printer.line("No match." if in_output else "No match. --output also scans what tools printed.")
 
-    with_index(report)
+    with_backend(report)
+
+
+async def _hits(backend: Backend, typed: str, scope: Scope, *, in_output: bool) -> AsyncIterator[Hit]:
+    """The scope's limit applies to the hits in the index, and again to those in tool output."""
+    for hit in await backend.search(typed, scope):
+        yield hit
+    if not in_output:
+        return
+    found = 0
+    for file_id in await backend.transcript_files(scope):
+        for hit in await backend.search_output(file_id, typed, scope):
+            yield hit
+            found += 1
+            if found == scope.limit:
+                return
 
 
 def _print_hit(hit: Hit, printer: Printer) -> None:
-    place = (
-        f"{units.local(hit.item.at, '%Y-%m-%d %H:%M')}  {hit.session.short_id}  {hit.session.project}  {hit.kind:<7}"
-    )
-    pieces = text.one_line(hit.marked).replace(HIT_END, HIT_START).split(HIT_START)
-    snippet = "".join(printer.style(piece, "yellow", bold=True) if n % 2 else piece for n, piece in enumerate(pieces))
-    printer.raw(f"{printer.style(text.safe(place), dim=True)}  {snippet}")
+    when = units.local(hit.item.at, "%Y-%m-%d %H:%M")
+    place = text.safe(f"{when}  {hit.session.short_id}  {hit.session.project}  {hit.kind:<7}")
+    pieces = search_terms.pieces(text.one_line(hit.marked))
+    snippet = "".join(printer.style(words, "yellow", bold=True) if is_hit else words for words, is_hit in pieces)
+    printer.raw(f"{printer.style(place, dim=True)}  {snippet}")
 
 
 @click.command()
@@ -70,52 +80,66 @@ def _print_hit(hit: Hit, printer: Printer) -> None:
 @settings_options
 def show(session_id: str, markdown: bool, as_json: bool) -> None:
     """Print a session's transcript. ID is any unambiguous part of its id."""
-    from dashboard.live.prober import glance
-    from dashboard.reports import export, sessions, timeline
+    from dashboard.cli import public_items
+    from dashboard.reports import export
 
     if markdown and as_json:
         raise click.UsageError("--markdown and --json are two different outputs; choose one.")
 
-    async def report(index: Index, settings: Settings) -> None:
-        session = await index.find_session(session_id.encode(errors="replace").decode())
-        seen = await glance(index, settings, time.time())
-        entries = export.with_bodies(index, await timeline.load(index, session, seen.moment))
+    async def report(backend: Backend) -> None:
+        session = await backend.find_session(as_text(session_id))
+        timeline = await backend.timeline(session, (await backend.look()).live)
+        entries = _with_bodies(backend, timeline.entries)
         if as_json:
-            items = [export.as_json(entry, body) async for entry, body in entries]
-            print_json({"session": sessions.as_json(session, seen.observer.identity(session)), "items": items})
+            (identity,) = await backend.identities([session])
+            items = [public_items.entry(entry, body) async for entry, body in entries]
+            print_json({"session": public_json.session(session, identity), "items": items})
             return
-        header, render = (export.markdown_header, export.markdown) if markdown else (export.plain_header, export.plain)
-        click.echo(header(session))
+        click.echo(export.markdown_header(session) if markdown else export.plain_header(session))
         async for entry, body in entries:
-            click.echo(render(entry, body))
+            click.echo(export.markdown(entry, body) if markdown else export.plain(entry, body))
 
-    with_index(report)
+    with_backend(report)
+
+
+async def _with_bodies(backend: Backend, entries: list[Entry]) -> AsyncIterator[tuple[Entry, Body]]:
+    from dashboard.reports import export
+
+    for start in range(0, len(entries), _BODIES_AT_ONCE):
+        some = entries[start : start + _BODIES_AT_ONCE]
+        bodies = await backend.bodies([entry.item for entry in some])
+        for entry in some:
+            yield entry, export.without_repeats(entry, bodies[entry.item.id])
 
 
 @click.command()
 @filter_options
 def stats(**options: Any) -> None:
     """Sessions, turns and tokens by day, project and model, and a tally of tool calls."""
-    from dashboard.reports import stats as stats_report
-
     filters = Filters(**options)
 
-    async def report(index: Index, settings: Settings) -> None:
-        totals = await stats_report.load(index, (await filters.scope(index))._replace(only_main=False))
+    async def report(backend: Backend) -> None:
+        totals = await backend.stats(structs.replace(await filters.scope(backend), only_main=False))
         if filters.as_json:
-            print_json(totals.as_json())
-            return
-        printer, most = Printer(settings), None if filters.everything else _TOP_ROWS
-        printer.line(totals.headline, bold=True)
-        for what, shares in totals.by.items() if totals.sessions else ():
-            rows = [
-                (name, len(share.sessions), share.turns, units.count(share.tokens)) for name, share in shares.items()
-            ]
-            printer.line()
-            printer.table(
-                (what, ">sessions", ">turns", ">tokens"), rows[-most:] if most and what == "day" else rows[:most], ""
-            )
-        printer.line()
-        printer.table(("tool", ">calls", ">in scripts"), totals.tools[:most], "No tool calls.")
+            print_json(public_json.stats(totals))
+        else:
+            _print_stats(totals, Printer(backend.settings), None if filters.everything else _TOP_ROWS)
 
-    with_index(report)
+    with_backend(report)
+
+
+def _print_stats(totals: Stats, printer: Printer, most_rows: int | None) -> None:
+    printer.line(totals.headline, bold=True)
+    if totals.sessions:
+        days = list(totals.by_day.items())
+        _print_shares("day", days[-most_rows:] if most_rows else days, printer)
+        _print_shares("project", list(totals.by_project.items())[:most_rows], printer)
+        _print_shares("model", list(totals.by_model.items())[:most_rows], printer)
+    printer.line()
+    printer.table(("tool", ">calls", ">in scripts"), totals.tools[:most_rows], "No tool calls.")
+
+
+def _print_shares(group: str, shares: list[tuple[str, Share]], printer: Printer) -> None:
+    rows = [(name, len(share.sessions), share.turns, units.count(share.tokens)) for name, share in shares]
+    printer.line()
+    printer.table((group, ">sessions", ">turns", ">tokens"), rows, "")

@@ -10,21 +10,16 @@ from typing import Any
 import click
 
 from dashboard import text, units
+from dashboard.backend import Backend
 from dashboard.capture import command, install
+from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
-from dashboard.cli.output import Printer, print_json
-from dashboard.cli.with_backend import with_index
+from dashboard.cli.output import Printer, confirm, print_json
+from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
-from dashboard.index.queries import Index, Scope
-from dashboard.reports import hook_setup
-from dashboard.reports.hook_setup import Configured
-from dashboard.reports.sessions import parse_time
-from dashboard.settings import Settings
+from dashboard.filters import parse_time
+from dashboard.reports.hook_setup import ConfiguredHook
 
-_TRUST_WARNING = (
-    "Codex silently skips a changed hook until you trust it again, and that includes hooks that guard commands.\n"
-    "After this change, start Codex and trust them in /hooks."
-)
 _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
@@ -56,41 +51,37 @@ def off(yes: bool, project: str | None) -> None:
     _change(project, wrapped=False, ask=not yes)
 
 
-def _confirm(question: str) -> None:
-    try:
-        agreed = click.confirm(question)
-    except click.Abort:
-        agreed = False
-    if not agreed:
-        raise UserError("Nothing was changed. --yes skips the question.")
-
-
 def _change(project: str | None, *, wrapped: bool, ask: bool) -> None:
-    settings = current_settings()
-    printer = Printer(settings)
-    folders = [hook_setup.project_folder(Path(project).absolute(), settings)] if project else settings.codex_homes
-    paths = [folder / "hooks.json" for folder in folders]
-    plans = [install.plan(path, settings, wrapped=wrapped) for path in paths if path.exists()]
-    if not plans:
-        printer.line(f"There is no {' or '.join(map(str, paths))}, so there is nothing to change.")
-        return
-    for planned in plans:
-        printer.line(str(planned.path), bold=True)
-        for change in planned.changes:
-            printer.line(f"  {change.hook.event}: {command.name_of(change.original)}")
-            printer.line(f"    - {change.hook.command}", "red")
-            printer.line(f"    + {change.replacement}", "green")
-        for hook, reason in planned.skipped if wrapped else ():
+    async def change(backend: Backend) -> None:
+        printer = Printer(backend.settings)
+        planned = await backend.plan_capture(Path(project).absolute() if project else None, wrapped=wrapped)
+        if not planned.files:
+            printer.line(f"There is no {' or '.join(map(str, planned.paths))}, so there is nothing to change.")
+            return
+        for file in planned.files:
+            _print_plan(file, printer, with_left_alone=wrapped)
+        if not planned.change_count:
+            printer.line("Nothing to change.")
+            return
+        printer.line(f"\n{planned.warning}", "yellow")
+        count = units.plural(planned.change_count, "hook")
+        if ask:
+            confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
+        backups = await backend.apply_capture(planned)
+        printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
+
+    with_backend(change)
+
+
+def _print_plan(file: install.FilePlan, printer: Printer, *, with_left_alone: bool) -> None:
+    printer.line(str(file.path), bold=True)
+    for change in file.changes:
+        printer.line(f"  {change.hook.event}: {command.name_of(change.original)}")
+        printer.line(f"    - {change.hook.command}", "red")
+        printer.line(f"    + {change.replacement}", "green")
+    if with_left_alone:
+        for hook, reason in file.left_alone:
             printer.line(f"  {hook.event}: left alone ({reason})", dim=True)
-    if not (plans := [planned for planned in plans if planned.changes]):
-        printer.line("Nothing to change.")
-        return
-    printer.line(f"\n{_TRUST_WARNING}", "yellow")
-    count = units.plural(sum(len(planned.changes) for planned in plans), "hook")
-    if ask:
-        _confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
-    backups = [install.apply(planned, settings) for planned in plans]
-    printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
 
 
 @capture.command()
@@ -100,40 +91,34 @@ def _change(project: str | None, *, wrapped: bool, ask: bool) -> None:
 def status(project: str | None, as_json: bool) -> None:
     """List the hooks: which are wrapped, which cannot be, and which Codex does not trust."""
 
-    async def report(index: Index, settings: Settings) -> None:
-        setup = hook_setup.load(settings, [hook_setup.project_folder(Path(project or ".").absolute(), settings)])
-        runs = await index.latest("hook", Scope(limit=20_000), brief=True)
-        last_run = {(run.data["event"], run.data.get("command")): run.at for run in reversed(runs)}
-        fired = [last_run.get((entry.hook.event, text.clip(entry.original, 1000))) for entry in setup.hooks]
+    async def report(backend: Backend) -> None:
+        setup = await backend.hook_setup([Path(project or ".").absolute()], with_last_runs=True)
         if as_json:
-            print_json([e.as_json() | {"last_run_at": units.iso(at)} for e, at in zip(setup.hooks, fired, strict=True)])
+            print_json([public_json.configured_hook(hook) for hook in setup.hooks])
         else:
-            rows = (
-                (
-                    e.hook.event,
-                    e.name,
-                    _capture_state(e),
-                    e.trust,
-                    units.local(at) or "never fired" * e.wrapped,
-                    text.from_home(str(e.hook.file)),
-                )
-                for e, at in zip(setup.hooks, fired, strict=True)
-            )
-            printer = Printer(settings)
-            printer.table(
-                ("event", "hook", "capture", "trust", "last run", "file"), rows, "Codex has no hooks configured."
-            )
-            printer.line(f"Records are kept in {settings.capture_dir}", dim=True)
-        for warning in setup.warnings():
+            printer = Printer(backend.settings)
+            headings = ("event", "hook", "capture", "trust", "last run", "file")
+            printer.table(headings, map(_cells, setup.hooks), "No hooks are configured.")
+            printer.line(f"Records are kept in {backend.settings.capture_dir}", dim=True)
+        for warning in setup.warnings:
             click.echo(f"Warning: {text.one_line(warning.message, 2000)}", err=as_json)
 
-    with_index(report)
+    with_backend(report)
 
 
-def _capture_state(entry: Configured) -> str:
-    if entry.wrapped:
-        return "stale: run `capture on`" if entry.stale else "wrapped"
-    return f"cannot wrap: {entry.cannot_wrap}" if entry.cannot_wrap else "not wrapped"
+def _cells(hook: ConfiguredHook) -> tuple[object, ...]:
+    definition = hook.definition
+    last_run = units.local(hook.last_run_at)
+    if hook.wrapped and not last_run:
+        last_run = "never fired"
+    file = text.from_home(definition.file)
+    return definition.event, hook.name, _capture_state(hook), definition.trust, last_run, file
+
+
+def _capture_state(hook: ConfiguredHook) -> str:
+    if hook.wrapped:
+        return "stale: run `capture on`" if hook.stale else "wrapped"
+    return f"cannot wrap: {hook.cannot_wrap}" if hook.cannot_wrap else "not wrapped"
 
 
 @capture.command()
@@ -143,10 +128,11 @@ def _capture_state(entry: Configured) -> str:
 def prune(older_than: str, yes: bool) -> None:
     """Delete the records of sessions in which no hook has run since then."""
     settings = current_settings()
-    old = list(install.old_records(settings, parse_time(older_than, time.time())))
-    described = f"the records of {units.plural(len(old), 'session')} ({units.size(sum(p.stat().st_size for p in old))})"
+    old = install.old_records(settings, parse_time(older_than, time.time()))
+    size = units.size(sum(path.stat().st_size for path in old))
+    described = f"the records of {units.plural(len(old), 'session')} ({size})"
     if old and not yes:
-        _confirm(f"Delete {described}? They cannot be rebuilt.")
+        confirm(f"Delete {described}? They cannot be rebuilt.")
     try:
         for path in old:
             path.unlink()

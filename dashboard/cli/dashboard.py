@@ -9,6 +9,7 @@ import click
 
 from dashboard.cli.options import current_settings, settings_options
 from dashboard.errors import UserError
+from dashboard.failure_log import logging_to
 from dashboard.settings import Settings
 
 #: With Python's defaults, the collector takes a third of the time that a long session needs to open.
@@ -24,7 +25,8 @@ def _run(settings: Settings, *, is_demo: bool) -> bool:
 
     gc.freeze()  # What the imports made never becomes garbage.
     app = Dashboard(settings, is_demo=is_demo)
-    wants_demo = app.run()
+    with logging_to(settings.log_path):
+        wants_demo = app.run()
     if app.return_code:
         sys.exit(app.return_code)
     return bool(wants_demo)

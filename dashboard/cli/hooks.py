@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-import asyncio
-import time
 from collections import defaultdict
-from contextlib import aclosing
-from typing import Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec import structs
 
 from dashboard import text, units
-from dashboard.cli.options import Filters, current_settings, filter_options
-from dashboard.cli.output import Printer, print_json
-from dashboard.cli.with_backend import with_index
-from dashboard.events import Json
-from dashboard.index.queries import Index, Scope
-from dashboard.live.prober import glance
-from dashboard.reports import bodies, hook_health, hook_setup
-from dashboard.reports import hooks as hook_report
-from dashboard.reports.hook_health import HookWarning
+from dashboard.backend import Backend
+from dashboard.cli import public_json
+from dashboard.cli.options import Filters, filter_options
+from dashboard.cli.output import Printer, print_json, print_problem
+from dashboard.cli.public_json import Fields
+from dashboard.cli.with_backend import with_backend
+from dashboard.model.scope import Scope
+from dashboard.reports import hook_health
+from dashboard.reports.hook_health import Health, HookWarning
 from dashboard.reports.hooks import BAD, OUTCOME_GLYPHS, HookRun
-from dashboard.settings import Settings
+
+if TYPE_CHECKING:
+    from dashboard.live.snapshot import Snapshot
 
 _SHOWN_WARNINGS = 10
+#: While following, a run that ended this long before the start is history, however late it is indexed.
+_HISTORY_SECONDS = 600
+_NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the rest."
 
 
 @click.command()
@@ -33,100 +37,109 @@ _SHOWN_WARNINGS = 10
 @filter_options
 def hooks(failed: bool, health: bool, follow: bool, **options: Any) -> None:
     """Hook runs and their results."""
-    filters, scopes = Filters(**options), []
+    filters = Filters(**options)
     if health and follow:
         raise click.UsageError("--health is a summary, so it cannot be followed.")
 
-    async def report(index: Index, settings: Settings) -> None:
-        scopes.append(scope := await filters.scope(index))
+    async def report(backend: Backend) -> None:
+        scope, printer = await filters.scope(backend), Printer(backend.settings)
         if follow:
+            await backend.follow(_Follower(backend, scope, failed=failed, as_json=filters.as_json).print_new_runs)
             return
-        moment = (await glance(index, settings, time.time())).moment
-        runs = (await hook_report.fetch(index, scope._replace(limit=None) if failed or health else scope)).at(moment)
-        warnings = hook_setup.load(settings).warnings() + hook_health.warnings(runs, settings.loop_failures)
-        printer = Printer(settings)
+        live = (await backend.look()).live
+        records = await backend.hook_records(structs.replace(scope, limit=None) if failed or health else scope)
+        runs = records.at(live)
+        warnings = (await backend.hook_setup()).warnings + hook_health.warnings(runs, backend.settings.loop_failures)
         if health:
             rows = [row for row in hook_health.health(runs) if not failed or row.passed < row.runs]
             _print_health(rows, warnings, printer, as_json=filters.as_json)
         else:
-            runs = [run for run in runs if not failed or run.outcome in BAD][: scope.limit][::-1]
-            if filters.as_json:
-                print_json(await _as_json(index, runs, warnings))
-            else:
-                headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "says")
-                printer.table(
-                    headings,
-                    map(_row, runs),
-                    "No hook runs. Han logs its own; `codexdash capture on` records the rest.",
-                )
+            latest = [run for run in runs if not failed or run.outcome in BAD][: scope.limit]
+            await _print_runs(backend, latest[::-1], warnings, as_json=filters.as_json)
         if not filters.as_json:
-            for warning in warnings if filters.everything else warnings[:_SHOWN_WARNINGS]:
-                where = f"{warning.session.project} {warning.session.short_id}: " if warning.session else ""
-                printer.line(text.one_line(f"⚠ {where}{warning.message}"), "yellow")
+            _print_warnings(warnings if filters.everything else warnings[:_SHOWN_WARNINGS], printer)
 
-    with_index(report)
-    if follow:
-        asyncio.run(_follow(current_settings(), scopes[-1], failed=failed, as_json=filters.as_json))
+    with_backend(report)
 
 
-def _row(run: HookRun) -> tuple[str, ...]:
+def _cells(run: HookRun) -> tuple[str, ...]:
     item, session = run.item, run.session
     took = units.duration(item.duration_ms)
     return units.local(item.at), session.short_id, session.project, run.event, run.name, run.outcome, took, run.headline
 
 
-async def _as_json(index: Index, runs: list[HookRun], warnings: list[HookWarning]) -> list[Json]:
-    # A trace's text is all there is of it, and a list holds only its start.
-    items = [await index.item(run.item.id) or run.item if run.source == "rollout" else run.item for run in runs]
-    loaded, flags = await bodies.load(index, items), defaultdict(list)
+async def _as_json(backend: Backend, runs: list[HookRun], warnings: list[HookWarning]) -> list[Fields]:
+    outputs = await backend.hook_outputs(runs)
+    about_run = defaultdict(list)
     for warning in warnings:
-        flags[warning.run.item.id if warning.run else None].append(warning.kind)
-    return [
-        run.as_json(loaded[run.item.id].output if run.item.outcome else None) | {"warnings": flags[run.item.id]}
-        for run in runs
-    ]
+        if warning.run:
+            about_run[warning.run.item.id].append(warning)
+    return [public_json.hook_run(run, outputs[run.item.id], about_run[run.item.id]) for run in runs]
 
 
-def _print_health(
-    rows: list[hook_health.Health], warnings: list[HookWarning], printer: Printer, *, as_json: bool
-) -> None:
+async def _print_runs(backend: Backend, runs: list[HookRun], warnings: list[HookWarning], *, as_json: bool) -> None:
     if as_json:
-        about = defaultdict(list)
-        for warning in warnings:
-            about[warning.run.identity if warning.run else None].append(warning.as_json())
-        print_json([row.as_json() | {"warnings": about[row.latest.identity]} for row in rows])
+        print_json(await _as_json(backend, runs, warnings))
+    else:
+        headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "says")
+        Printer(backend.settings).table(headings, map(_cells, runs), _NO_RUNS)
+
+
+def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
+    for warning in warnings:
+        where = f"{warning.session.project} {warning.session.short_id}: " if warning.session else ""
+        printer.line(text.one_line(f"⚠ {where}{warning.message}"), "yellow")
+
+
+def _print_health(rows: list[Health], warnings: list[HookWarning], printer: Printer, *, as_json: bool) -> None:
+    if not as_json:
+        headings = ("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
+        printer.table(headings, map(_health_cells, rows), "No hook runs.")
         return
-    cells = (
-        (row.name, row.event, row.runs, f"{row.pass_percent}%", units.duration(row.median_ms),
-         units.duration(row.p95_ms), units.duration(row.waited_ms), "".join(OUTCOME_GLYPHS[o] for o in row.recent))
-        for row in rows
-    )  # fmt: skip
-    printer.table(("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent"), cells, "No hook runs.")
+    about_hook = defaultdict(list)
+    for warning in warnings:
+        if warning.run:
+            about_hook[warning.run.identity].append(warning)
+    print_json([public_json.hook_health(row, about_hook[row.latest.identity]) for row in rows])
 
 
-async def _follow(settings: Settings, scope: Scope, *, failed: bool, as_json: bool) -> None:
-    from dashboard.live.monitor import Monitor
+def _health_cells(row: Health) -> tuple[object, ...]:
+    times = map(units.duration, (row.median_ms, row.p95_ms, row.waited_ms))
+    recent = "".join(OUTCOME_GLYPHS[outcome] for outcome in row.recent)
+    return row.name, row.event, row.runs, f"{row.pass_percent}%", *times, recent
 
-    monitor, printer, started = Monitor(settings), Printer(settings), time.time()
-    seen: set[tuple[object, ...]] | None = None
-    async with aclosing(monitor.snapshots()) as snapshots:
-        async for snapshot in snapshots:
-            if snapshot.problem or monitor.index is None:
-                click.echo(f"codexdash: {snapshot.problem}", err=True)
-                continue
-            current = {
-                (run.session.id, run.item.at, run.item.offset, run.outcome): run for run in reversed(snapshot.hooks)
-            }
-            fresh = [
-                run
-                for key, run in current.items()
-                if key not in (seen or ())
-                and (run.outcome == "running" if seen is None else run.item.ended_at > started - 600)
-                and scope.holds(run.session)
-                and (not failed or run.outcome in BAD)
-            ]
-            seen = set(current)
-            for row in await _as_json(monitor.index, fresh, snapshot.warnings) if as_json and fresh else ():
+
+class _Follower:
+    def __init__(self, backend: Backend, scope: Scope, *, failed: bool, as_json: bool) -> None:
+        self._backend = backend
+        self._scope = scope
+        self._only_failed = failed
+        self._as_json = as_json
+        self._started_at = backend.clock()
+        #: The runs in the last snapshot. None before the first.
+        self._seen: set[Hashable] | None = None
+
+    async def print_new_runs(self, snapshot: Snapshot) -> None:
+        if snapshot.problem:
+            print_problem(snapshot.problem)
+            return
+        # An item's id is not part of the key, because it changes when the index is rebuilt.
+        current: dict[Hashable, HookRun] = {
+            (run.session.id, run.item.at, run.item.offset, run.outcome): run for run in reversed(snapshot.hooks)
+        }
+        new = [run for key, run in current.items() if self._is_news(key, run) and self._is_wanted(run)]
+        if self._as_json and new:
+            for row in await _as_json(self._backend, new, snapshot.warnings):
                 print_json(row, one_line=True)
-            for run in () if as_json else fresh:
-                printer.line("  ".join(text.one_line(cell) for cell in _row(run) if cell))
+        else:
+            for run in new:
+                Printer(self._backend.settings).line("  ".join(text.one_line(cell) for cell in _cells(run) if cell))
+        self._seen = set(current)
+
+    def _is_news(self, key: Hashable, run: HookRun) -> bool:
+        if self._seen is None:
+            return run.outcome == "running"
+        return key not in self._seen and run.item.ended_at > self._started_at - _HISTORY_SECONDS
+
+    def _is_wanted(self, run: HookRun) -> bool:
+        return self._scope.holds(run.session) and (not self._only_failed or run.outcome in BAD)

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import time
+import platform
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from dashboard import text, units
-from dashboard.cli.options import current_settings, json_option, settings_options
+from dashboard import __version__, text, units
+from dashboard.backend import Backend
+from dashboard.cli import public_json
+from dashboard.cli.options import json_option, settings_options
 from dashboard.cli.output import Printer, print_json
-from dashboard.cli.with_backend import with_index
-from dashboard.errors import UserError
-from dashboard.index.queries import Index
-from dashboard.settings import Settings
+from dashboard.cli.with_backend import with_backend
 
-_SECTIONS = {
-    "folders": "Log folders",
-    "codex_versions": "Codex versions",
-    "watcher": "Watcher",
-    "evidence": "Evidence of status",
-    "hooks": "Hooks and rules",
-    "index": "Index",
-    "skipped": "Skipped lines",
-    "drift": "Format drift",
-}
+if TYPE_CHECKING:
+    from dashboard.model.findings import Finding
+
 _LEVELS = {"ok": ("✓", "green"), "note": ("·", None), "problem": ("✗", "red")}
 
 
@@ -35,22 +28,19 @@ _LEVELS = {"ok": ("✓", "green"), "note": ("·", None), "problem": ("✗", "red
 def index(rebuild: bool, as_json: bool) -> None:
     """Catch the index up with the logs, and exit."""
 
-    async def report(cache: Index, _: Settings) -> None:
-        sessions, files = await cache.totals()
-        problems = await cache.problems()
-        skipped = sum(sum(found.get(kind, {}).values()) for _, _, found in problems for kind in ("skipped", "unknown"))
-        unreadable = sum(error is not None for _, error, _ in problems)
+    async def report(backend: Backend) -> None:
+        totals = await backend.index_totals()
         if as_json:
-            print_json(
-                [{"sessions": sessions, "files": files, "skipped_lines": skipped, "unreadable_files": unreadable}]
-            )
+            print_json([public_json.index_totals(totals)])
             return
-        click.echo(f"The index holds {units.plural(sessions, 'session')} from {units.plural(files, 'file')}.")
-        if skipped or unreadable:
-            faults = f"{units.plural(skipped, 'line')} skipped, {units.plural(unreadable, 'file')} unreadable"
-            click.echo(f"{faults}. `codexdash doctor` says where.")
+        sessions, files = units.plural(totals.sessions, "session"), units.plural(totals.files, "file")
+        click.echo(f"The index holds {sessions} from {files}.")
+        if totals.skipped_lines or totals.unreadable_files:
+            skipped = units.plural(totals.skipped_lines, "line")
+            unreadable = units.plural(totals.unreadable_files, "file")
+            click.echo(f"{skipped} skipped, {unreadable} unreadable. `codexdash doctor` says where.")
 
-    with_index(report, rebuild=rebuild)
+    with_backend(report, rebuild=rebuild)
 
 
 @click.command()
@@ -58,39 +48,54 @@ def index(rebuild: bool, as_json: bool) -> None:
 @settings_options
 def doctor(as_json: bool) -> None:
     """Say what was found, and what to do about the rest. Safe to paste into a bug report."""
-    from dashboard.live import diagnosis
-    from dashboard.live.prober import glance
-    from dashboard.reports import doctor as checks
-    from dashboard.reports import hook_setup
 
-    settings = current_settings()
-    findings = checks.folders(settings) + checks.hooks(settings, hook_setup.project_folder(Path.cwd(), settings))
+    async def report(backend: Backend) -> None:
+        findings = await backend.findings(Path.cwd())
+        titles = _section_titles(backend.harness_titles())
+        sections = {name: [finding for finding in findings if finding.section == name] for name in titles}
+        versions = {
+            "codexdash": __version__,
+            "python": platform.python_version(),
+            "sqlite": backend.sqlite_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+        }
+        if as_json:
+            print_json(versions | {name: list(map(public_json.finding, own)) for name, own in sections.items()})
+            return
+        printer = Printer(backend.settings)
+        printer.line(", ".join(f"{name} {version}" for name, version in versions.items()))
+        for name, own in sections.items():
+            _print_section(titles[name], own, printer)
 
-    async def examine(cache: Index, _: Settings) -> None:
-        observer = (await glance(cache, settings, time.time())).observer
-        contents = await checks.contents(cache)
-        findings.extend([*contents, await diagnosis.watcher(settings), *await diagnosis.evidence(observer, settings)])
+    with_backend(report)
 
-    try:
-        with_index(examine)
-    except UserError as error:
-        findings.append(checks.Finding("index", str(settings.index_path), "problem", str(error)))
-    sections = {name: [finding for finding in findings if finding.section == name] for name in _SECTIONS}
-    if as_json:
-        print_json(checks.about() | {name: [finding.as_json() for finding in own] for name, own in sections.items()})
-        return
-    printer = Printer(settings)
-    printer.line(", ".join(f"{name} {version}" for name, version in checks.about().items()))
-    for name, own in sections.items():
-        printer.line(f"\n{_SECTIONS[name]}", bold=True)
-        for finding in own:
-            glyph, colour = _LEVELS[finding.level]
-            words = text.one_line(text.from_home(f"{finding.subject}: {finding.found}"))
-            printer.raw(f"  {printer.style(glyph, colour)} {words}")
-            if finding.advice:
-                printer.line(f"    {finding.advice}", dim=True)
-        if not own:
-            printer.line("  none", dim=True)
+
+def _section_titles(harness_titles: dict[str, str]) -> dict[str, str]:
+    from dashboard.model.findings import versions_section
+
+    return {
+        "folders": "Log folders",
+        **{versions_section(name): f"{title} versions" for name, title in harness_titles.items()},
+        "watcher": "Watcher",
+        "evidence": "Evidence of status",
+        "hooks": "Hooks and rules",
+        "index": "Index",
+        "skipped": "Skipped lines",
+        "drift": "Format drift",
+        "log": "Log of failures",
+    }
+
+
+def _print_section(title: str, findings: list[Finding], printer: Printer) -> None:
+    printer.line(f"\n{title}", bold=True)
+    for finding in findings:
+        glyph, colour = _LEVELS[finding.level]
+        words = text.one_line(text.from_home(f"{finding.subject}: {finding.found}"))
+        printer.raw(f"  {printer.style(glyph, colour)} {words}")
+        if finding.advice:
+            printer.line(f"    {finding.advice}", dim=True)
+    if not findings:
+        printer.line("  none", dim=True)
 
 
 @click.command()

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -14,22 +13,32 @@ import click
 from dashboard import settings
 
 if TYPE_CHECKING:
-    from dashboard.index.queries import Index, Scope
+    from dashboard.backend import Backend
+    from dashboard.model.scope import Scope
 
 F = TypeVar("F", bound=Callable[..., Any])
 LATEST_ROWS = 50
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
-    """These options mean the same before a command and after it."""
-    meta = context.meta
-    meta.setdefault("codexdash.overrides", {})
-    if option.name == "codex_home" and isinstance(value, tuple):
-        meta["codexdash.homes"] = meta.get("codexdash.homes", ()) + value
-    elif option.name == "config" and value:
-        meta["codexdash.config"] = value
-    elif value:
-        meta["codexdash.overrides"][option.name] = value
+@dataclass
+class Flags:
+    """The options that change the settings. They mean the same before a command and after it."""
+
+    codex_homes: list[str] = field(default_factory=list)
+    config: Path | None = None
+    ascii: bool = False
+    theme: str | None = None
+    muted: bool = False
+
+
+def _remember(context: click.Context, option: click.Parameter, value: Any) -> None:
+    flags = context.ensure_object(Flags)
+    if option.name == "codex_home":
+        flags.codex_homes += filter(None, value)
+    elif option.name == "config":
+        flags.config = value or flags.config
+    else:
+        flags.ascii = value or flags.ascii
 
 
 def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -56,10 +65,20 @@ def settings_options(command: F) -> F:
 
 
 def current_settings() -> settings.Settings:
-    meta = click.get_current_context().meta
-    loaded = settings.load(meta.get("codexdash.config"), [home for home in meta.get("codexdash.homes", ()) if home])
+    flags = click.get_current_context().ensure_object(Flags)
+    loaded = settings.load(flags.config, flags.codex_homes)
     lacks_unicode = not (sys.stdout.encoding or "").lower().startswith("utf")
-    return replace(loaded, **{"ascii": loaded.ascii or lacks_unicode} | meta["codexdash.overrides"])
+    return replace(
+        loaded,
+        ascii=flags.ascii or loaded.ascii or lacks_unicode,
+        theme=flags.theme or loaded.theme,
+        muted=flags.muted or loaded.muted,
+    )
+
+
+def as_text(argument: str) -> str:
+    """An argument may hold bytes that are not valid text, which SQLite would refuse."""
+    return argument.encode(errors="replace").decode()
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
@@ -83,17 +102,21 @@ class Filters(NamedTuple):
     everything: bool
     as_json: bool
 
-    async def scope(self, index: Index) -> Scope:
-        from dashboard.index.queries import Scope
+    async def scope(self, backend: Backend) -> Scope:
+        from dashboard.filters import parse_time
+        from dashboard.model.scope import Scope
 
-        since = 0.0
-        if self.since:
-            from dashboard.reports.sessions import parse_time
+        since = parse_time(self.since, backend.clock()) if self.since else 0
+        return Scope(
+            session_id=(await backend.find_session(as_text(self.session))).id if self.session else None,
+            project=_part_of_folder(as_text(self.project)) if self.project else None,
+            since=since,
+            only_main=not self.everything,
+            limit=None if self.everything else LATEST_ROWS,
+        )
 
-            since = parse_time(self.since, time.time())
-        session, project = (typed and typed.encode(errors="replace").decode() for typed in (self.session, self.project))
-        session_id = (await index.find_session(session)).id if session else None
-        if project and f"{project}/".startswith(("~", "./", "../")):
-            project = str(Path(project).expanduser().resolve())
-        limit = None if self.everything else LATEST_ROWS
-        return Scope(session_id, project and (project.rstrip("/") or "/"), since, not self.everything, limit)
+
+def _part_of_folder(typed: str) -> str:
+    if f"{typed}/".startswith(("~", "./", "../")):
+        typed = str(Path(typed).expanduser().resolve())
+    return typed.rstrip("/") or "/"

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import click
 import orjson
 
 from dashboard import text
+from dashboard.errors import UserError
 from dashboard.settings import Settings
 
 #: What JSON allows unescaped, and a terminal would act on.
@@ -22,28 +23,33 @@ _COLOURS = {
     **dict.fromkeys(("working", "passed", "allowed", "allow"), "green"),
     **dict.fromkeys(("running_hooks", "running"), "cyan"),
 }
+_COLOURED_COLUMNS = ("state", "outcome", "decision")
 _NARROWEST_COLUMN = 12
+_GAP = "  "
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
-    written = orjson.dumps(value, option=0 if one_line else orjson.OPT_INDENT_2, default=str).decode()
+    written = orjson.dumps(value, option=0 if one_line else orjson.OPT_INDENT_2).decode()
     sys.stdout.buffer.write(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", written).encode() + b"\n")
     sys.stdout.buffer.flush()
 
 
-def width(words: str) -> int:
-    if words.isascii():
-        return len(words)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in words)
+def print_problem(message: str) -> None:
+    click.echo(f"codexdash: {text.block(message)}", err=True)
 
 
-def _fitted(words: str, room: int) -> str:
-    if width(words) > room:
-        words = words[:room]
-        while width(words) >= room:
-            words = words[:-1]
-        words += "…"
-    return words
+def confirm(question: str) -> None:
+    """Raises UserError unless the user agrees."""
+    # asyncio turns Ctrl-C into a cancellation, which cannot interrupt the wait for a line.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        agreed = click.confirm(question)
+    except click.Abort:
+        agreed = False
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if not agreed:
+        raise UserError("Nothing was changed. --yes skips the question.")
 
 
 class Printer:
@@ -63,25 +69,34 @@ class Printer:
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
         """A heading that starts with `>` is set to the right. On a terminal, the widest columns give way to fit."""
+        from rich.cells import cell_len
+
         cells = [["" if cell is None else text.one_line(str(cell), 200) for cell in row] for row in rows]
         if not cells:
             self.line(empty)
             return
         titles = [heading.lstrip(">").upper() for heading in headings]
-        widths = [max(map(width, column)) for column in zip(titles, *cells, strict=True)]
-        room = (
-            (os.get_terminal_size(sys.stdout.fileno()).columns or 80) - 2 * (len(widths) - 1)
-            if self._is_terminal
-            else 0
-        )
-        while self._is_terminal and sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-            widths[widths.index(max(widths))] -= 1
-        for number, row in enumerate([titles, *cells]):
-            drawn = []
-            for heading, cell, size in zip(headings, row, widths, strict=True):
-                shown = _fitted(cell, size)
-                gap = " " * (size - width(shown))
-                coloured = heading in ("state", "outcome", "decision")
-                shown = self.style(shown, _COLOURS.get(cell.rstrip("?")) if coloured else None, bold=not number)
-                drawn.append(gap + shown if heading.startswith(">") else shown + gap)
-            self.raw("  ".join(drawn).rstrip())
+        widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
+        if self._is_terminal:
+            _narrow(widths, os.get_terminal_size(sys.stdout.fileno()).columns or 80)
+        self._row(headings, titles, widths, bold=True)
+        for row in cells:
+            self._row(headings, row, widths, bold=False)
+
+    def _row(self, headings: Sequence[str], row: list[str], widths: list[int], *, bold: bool) -> None:
+        from rich.cells import cell_len, set_cell_size
+
+        drawn = []
+        for heading, cell, width in zip(headings, row, widths, strict=True):
+            shown = cell if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
+            gap = " " * (width - cell_len(shown))
+            colour = _COLOURS.get(cell.rstrip("?")) if heading in _COLOURED_COLUMNS else None
+            shown = self.style(shown, colour, bold=bold)
+            drawn.append(gap + shown if heading.startswith(">") else shown + gap)
+        self.raw(_GAP.join(drawn).rstrip())
+
+
+def _narrow(widths: list[int], columns: int) -> None:
+    room = columns - len(_GAP) * (len(widths) - 1)
+    while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
+        widths[widths.index(max(widths))] -= 1

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
-import asyncio
-import time
 from collections.abc import Iterator
-from contextlib import aclosing
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+from msgspec import structs
 
 from dashboard import text, units
-from dashboard.cli.options import Filters, current_settings, filter_options
-from dashboard.cli.output import Printer, print_json
-from dashboard.cli.with_backend import with_index
-from dashboard.events import Json
-from dashboard.index.queries import Index, Scope
-from dashboard.live import agents
-from dashboard.live.agents import Agent
-from dashboard.live.prober import glance
+from dashboard.backend import Backend
+from dashboard.cli import public_json
+from dashboard.cli.options import Filters, filter_options
+from dashboard.cli.output import Printer, print_json, print_problem
+from dashboard.cli.with_backend import with_backend
+from dashboard.model import groups
+from dashboard.model.scope import Scope
+from dashboard.model.status import Agent
 from dashboard.reports import hook_health
-from dashboard.settings import Settings
+from dashboard.reports.hooks import HookRun
+
+if TYPE_CHECKING:
+    from dashboard.live.snapshot import Snapshot
+
+
+class _Row(NamedTuple):
+    state: str
+    timer: str
+    name: str
+    short_id: str
+    title: str | None
+    doing: str
 
 
 @click.command()
@@ -30,79 +40,94 @@ from dashboard.settings import Settings
 @filter_options
 def status(short: bool, follow: bool, tag: str | None, **options: Any) -> None:
     """Who is working, who is idle and who needs you."""
-    filters, scopes = Filters(**options), list[Scope]()
+    filters = Filters(**options)
     if short and filters.as_json:
         raise click.UsageError("--short and --json are two different outputs; choose one.")
 
-    def chosen(board: list[Agent]) -> list[Agent]:
-        return [agent for agent in board if _is_wanted(agent, scopes[-1], tag)]
-
-    async def report(index: Index, settings: Settings) -> None:
-        scopes.append(await filters.scope(index))
+    async def report(backend: Backend) -> None:
+        scope, printer = await filters.scope(backend), Printer(backend.settings)
         if follow:
+            await backend.follow(_Follower(printer, scope, tag, short=short, as_json=filters.as_json).print_changes)
             return
-        now = time.time()
-        seen = await glance(index, settings, now)
-        board, printer = chosen(seen.agents), Printer(settings)
+        seen = await backend.look()
+        board = _wanted(seen.agents, scope, tag)
         if filters.as_json:
-            print_json([agent.as_json() for agent in board])
+            print_json([public_json.agent(agent) for agent in board])
         elif short:
-            printer.line(agents.summary(board, len(hook_health.failing(seen.hooks, agents.present(board)))))
+            printer.line(_summary(board, seen.hooks))
         else:
-            rows = (row for agent in board for row in _rows(agent, now, 0))
+            rows = (row for agent in board for row in _rows(agent, seen.live.now, 0))
             printer.table(("state", ">for", "agent", "id", "title", "doing"), rows, "No agent is running.")
 
-    async def keep_reporting(settings: Settings) -> None:
-        from dashboard.live.monitor import Monitor
-
-        printer, known, last_line = Printer(settings), dict[str, Json](), ""
-        async with aclosing(Monitor(settings).snapshots()) as snapshots:
-            async for snapshot in snapshots:
-                board = chosen(snapshot.agents)
-                if snapshot.problem:
-                    click.echo(f"codexdash: {snapshot.problem}", err=True)
-                elif not short:
-                    known = _print_changes(board, known, printer, as_json=filters.as_json)
-                elif last_line != (
-                    last_line := agents.summary(board, len(hook_health.failing(snapshot.hooks, agents.present(board))))
-                ):
-                    printer.line(last_line)
-
-    with_index(report)
-    if follow:
-        asyncio.run(keep_reporting(current_settings()))
+    with_backend(report)
 
 
-def _is_wanted(agent: Agent, scope: Scope, tag: str | None) -> bool:
-    in_scope = any(scope._replace(only_main=False).holds(member.session) for member in agent.family())
-    is_recent = (agent.session.last_activity_at or 0) >= scope.since
-    return in_scope and is_recent and (tag is None or (agent.identity is not None and agent.identity.tag == tag))
+def _wanted(board: list[Agent], scope: Scope, tag: str | None) -> list[Agent]:
+    scope = structs.replace(scope, only_main=False)
+    wanted = []
+    for agent in board:
+        in_scope = any(scope.holds(member.session) for member in agent.family())
+        is_recent = (agent.session.last_activity_at or 0) >= scope.since
+        has_tag = tag is None or (agent.identity is not None and agent.identity.tag == tag)
+        if in_scope and is_recent and has_tag:
+            wanted.append(agent)
+    return wanted
 
 
-def _rows(agent: Agent, now: float, depth: int) -> Iterator[tuple[object, ...]]:
+def _summary(board: list[Agent], runs: list[HookRun]) -> str:
+    return groups.summary(board, len(hook_health.failing(runs, groups.not_ended(board))))
+
+
+def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
     session, status = agent.session, agent.status
-    state = status.state + "?" * (not status.certain and status.state != "unknown")
-    name = f"{'└' * depth} {session.nickname or ''}" if depth else agent.label
-    yield state, units.timer(now - status.since), name, session.short_id, session.title, status.detail
+    is_guess = not status.certain and status.state != "unknown"
+    state = f"{status.state}?" if is_guess else status.state
+    name = f"{'└' * depth} {session.lineage.nickname or ''}" if depth else agent.label
+    yield _Row(state, units.timer(now - status.since), name, session.short_id, session.title, status.detail)
     for child in agent.children:
         yield from _rows(child, now, depth + 1)
 
 
-def _essence(row: Json) -> tuple[object, ...]:
-    return row["id"], row["state"], row["since"], row["detail"], row["certain"], *map(_essence, row["children"])
+def _states(agent: Agent) -> list[tuple[object, ...]]:
+    """What has to change in an agent or its sub-agents for a new line to be printed."""
+    return [
+        (each.session.id, each.status.state, each.status.since, each.status.detail, each.status.certain)
+        for each in agent.family()
+    ]
 
 
-def _print_changes(board: list[Agent], known: dict[str, Json], printer: Printer, *, as_json: bool) -> dict[str, Json]:
-    current = {agent.session.id: agent.as_json() for agent in board}
-    for agent in board:
-        row, before = current[agent.session.id], known.get(agent.session.id)
-        if before and _essence(before) == _essence(row):
-            continue
-        if as_json:
-            print_json(row | {"previous_state": before["state"] if before else None}, one_line=True)
-        else:
-            state, _, name, short_id, _, detail = next(_rows(agent, 0, 0))
-            printer.line(
-                f"{units.local(time.time(), '%H:%M:%S')}  {state:<15} " + text.one_line(f"{name} {short_id} {detail}")
-            )
-    return current
+class _Follower:
+    def __init__(self, printer: Printer, scope: Scope, tag: str | None, *, short: bool, as_json: bool) -> None:
+        self._printer = printer
+        self._scope = scope
+        self._tag = tag
+        self._short = short
+        self._as_json = as_json
+        self._known: dict[str, Agent] = {}
+        self._last_summary = ""
+
+    async def print_changes(self, snapshot: Snapshot) -> None:
+        if snapshot.problem:
+            print_problem(snapshot.problem)
+            return
+        board = _wanted(snapshot.agents, self._scope, self._tag)
+        if self._short:
+            summary = _summary(board, snapshot.hooks)
+            if summary != self._last_summary:
+                self._printer.line(summary)
+            self._last_summary = summary
+            return
+        for agent in board:
+            before = self._known.get(agent.session.id)
+            if before is None or _states(before) != _states(agent):
+                self._print(agent, before, snapshot.now)
+        self._known = {agent.session.id: agent for agent in board}
+
+    def _print(self, agent: Agent, before: Agent | None, now: float) -> None:
+        if self._as_json:
+            previous = {"previous_state": before.status.state if before else None}
+            print_json(public_json.agent(agent) | previous, one_line=True)
+            return
+        row = next(_rows(agent, now, 0))
+        about = text.one_line(f"{row.name} {row.short_id} {row.doing}")
+        self._printer.line(f"{units.local(now, '%H:%M:%S')}  {row.state:<15} {about}")

@@ -1,66 +1,64 @@
-"""What every command does around its own work: catch the index up, and mend it if it is damaged."""
+"""What every command does around its own work: it gets a backend whose index is up to date, and logs its failures."""
 
 from __future__ import annotations
 
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import closing
+from contextlib import ExitStack
 
 import click
 
+from dashboard.backend import Backend, CatchUp
 from dashboard.cli.options import current_settings
-from dashboard.errors import UserError
-from dashboard.index import schema
-from dashboard.index.ingest import Ingest
-from dashboard.index.queries import Index
-from dashboard.index.schema import DamagedIndexError
-from dashboard.index.writer import Writer
-from dashboard.settings import Settings
-from dashboard.sources import discovery
-
-_BAR_CELLS = 24
+from dashboard.failure_log import logging_to
+from dashboard.model.indexing import Progress
 
 
-def with_index(work: Callable[[Index, Settings], Awaitable[None]], *, rebuild: bool = False) -> None:
+def with_backend(work: Callable[[Backend], Awaitable[None]], *, rebuild: bool = False) -> None:
     settings = current_settings()
 
     async def run() -> None:
-        async with Index.open(settings.index_path) as index:
-            await work(index, settings)
-
-    for _ in range(3):
-        inode = None
+        backend = Backend(settings, _print_notice, CatchUp(_ProgressBar().update, rebuild))
         try:
-            writer = Writer(settings.index_path)
-            inode = writer.inode
-            _catch_up(writer, settings, rebuild=rebuild)
-            asyncio.run(run())
-            return
-        except DamagedIndexError:
-            click.echo(schema.DAMAGED_NOTICE, err=True)
-            schema.discard(settings.index_path, inode)
-    raise UserError(f"The index at {settings.index_path} is damaged again each time it is rebuilt. Check the disk.")
-
-
-def _catch_up(writer: Writer, settings: Settings, *, rebuild: bool) -> None:
-    with closing(Ingest(writer)) as ingest:
-        if writer.was_outdated:
-            click.echo(schema.OUTDATED_NOTICE, err=True)
-        if rebuild:
-            writer.clear()
-        ingest.sweep(discovery.scan(discovery.roots(settings)))
-        drawn = False
-        try:
-            while not ingest.backlog.wait(0.25):
-                if (progress := ingest.backlog.progress) and sys.stderr.isatty():
-                    bar = ("#" * (progress.percent * _BAR_CELLS // 100)).ljust(_BAR_CELLS, "-")
-                    click.echo(
-                        f"\rIndexing [{bar}] {progress.percent:2}%, {progress.files_left:,} files left\x1b[K",
-                        nl=False,
-                        err=True,
-                    )
-                    drawn = True
+            await work(backend)
         finally:
-            if drawn:
-                click.echo("\r\x1b[K", nl=False, err=True)
+            await backend.close()
+
+    with logging_to(settings.log_path):
+        asyncio.run(run())
+
+
+def _print_notice(notice: str) -> None:
+    click.echo(notice, err=True)
+
+
+class _ProgressBar:
+    """It appears only if indexing takes a while, and only on a terminal."""
+
+    def __init__(self) -> None:
+        self._shown = ExitStack()
+        self._advance: Callable[[int], None] | None = None
+        self._percent = 0
+        self._files_left = 0
+
+    def update(self, progress: Progress | None) -> None:
+        """None means that the work has ended."""
+        if progress is None:
+            self._shown.close()
+            self._advance, self._percent = None, 0
+            return
+        self._files_left = progress.files_left
+        if self._advance is None:
+            bar = click.progressbar(
+                range(100),
+                label="Indexing",
+                item_show_func=lambda _: f"{self._files_left:,} files left",
+                show_eta=False,
+                width=24,
+                hidden=not sys.stderr.isatty(),
+                file=sys.stderr,
+            )
+            self._advance = self._shown.enter_context(bar).update
+        self._advance(progress.percent - self._percent)
+        self._percent = progress.percent

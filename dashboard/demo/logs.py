@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from dashboard import units
-from dashboard.events import Json
+from dashboard.sources.values import Json
 
 WINDOW = 258_400
 _SUMMARY = "Another language model started to solve this problem and left a summary:\n"

@@ -1,4 +1,4 @@
-"""Keeps the index up with the logs: small changes at once, and the rest through the backlog."""
+"""Keeps the index up with the logs. It reads small changes at once, and gives the rest to the backlog."""
 
 from __future__ import annotations
 
@@ -8,21 +8,22 @@ from dashboard.index.backlog import Backlog
 from dashboard.index.jobs import Job
 from dashboard.index.writer import Writer
 from dashboard.sources import discovery
-from dashboard.sources.discovery import LogFile
+from dashboard.sources.formats import LogFile
 
-#: Up to this much is read in place. More is worth the start of a process.
+#: Up to this much is read in the calling thread. More is worth the start of a worker process.
 _INLINE_BYTES = 4 << 20
-#: Opening a file and storing its state costs about as much as reading this.
+#: Opening a file and saving its reader costs about as much as reading this many bytes.
 _FILE_BYTES = 10_000
 _ZSTD_RATIO = 8
 
 
-def _unread(job: Job) -> int:
+def _unread_bytes(job: Job) -> int:
     signature, cursor = job.file.signature, job.cursor
     if job.file.path.endswith(".zst"):
         return signature.size * _ZSTD_RATIO
-    appended = cursor and cursor.signature.inode == signature.inode and signature.size > cursor.signature.size
-    return signature.size - cursor.offset if cursor and appended else signature.size
+    if cursor and cursor.signature.inode == signature.inode and signature.size > cursor.signature.size:
+        return signature.size - cursor.offset
+    return signature.size
 
 
 class Ingest:
@@ -31,32 +32,44 @@ class Ingest:
         self.backlog = Backlog(writer, on_backlog_change)
 
     def sweep(self, found: dict[str, LogFile]) -> bool:
-        """Bring the index in line with all the logs there are. Returns whether it was not."""
-        unread, gone = self._writer.compare(found)
-        # Another copy may have indexed a file that appeared after the scan.
-        if deleted := [key for key, path in gone.items() if discovery.signature(path) is None]:
+        """Bring the index in line with all the logs there are. Returns whether there was anything to do."""
+        unread, missing = self._writer.compare(found)
+        # Another running copy may have indexed a file that appeared after our scan.
+        deleted = [key for key, path in missing.items() if discovery.signature(path) is None]
+        if deleted:
             self._writer.forget(deleted)
         self.read(log for log in unread if not self.backlog.is_waiting(log) and not self.backlog.is_reading(log))
         return bool(unread or deleted)
 
     def read(self, logs: Iterable[LogFile]) -> None:
-        budget, jobs, later = _INLINE_BYTES, [], []
-        for log in sorted(logs, key=lambda log: -log.signature.mtime_ns):
+        """The newest logs are read first."""
+        budget = _INLINE_BYTES
+        jobs, later = [], []
+        for log in sorted(logs, key=lambda log: log.signature.mtime_ns, reverse=True):
             if budget < 0 or self.backlog.is_reading(log):
                 later.append(log)
             elif job := self._writer.job(log):
-                size = _unread(job)
-                budget -= _FILE_BYTES + size * (fits := size <= budget)
-                jobs += [job] if fits else []
-                later += [] if fits else [log]
+                size = _unread_bytes(job)
+                if size <= budget:
+                    jobs.append(job)
+                    budget -= size
+                else:
+                    later.append(log)
+                budget -= _FILE_BYTES
         if later:
             self.backlog.add(later)
-        while jobs:
-            from dashboard.index.parsing import grouped  # A warm start needs no reader.
+        if jobs:
+            self._read_now(jobs)
 
-            overtaken = {key for group in grouped(jobs) for key in self._writer.apply(group)}
-            jobs = list(filter(None, (self._writer.job(job.file) for job in jobs if job.file.key in overtaken)))
+    def _read_now(self, jobs: list[Job]) -> None:
+        from dashboard.index.parsing import grouped  # A start with nothing to read does not pay for this import.
+
+        while jobs:
+            overtaken: set[str] = set()
+            for group in grouped(jobs):
+                overtaken |= self._writer.apply(group)
+            again = (self._writer.job(job.file) for job in jobs if job.file.key in overtaken)
+            jobs = [job for job in again if job]
 
     def close(self) -> None:
         self.backlog.close()
-        self._writer.close()

@@ -1,10 +1,13 @@
-"""What passes between the planner, the parsers and the writer."""
+"""What passes between the code that plans the reading, the parsers and the writer."""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from dashboard.sources.discovery import LogFile, Signature
+from dashboard.sources.formats import LogFile, Signature
+
+#: The checksum of a file that could not be read. A file with this one is read again from its start.
+UNKNOWN_CHECKSUM = -1
 
 
 class Cursor(NamedTuple):
@@ -12,27 +15,48 @@ class Cursor(NamedTuple):
 
     signature: Signature
     offset: int
-    mark: int
+    #: Of both ends of what has been read. It tells an append from a rewrite.
+    checksum: int
     item_count: int
 
 
 class Job(NamedTuple):
     file: LogFile
     cursor: Cursor | None
-    state: bytes | None
+    saved_reader: bytes | None
+
+
+class Problems(NamedTuple):
+    """The lines of a file that gave nothing."""
+
+    #: By cause, and by the unknown type of record.
+    skipped: dict[str, int]
+    unknown: dict[str, int]
+    #: What wrote the file.
+    harness: str = ""
+    version: str | None = None
 
 
 class Batch(NamedTuple):
+    """What a stretch of a file gave. The fields that are bytes hold JSON."""
+
     file: LogFile
-    #: The cursor that it follows on from. If the index has another, the batch is void.
+    #: The cursor that it follows on from. If the index holds another by now, the batch is dropped.
     previous: Cursor | None
     cursor: Cursor
-    #: Whether the file's earlier rows are void.
+    #: Whether it starts at the beginning of the file, and so replaces the file's earlier rows.
     restart: bool
     finished: bool
+    #: One for each item, in the order of the columns of `items`. An id counts from the start of its file.
     rows: list[tuple[Any, ...]]
+    #: The sessions whose title it changes.
+    retitled: set[str]
     session_id: str | None
+    transcript_id: str | None
     summary: bytes | None
-    state: bytes
+    saved_reader: bytes
     problems: bytes | None
+    #: Why the rest of the file could not be read.
     error: str | None = None
+    #: The traceback of the reader's first failure. A worker has no log of its own, so the writer logs it.
+    fault: str | None = None

@@ -1,37 +1,66 @@
-"""One session from the summaries of its files: rollouts, of which a rewind makes several, and hook records."""
+"""Makes one session from the summaries of its files. A rewind can leave several transcripts, and hooks add files."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec import structs
 
 from dashboard import text
-from dashboard.events import Session
+from dashboard.model.session import Counts, Session
 
-_INHERITED = ("model", "branch", "context_tokens", "context_window", "hcom_name", "parent_id", "cwd")
+
+def transcript_order(part: Session) -> tuple[float, int]:
+    """The key that sorts a session's transcripts from the oldest to the newest."""
+    return part.started_at or 0, part.transcript.base_offset if part.transcript else 0
 
 
 def merge(parts: list[Session], given_title: str | None) -> Session:
-    rollouts = sorted((part for part in parts if part.home), key=lambda part: (part.started_at or 0, part.base_offset))
-    ordered = rollouts or parts
-    first, whole = ordered[0], replace(ordered[-1])
+    """The newest transcript describes the session. Hook records do so only if there is none."""
+    transcripts = sorted((part for part in parts if part.transcript), key=transcript_order)
+    ordered = transcripts or parts
+    first, last = ordered[0], ordered[-1]
+    whole = structs.replace(
+        last,
+        started_at=first.started_at,
+        last_activity_at=max(part.last_activity_at or 0 for part in parts) or None,
+        unsandboxed=any(part.unsandboxed for part in parts),
+        lineage=structs.replace(last.lineage, forked_from=first.lineage.forked_from),
+        counts=_counts(parts),
+        tokens=None,
+        context=structs.replace(last.context),
+    )
     for earlier in reversed(ordered[:-1]):
-        for name in _INHERITED:
-            if getattr(whole, name) is None:
-                setattr(whole, name, getattr(earlier, name))
-        if not whole.limits:
-            whole.limits, whole.limits_at = earlier.limits, earlier.limits_at
-        if whole.last_turn is None and earlier.last_turn:  # Rewound, and not prompted again yet.
-            whole.last_turn, whole.turn_ended_at, whole.turn_marked = "interrupted", whole.started_at, True
-    prompted = next((part.title for part in ordered if part.title), None)
-    whole.title = text.clip(given_title, 200) if given_title else prompted or whole.nickname
-    whole.forked_from, whole.started_at = first.forked_from, first.started_at
-    whole.last_activity_at = max(part.last_activity_at or 0 for part in parts) or None
-    whole.unsandboxed = any(part.unsandboxed for part in parts)
-    for name in ("prompts", "turns", "errors", "escalations", "compactions"):
-        setattr(whole, name, sum(getattr(part, name) for part in parts))
-    # A block in the rollout is mostly one that the hook records hold too.
-    traced = sum(part.failed_hooks for part in rollouts)
-    whole.failed_hooks = max(traced, sum(part.failed_hooks for part in parts) - traced)
-    billed = [part.tokens for part in ordered if part.tokens]
-    whole.tokens = [sum(column) for column in zip(*billed, strict=True)] or None
+        _fill_gaps(whole, earlier)
+        if whole.turn.outcome is None and earlier.turn.outcome:
+            # The user rewound, and has not typed a new prompt yet.
+            whole.turn = structs.replace(whole.turn, outcome="interrupted", ended_at=last.started_at, marked=True)
+    for part in ordered:
+        if part.tokens:
+            whole.add_tokens(part.tokens)
+    own_title = next((part.title for part in ordered if part.title), None)
+    whole.title = text.clip(given_title, 200) if given_title else own_title or whole.lineage.nickname
     return whole
+
+
+def _fill_gaps(whole: Session, earlier: Session) -> None:
+    whole.cwd = whole.cwd or earlier.cwd
+    whole.branch = whole.branch or earlier.branch
+    whole.model = whole.model or earlier.model
+    whole.hcom_name = whole.hcom_name or earlier.hcom_name
+    whole.limits = whole.limits or earlier.limits
+    whole.lineage.parent_id = whole.lineage.parent_id or earlier.lineage.parent_id
+    whole.context.used = whole.context.used or earlier.context.used
+    whole.context.size = whole.context.size or earlier.context.size
+
+
+def _counts(parts: list[Session]) -> Counts:
+    # A block that a transcript shows is usually a run that the hook records hold too, so the two are not added.
+    in_transcripts = sum(part.counts.failed_hooks for part in parts if part.transcript)
+    in_hook_records = sum(part.counts.failed_hooks for part in parts if not part.transcript)
+    return Counts(
+        prompts=sum(part.counts.prompts for part in parts),
+        turns=sum(part.counts.turns for part in parts),
+        errors=sum(part.counts.errors for part in parts),
+        failed_hooks=max(in_transcripts, in_hook_records),
+        escalations=sum(part.counts.escalations for part in parts),
+        compactions=sum(part.counts.compactions for part in parts),
+    )

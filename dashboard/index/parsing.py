@@ -2,34 +2,29 @@
 
 from __future__ import annotations
 
+import traceback
 import zlib
 from collections.abc import Iterable, Iterator
 
+import msgspec
 import orjson
 
-from dashboard.events import Item
-from dashboard.harnesses.codex.rollout.reader import RolloutReader
-from dashboard.harnesses.codex.titles import TitleReader
 from dashboard.index import fulltext
-from dashboard.index.jobs import Batch, Cursor, Job
+from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
+from dashboard.model.items import AnyItem, Title
 from dashboard.sources import lines
-from dashboard.sources.han import HanReader
-from dashboard.sources.reader import Reader, restore
+from dashboard.sources.reader import Log, Reader
+from dashboard.sources.values import Json
 
-#: A batch ends after this much log, which bounds memory and how long one write holds up another.
+#: A batch ends after this much log. That bounds memory, and how long one write can hold up another.
 BATCH_BYTES = 4 << 20
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES = 4096, 512
-_READERS: dict[str, type[RolloutReader | TitleReader | HanReader]] = {
-    "rollout": RolloutReader,
-    "titles": TitleReader,
-    "han": HanReader,
-    "capture": HanReader,
-}
+_encode = msgspec.json.Encoder().encode
 
 
 def grouped(jobs: Iterable[Job]) -> Iterator[list[Batch]]:
-    """Batches to store together, since a transaction for each small file would cost more than reading it."""
+    """Batches to store together, because a transaction for each small file would cost more than reading it."""
     group: list[Batch] = []
     for job in jobs:
         for batch in batches(job):
@@ -41,93 +36,117 @@ def grouped(jobs: Iterable[Job]) -> Iterator[list[Batch]]:
 
 
 def batches(job: Job) -> Iterator[Batch]:
-    """Everything new in a file. The last batch is marked finished, even if the file could not be read."""
-    file, kind = job.file, _READERS[job.file.root.format]
-    reader: Reader | None = _resume(job, kind)
+    """Everything new in a file. The last batch is marked as finished, even if the file could not be read."""
+    file = job.file
+    reader = error = fault = None
+    if job.cursor and job.saved_reader and _was_only_appended_to(job, job.cursor):
+        try:
+            reader = file.root.format.reader(file, job.saved_reader)
+        except msgspec.DecodeError:
+            fault = f"The saved reader cannot be restored, so the file is read again.\n{traceback.format_exc()}"
     restart = reader is None
-    offset = flushed = job.cursor.offset if job.cursor and not restart else 0
-    reader = reader or kind.start(file)
-    log, read, error = reader.log, reader.read, None
+    offset = job.cursor.offset if job.cursor and reader else 0
+    reader = reader or file.root.format.reader(file, None)
+    log, read = reader.log, reader.read
+    batch_start = offset
     try:
-        for log.offset, offset, line in lines.read_lines(file.path, flushed):
-            if line is None:
-                log.skip("over 256 MiB")
-                continue
-            try:
-                record = orjson.loads(line)
-            except orjson.JSONDecodeError:
-                record = None
-            if type(record) is not dict:
-                record, lost = lines.salvage(line)
-                if lost:
-                    log.skip("damaged")
-            try:
-                if record:
+        for log.offset, offset, line in lines.read_lines(file.path, batch_start):
+            if record := _record_in(line, log):
+                try:
                     read(record)
-            except Exception:  # A fault of ours on one record must not cost the user every other.
-                log.skip(READER_FAULT)
-            line = record = None  # A huge one must be gone before the next is read.
-            if offset - flushed >= BATCH_BYTES:
-                yield (batch := _batch(job, reader, offset, restart=restart, finished=False))
-                job, flushed, restart = job._replace(cursor=batch.cursor), offset, False
+                except Exception:  # A fault of ours on one record must not cost the user all the others.
+                    log.skip(READER_FAULT)
+                    fault = fault or f"The record is at byte {log.offset}.\n{traceback.format_exc()}"
+            line = record = None  # A huge one must be freed before the next is read.
+            if offset - batch_start >= BATCH_BYTES:
+                batch = _batch(job, reader, offset, restart=restart, finished=False)
+                yield batch._replace(fault=fault)
+                job = job._replace(cursor=batch.cursor)
+                batch_start, restart, fault = offset, False, None
     except OSError as failure:
         error = failure.strerror or str(failure)
-    yield _batch(job, reader, offset, restart=restart, finished=True)._replace(error=error)
+    yield _batch(job, reader, offset, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _resume(job: Job, kind: type[Reader]) -> Reader | None:
-    """The saved reader, unless the bytes that it read may have changed."""
-    cursor, now = job.cursor, job.file.signature
-    if cursor is None or not job.state or cursor.signature.inode != now.inode:
-        return None
-    grew, untouched = now.size > cursor.signature.size, now == cursor.signature
-    if not untouched and (
-        not grew or job.file.path.endswith(".zst") or _mark(job.file.path, cursor.offset) != cursor.mark
-    ):
+def _record_in(line: bytes | None, log: Log) -> Json | None:
+    if line is None:
+        log.skip("over 256 MiB")
         return None
     try:
-        return restore(kind, orjson.loads(job.state))
-    except (ValueError, TypeError, KeyError, AttributeError):
-        return None
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        record = None
+    if type(record) is dict:
+        return record
+    salvaged, is_damaged = lines.salvage(line)
+    if is_damaged:
+        log.skip("damaged")
+    return salvaged
 
 
-def _mark(path: str, offset: int) -> int:
-    """A checksum of both ends of what has been read. It tells an append from a rewrite."""
+def _was_only_appended_to(job: Job, cursor: Cursor) -> bool:
+    path, now = job.file.path, job.file.signature
+    if cursor.checksum == UNKNOWN_CHECKSUM or now.inode != cursor.signature.inode:
+        return False
+    if now == cursor.signature:
+        return True
+    grew = now.size > cursor.signature.size
+    return grew and not path.endswith(".zst") and _checksum(path, cursor.offset) == cursor.checksum
+
+
+def _checksum(path: str, offset: int) -> int:
     if path.endswith(".zst"):
-        return 0
+        return 0  # A compressed file is never appended to.
     try:
         with open(path, "rb", buffering=0) as file:
             head = file.read(min(offset, _HEAD_BYTES))
             start = file.seek(max(0, offset - _TAIL_BYTES))
             return zlib.crc32(head + file.read(offset - start))
     except OSError:
-        return -1
+        return UNKNOWN_CHECKSUM
 
 
 def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bool) -> Batch:
     log, file = reader.log, job.file
-    rows = [_row(item) for item in log.drain()]
-    if summary := reader.summary():
-        summary.home, summary.archived = file.root.home, file.root.archived
-    problems = {"skipped": log.skipped, "unknown": log.unknown, "version": log.session.version}
+    items = log.drain()
+    summary = reader.summary()
+    transcript = summary.transcript if summary else None
+    if transcript:
+        transcript.home = file.root.home
+        transcript.archived = file.root.archived
+    problems = Problems(log.skipped, log.unknown, log.session.harness, log.session.version)
     return Batch(
-        file,
-        job.cursor,
-        Cursor(file.signature, offset, _mark(file.path, offset), log.count),
-        restart,
-        finished,
-        rows,
-        summary.id if summary else None,
-        orjson.dumps(summary) if summary else None,
-        orjson.dumps(reader),
-        orjson.dumps(problems) if log.skipped or log.unknown else None,
+        file=file,
+        previous=job.cursor,
+        cursor=Cursor(file.signature, offset, _checksum(file.path, offset), log.item_count),
+        restart=restart,
+        finished=finished,
+        rows=[_row(item) for item in items],
+        retitled={item.session_id for item in items if type(item.detail) is Title},
+        session_id=summary.id if summary else None,
+        transcript_id=transcript.id if transcript else None,
+        summary=_encode(summary) if summary else None,
+        saved_reader=_encode(reader),
+        problems=_encode(problems) if log.skipped or log.unknown else None,
     )
 
 
-def _row(item: Item) -> tuple[object, ...]:
-    searchable = item.kind in fulltext.SEARCHABLE and not item.inherited and item.text != ""
+def _row(item: AnyItem) -> tuple[object, ...]:
+    searchable = type(item.detail) in fulltext.SEARCHABLE and not item.inherited and item.text != ""
     return (
-        item.id, item.session_id, item.kind, item.at, item.offset, item.name, item.outcome, item.exit_code,
-        item.duration_ms, item.result_offset, item.context, int(item.inherited), int(searchable),
-        orjson.dumps(item.data) if item.data else None, fulltext.stored(item.text),
-    )  # fmt: skip
+        item.id,
+        item.session_id,
+        item.kind,
+        item.at,
+        item.offset,
+        item.name,
+        item.outcome,
+        item.exit_code,
+        item.duration_ms,
+        item.result_offset,
+        item.context,
+        int(item.inherited),
+        int(searchable),
+        _encode(item.detail),
+        fulltext.stored(item.text),
+    )

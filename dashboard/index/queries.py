@@ -1,4 +1,4 @@
-"""Reads the index, off the event loop, and gives back the vocabulary's types."""
+"""Reads the index, off the event loop, and gives back the types of the vocabulary."""
 
 from __future__ import annotations
 
@@ -9,269 +9,332 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import aiosqlite
-import orjson
+import msgspec
 
 from dashboard.errors import UserError
-from dashboard.events import Item, Json, Kind, Session
-from dashboard.index import schema
-from dashboard.index.fulltext import GAP, HIT_END, HIT_START
-from dashboard.index.schema import FILE_SHIFT, DamagedIndexError
+from dashboard.harnesses import registry
+from dashboard.harnesses.base import IndexedLog
+from dashboard.index import fulltext, schema
+from dashboard.index.jobs import Problems
+from dashboard.index.schema import FILE_SHIFT
+from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Item, Turn, kind_of
+from dashboard.model.scope import Scope, comparable_folder
+from dashboard.model.session import Session
+from dashboard.model.tokens import RateLimit
+from dashboard.search_terms import HIT_END, HIT_START
+from dashboard.sources.formats import LogFormat
 
-_FIELDS = "name, outcome, exit_code, duration_ms, result_offset, context, inherited, data"
-_ITEM = f"items.id, items.session_id, kind, at, items.offset, text, {_FIELDS}"
-_BRIEF_ITEM = _ITEM.replace(" text,", " substr(text, 1, 400),")
+#: The columns of an item, in the order of its fields. The brief form has only the start of the text.
+_COLUMNS = (
+    "items.id, items.session_id, at, items.offset, detail, {text}, name, outcome, exit_code, duration_ms,"
+    " result_offset, context, inherited"
+)
+_ITEM = _COLUMNS.format(text="items.text")
+_BRIEF_ITEM = _COLUMNS.format(text="substr(items.text, 1, 400)")
+#: A list is passed as one JSON parameter, so that its length does not matter.
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
-_OF_FILE = f"items.id BETWEEN files.id << {FILE_SHIFT} AND ((files.id + 1) << {FILE_SHIFT}) - 1"
+#: CROSS JOIN makes SQLite take the tables in the order given.
+_ITEMS_WITH_SESSIONS = "items CROSS JOIN sessions ON sessions.id = session_id"
+_NO_LIMIT = -1
+
+
+class IndexClosedError(Exception):
+    """The index was closed, to be replaced, while it was being read."""
 
 
 class IndexedFile(NamedTuple):
     id: int
     path: str
-    format: str
-    session_id: str | None
+    format: LogFormat
+    #: What this file alone says about its session.
     summary: Session | None
 
 
-class Scope(NamedTuple):
-    """Which rows a list shows."""
-
-    session_id: str | None = None
-    #: Part of the session's folder.
-    project: str | None = None
-    since: float = 0
-    only_main: bool = False
-    limit: int | None = None
-    #: Only these sessions.
-    among: Sequence[str] | None = None
-
-    def holds(self, session: Session) -> bool:
-        chosen = session.id == self.session_id if self.session_id else session.role == "main" or not self.only_main
-        return chosen and (self.project or "").lower() in (session.cwd or "").lower()
-
-    def conditions(self, time_column: str) -> tuple[str, list[object]]:
-        """SQL over `sessions`, with its values."""
-        parts: list[tuple[str, object]] = [(f"{time_column} >= ?", self.since)]
-        if self.session_id:
-            parts.append(("sessions.id = ?", self.session_id))
-        elif self.only_main:
-            parts.append(("sessions.role = ?", "main"))
-        if self.among is not None:
-            parts.append((f"+sessions.id {_IN_LIST}", _listed(self.among)))
-        if self.project:
-            parts.append(("instr(lower(sessions.cwd), lower(?))", self.project))
-        return " AND ".join(sql for sql, _ in parts), [value for _, value in parts]
+class Match(NamedTuple):
+    item: AnyItem
+    #: HIT_START and HIT_END enclose what matched.
+    snippet: str
+    #: How many of its session's matches it stands for.
+    total: int
 
 
-def _decoded(stored: bytes) -> Any:
-    try:
-        return orjson.loads(stored)
-    except orjson.JSONDecodeError as error:
-        raise DamagedIndexError from error
+class ToolCount(NamedTuple):
+    tool: str
+    calls: int
+    in_scripts: int
 
 
-def _item(row: Sequence[Any]) -> Item:
-    item = Item(*row)
-    item.data = _decoded(row[13]) if row[13] else {}
-    if not item.text.isascii():
-        item.text = item.text.replace(GAP, "")
+class TroubledFile(NamedTuple):
+    path: str
+    error: str | None
+    problems: Problems
+
+
+def _conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]:
+    """A scope as SQL over `sessions`, with its values."""
+    parts: dict[str, object] = {f"{time_column} >= ?": scope.since}
+    if scope.session_id:
+        parts["sessions.id = ?"] = scope.session_id
+    elif scope.only_main:
+        parts["sessions.role = ?"] = "main"
+    if scope.among is not None:
+        parts[f"+sessions.id {_IN_LIST}"] = _json_list(scope.among)  # The + keeps SQLite from starting with these.
+    if scope.project:
+        parts["instr(sessions.folder, ?)"] = comparable_folder(scope.project)
+    return " AND ".join(parts), list(parts.values())
+
+
+def _item(row: Sequence[Any]) -> Item[Any]:
+    item: Item[Any] = Item(*row)
+    item.detail = schema.decode_detail(item.detail)
+    item.text = fulltext.original(item.text)
+    item.inherited = bool(item.inherited)
     return item
 
 
-def _listed(values: Iterable[object]) -> str:
-    return orjson.dumps(list(values)).decode()
+def _json_list(values: Iterable[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()
 
 
-def file_of(item: Item) -> int:
+def _kind_list(kinds: Sequence[type[BaseDetail]]) -> str:
+    return _json_list(kind_of(kind) for kind in kinds)
+
+
+def file_of(item: AnyItem) -> int:
     return item.id >> FILE_SHIFT
 
 
 class Index:
     def __init__(self, path: Path, db: aiosqlite.Connection) -> None:
-        self.path, self._db = path, db
+        self.path = path
+        self._db = db
+        self._is_closed = False
 
     @classmethod
     @asynccontextmanager
     async def open(cls, path: Path) -> AsyncIterator[Index]:
         with schema.explained(path):
             db = await aiosqlite.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=schema.BUSY_SECONDS)
+        index = cls(path, db)
         try:
-            yield cls(path, db)
+            yield index
         finally:
+            index._is_closed = True
             await db.interrupt()
             await db.close()
 
-    async def _rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        with schema.explained(self.path):
-            return list(await self._db.execute_fetchall(sql, values))
+    def check_open(self) -> None:
+        if self._is_closed:
+            raise IndexClosedError
 
-    async def _items(self, sql: str, *values: object) -> list[Item]:
+    async def _rows(self, sql: str, *values: object) -> list[Any]:
+        self.check_open()
+        try:
+            with schema.explained(self.path):
+                return list(await self._db.execute_fetchall(sql, values))
+        except (sqlite3.Error, ValueError):
+            self.check_open()
+            raise
+
+    async def _items(self, sql: str, *values: object) -> list[Item[Any]]:
         return [_item(row) for row in await self._rows(sql, *values)]
+
+    # Sessions
 
     async def _sessions(self, condition: str, *values: object) -> list[Session]:
         rows = await self._rows(f"SELECT summary FROM sessions WHERE {condition}", *values)
-        return [Session(**_decoded(row[0])) for row in rows]
+        return [schema.decode_session(summary) for (summary,) in rows]
 
     async def sessions(self, scope: Scope) -> list[Session]:
         """Newest first."""
-        where, values = scope.conditions("last_at")
-        return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or -1)
+        where, values = _conditions(scope, "last_at")
+        return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or _NO_LIMIT)
 
     async def sessions_by_id(self, ids: Iterable[str | None]) -> dict[str, Session]:
-        return {session.id: session for session in await self._sessions(f"id {_IN_LIST}", _listed(ids))}
+        return {session.id: session for session in await self._sessions(f"id {_IN_LIST}", _json_list(ids))}
 
     async def children(self, session_id: str) -> list[Session]:
         return await self._sessions("parent_id = ? ORDER BY id", session_id)
 
-    async def unsandboxed_sessions(self) -> list[Session]:
-        return await self._sessions("json_extract(CAST(summary AS TEXT), '$.unsandboxed') ORDER BY last_at DESC")
+    async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
+        where, values = _conditions(scope, "last_at")
+        return await self._sessions(f"unsandboxed AND {where} ORDER BY last_at DESC", *values)
 
     async def find_session(self, part: str) -> Session:
         """The one session whose id contains this."""
         part = part.strip()
-        found = await self._sessions(
-            "instr(lower(id), lower(?)) ORDER BY id = ? DESC, last_at DESC LIMIT 6", part, part
-        )
+        exact_first = "ORDER BY id = ?1 DESC, last_at DESC LIMIT 5"
+        found = await self._sessions(f"instr(lower(id), lower(?1)) {exact_first}", part)
         if not found:
             raise UserError(f"No session has {part!r} in its id. `codexdash sessions` lists them.")
         if len(found) > 1 and found[0].id != part:
-            raise UserError(f"Several sessions have {part!r} in their id: {', '.join(s.id for s in found[:5])}")
+            raise UserError(f"Several sessions have {part!r} in their id: {', '.join(each.id for each in found)}")
         return found[0]
 
-    async def latest_limits(self) -> Session | None:
-        return next(iter(await self._sessions("limits_at > 0 ORDER BY limits_at DESC LIMIT 1")), None)
+    async def latest_limits(self) -> list[RateLimit]:
+        newest = await self._sessions("limits_at > 0 ORDER BY limits_at DESC LIMIT 1")
+        return newest[0].limits if newest else []
 
-    async def latest(self, kind: Kind, scope: Scope, *, brief: bool = False) -> list[Item]:
-        """A kind's own items across sessions, newest first. `brief` cuts their text short."""
-        where, values = scope.conditions("at")
-        return await self._items(
-            f"SELECT {_BRIEF_ITEM if brief else _ITEM} FROM items CROSS JOIN sessions ON sessions.id = session_id"
-            f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC, items.id DESC LIMIT ?",
-            kind, *values, scope.limit or -1,
-        )  # fmt: skip
+    # Items. Those that a session inherited are left out, except from `item` and `file_items`.
 
-    async def count(self, kind: Kind, scope: Scope) -> int:
-        where, values = scope.conditions("at")
-        source = "items CROSS JOIN sessions ON sessions.id = session_id WHERE kind = ? AND NOT inherited"
-        return int((await self._rows(f"SELECT count(*) FROM {source} AND {where}", kind, *values))[0][0])
+    async def item(self, item_id: int) -> AnyItem | None:
+        found = await self._items(f"SELECT {_ITEM} FROM items WHERE id = ?", item_id)
+        return found[0] if found else None
 
-    async def latest_of_kinds(self, kinds: Sequence[Kind], limit: int, sessions: Sequence[str] = ()) -> list[Item]:
-        """The newest items of several kinds, with their text cut short."""
-        if sessions:
-            source = f"files CROSS JOIN items ON {_OF_FILE} WHERE files.session_id {_IN_LIST} AND kind {_IN_LIST}"
-            query = f"SELECT {_BRIEF_ITEM} FROM {source} AND NOT inherited ORDER BY at DESC, items.id DESC LIMIT ?"
-            return await self._items(query, _listed(sessions), _listed(kinds), limit)
-        each = "SELECT * FROM (SELECT at, id FROM items WHERE kind = ? AND NOT inherited ORDER BY at DESC LIMIT ?)"
-        newest = f"SELECT id FROM ({' UNION ALL '.join([each] * len(kinds))}) ORDER BY at DESC LIMIT ?"
+    async def latest(self, kind: type[D], scope: Scope, *, brief: bool = False) -> list[Item[D]]:
+        """The items of one kind across sessions, newest first. `brief` cuts their text short."""
+        where, values = _conditions(scope, "at")
+        query = (
+            f"SELECT {_BRIEF_ITEM if brief else _ITEM} FROM {_ITEMS_WITH_SESSIONS}"
+            f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC, items.id DESC LIMIT ?"
+        )
+        return await self._items(query, kind_of(kind), *values, scope.limit or _NO_LIMIT)
+
+    async def count(self, kind: type[Detail], scope: Scope) -> int:
+        where, values = _conditions(scope, "at")
+        query = f"SELECT count(*) FROM {_ITEMS_WITH_SESSIONS} WHERE kind = ? AND NOT inherited AND {where}"
+        ((count,),) = await self._rows(query, kind_of(kind), *values)
+        return int(count)
+
+    async def latest_of_kinds(self, kinds: Sequence[type[Detail]], limit: int) -> list[AnyItem]:
+        """The newest items of several kinds across sessions, with their text cut short."""
+        # Each kind is asked for alone, because the index on time starts with the kind.
+        of_one = "SELECT * FROM (SELECT at, id FROM items WHERE kind = ? AND NOT inherited ORDER BY at DESC LIMIT ?)"
+        newest = f"SELECT id FROM ({' UNION ALL '.join([of_one] * len(kinds))}) ORDER BY at DESC LIMIT ?"
         query = f"SELECT {_BRIEF_ITEM} FROM items WHERE id IN ({newest}) ORDER BY at DESC, id DESC"
-        return await self._items(query, *(value for kind in kinds for value in (kind, limit)), limit)
+        values = [value for kind in kinds for value in (kind_of(kind), limit)]
+        return await self._items(query, *values, limit)
 
-    async def item(self, item_id: int) -> Item | None:
-        return next(iter(await self._items(f"SELECT {_ITEM} FROM items WHERE id = ?", item_id)), None)
+    async def of_sessions(
+        self, kinds: Sequence[type[D]], session_ids: Sequence[str], limit: int | None = None
+    ) -> list[Item[D]]:
+        """Some sessions' items, newest first, with their text cut short."""
+        in_file = f"items.id BETWEEN files.id << {FILE_SHIFT} AND ((files.id + 1) << {FILE_SHIFT}) - 1"
+        query = (
+            f"SELECT {_BRIEF_ITEM} FROM files CROSS JOIN items ON {in_file} WHERE files.session_id {_IN_LIST}"
+            f" AND kind {_IN_LIST} AND NOT inherited ORDER BY at DESC, items.id DESC LIMIT ?"
+        )
+        return await self._items(query, _json_list(session_ids), _kind_list(kinds), limit or _NO_LIMIT)
 
-    async def turns(self, session_ids: Iterable[str], since: float) -> list[Item]:
-        """The turns of these sessions that were open at a time, or began later. Oldest first."""
-        own = "FROM items INDEXED BY items_of_turns WHERE session_id = ids.value AND kind = 'turn'"
-        first = f"coalesce((SELECT max(at) {own} AND at <= ?1), 0)"
-        return await self._items(
-            f"SELECT {_ITEM} FROM json_each(?2) AS ids CROSS JOIN items INDEXED BY items_of_turns"
-            f" WHERE session_id = ids.value AND kind = 'turn' AND at >= {first} AND NOT inherited ORDER BY at",
-            since, _listed(session_ids),
-        )  # fmt: skip
+    async def turns(self, session_ids: Iterable[str], since: float) -> list[Item[Turn]]:
+        """The turns of these sessions that were open at a time or began later, oldest first."""
+        own_turns = "items INDEXED BY items_of_turns WHERE session_id = ids.value AND kind = 'turn'"
+        first_start = f"coalesce((SELECT max(at) FROM {own_turns} AND at <= ?1), 0)"
+        query = (
+            f"SELECT {_ITEM} FROM json_each(?2) AS ids CROSS JOIN {own_turns}"
+            f" AND at >= {first_start} AND NOT inherited ORDER BY at"
+        )
+        return await self._items(query, since, _json_list(session_ids))
 
-    async def file_items(self, file_id: int, kinds: Sequence[Kind] = ()) -> list[Item]:
+    async def file_items(self, file_id: int, kinds: Sequence[type[Detail]] = ()) -> list[AnyItem]:
         """A file's items in order."""
-        span = schema.id_range(file_id)
-        wanted = f"AND +kind {_IN_LIST}" if kinds else ""
-        query = f"SELECT {_ITEM} FROM items WHERE id BETWEEN ? AND ? {wanted} ORDER BY id"
-        return await self._items(query, *span, *([_listed(kinds)] if kinds else []))
+        query = f"SELECT {_ITEM} FROM items WHERE id BETWEEN ? AND ?"
+        values: list[object] = [*schema.id_range(file_id)]
+        if kinds:
+            query += f" AND +kind {_IN_LIST}"
+            values.append(_kind_list(kinds))
+        return await self._items(f"{query} ORDER BY id", *values)
 
-    async def _files(self, condition: str, *values: object) -> list[IndexedFile]:
-        query = f"SELECT id, path, format, session_id, summary FROM files JOIN readers ON file = id WHERE {condition}"
-        rows = await self._rows(query, *values)
-        return [IndexedFile(r[0], r[1], r[2], r[3], Session(**_decoded(r[4])) if r[4] else None) for r in rows]
+    async def tool_counts(self, scope: Scope) -> list[ToolCount]:
+        """Most used first. Han's record of an edit is not a call of its own."""
+        where, values = _conditions(scope, "at")
+        query = (
+            "SELECT name, count(*) AS calls, count(json_extract(CAST(detail AS TEXT), '$.in_script'))"
+            " FROM items NOT INDEXED CROSS JOIN sessions ON sessions.id = session_id"
+            f" WHERE kind {_IN_LIST} AND NOT inherited AND {where}"
+            " AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NULL GROUP BY name ORDER BY calls DESC, name"
+        )
+        return [ToolCount(*row) for row in await self._rows(query, _kind_list(TOOL_CALLS), *values)]
 
-    async def files_of(self, session_id: str) -> list[IndexedFile]:
-        return await self._files("session_id = ? ORDER BY key", session_id)
+    # Search
 
-    async def rollout(self, rollout_id: str) -> IndexedFile | None:
-        """A rollout by the id that ends its name."""
-        ending = f"{rollout_id}.jsonl"
-        return next(iter(await self._files("substr(key, -?) = ?", len(ending), ending)), None)
-
-    async def paths(self, file_ids: Iterable[int]) -> dict[int, str]:
-        rows = await self._rows(f"SELECT id, path FROM files WHERE id {_IN_LIST}", _listed(file_ids))
-        return {row[0]: row[1] for row in rows}
-
-    async def rollouts_by_name(self, names: Iterable[str]) -> dict[str, tuple[str, int]]:
-        """The session and inode of each."""
-        rows = await self._rows(f"SELECT key, session_id, inode FROM files WHERE key {_IN_LIST}", _listed(names))
-        return {row[0]: (row[1], row[2]) for row in rows if row[1]}
-
-    async def paths_of(self, session_ids: Iterable[str]) -> list[str]:
-        return [
-            row[0]
-            for row in await self._rows(f"SELECT path FROM files WHERE session_id {_IN_LIST}", _listed(session_ids))
-        ]
-
-    async def rollouts(self, scope: Scope) -> list[tuple[int, str]]:
-        """The id and path of every rollout in a scope, newest first."""
-        where, values = scope.conditions("last_at")
-        source = "files JOIN sessions ON sessions.id = session_id WHERE format = 'rollout'"
-        rows = await self._rows(f"SELECT files.id, path FROM {source} AND {where} ORDER BY last_at DESC", *values)
-        return [(row[0], row[1]) for row in rows]
-
-    async def matches(self, expression: str, scope: Scope, *, one_per_session: bool) -> list[tuple[Item, str, int]]:
-        """Full-text matches, newest first: the item, a snippet, and how many matches it stands for."""
-        where, values = scope.conditions("at")
-        superseded = (
+    async def matches(self, expression: str, scope: Scope, *, one_per_session: bool) -> list[Match]:
+        """The items that match an FTS5 expression, newest first."""
+        where, values = _conditions(scope, "at")
+        is_old_title = (
             "kind = 'title' AND EXISTS (SELECT 1 FROM items AS later WHERE later.session_id = items.session_id"
             " AND later.kind = 'title' AND later.id > items.id)"
         )
         source = (
             "search CROSS JOIN items ON items.id = search.rowid CROSS JOIN sessions ON sessions.id = session_id"
-            f" WHERE search MATCH ? AND {where} AND NOT ({superseded})"
+            f" WHERE search MATCH ? AND {where} AND NOT ({is_old_title})"
         )
-        # Of a session's matches, the latest that is not just its title stands for it.
-        chosen = "max(at - (kind = 'title') * 1e12), count(*)" if one_per_session else "at, 1"
-        order = "GROUP BY session_id ORDER BY last_at DESC" if one_per_session else "ORDER BY at DESC"
-        query = f"SELECT items.id, {chosen} FROM {source} {order} LIMIT ?"
-        counts = {row[0]: row[2] for row in await self._rows(query, expression, *values, scope.limit or -1)}
-        rows = await self._rows(
-            f"SELECT {_BRIEF_ITEM.replace('(text,', '(items.text,')}, snippet(search, 0, ?, ?, '…', 20)"
-            " FROM search CROSS JOIN items ON items.id = search.rowid"
-            f" WHERE search MATCH ? AND +search.rowid {_IN_LIST}",
-            HIT_START, HIT_END, expression, _listed(counts),
-        )  # fmt: skip
-        found = {row[0]: (_item(row[:14]), row[14].replace(GAP, ""), counts[row[0]]) for row in rows}
-        return [found[item_id] for item_id in counts if item_id in found]
+        if one_per_session:
+            # SQLite takes the id from the row that has the maximum: the latest match that is not only a title.
+            rank = "max(CASE kind WHEN 'title' THEN 0 ELSE at END)"
+            query = f"SELECT items.id, count(*), {rank} FROM {source} GROUP BY session_id ORDER BY last_at DESC"
+        else:
+            query = f"SELECT items.id, 1 FROM {source} ORDER BY at DESC"
+        chosen = await self._rows(f"{query} LIMIT ?", expression, *values, scope.limit or _NO_LIMIT)
+        totals = {item_id: total for item_id, total, *_ in chosen}
+        query = (
+            f"SELECT snippet(search, 0, ?, ?, '…', 20), {_BRIEF_ITEM} FROM search"
+            f" CROSS JOIN items ON items.id = search.rowid WHERE search MATCH ? AND +search.rowid {_IN_LIST}"
+        )
+        found = {}
+        for snippet, *columns in await self._rows(query, HIT_START, HIT_END, expression, _json_list(totals)):
+            item = _item(columns)
+            found[item.id] = Match(item, fulltext.original(snippet), totals[item.id])
+        return [found[item_id] for item_id in totals if item_id in found]
 
-    async def containing(self, characters: Sequence[str], scope: Scope) -> list[Item]:
-        """Searchable items that hold each of these strings, newest first. For terms that FTS5 has no word for."""
-        where, values = scope.conditions("at")
-        return await self._items(
-            f"SELECT {_ITEM} FROM items CROSS JOIN sessions ON sessions.id = session_id WHERE searchable AND {where}"
-            f"{' AND instr(text, ?)' * len(characters)} ORDER BY at DESC LIMIT ?",
-            *values, *characters, scope.limit or -1,
-        )  # fmt: skip
+    async def containing(self, parts: Sequence[str], scope: Scope) -> list[AnyItem]:
+        """The searchable items that hold all of these strings, newest first. It is for terms that are not words."""
+        where, values = _conditions(scope, "at")
+        query = (
+            f"SELECT {_ITEM} FROM {_ITEMS_WITH_SESSIONS} WHERE searchable AND {where}"
+            f"{' AND instr(text, ?)' * len(parts)} ORDER BY at DESC LIMIT ?"
+        )
+        return await self._items(query, *values, *parts, scope.limit or _NO_LIMIT)
 
-    async def tool_tally(self, kinds: Sequence[Kind], scope: Scope) -> list[tuple[str, int, int]]:
-        """Each tool's calls, and how many of them were inside scripts."""
-        where, values = scope.conditions("at")
-        rows = await self._rows(
-            "SELECT name, count(*), count(json_extract(CAST(data AS TEXT), '$.nested')) FROM items NOT INDEXED"
-            f" CROSS JOIN sessions ON sessions.id = session_id WHERE kind {_IN_LIST} AND NOT inherited AND {where}"
-            " AND json_extract(CAST(data AS TEXT), '$.source') IS NULL GROUP BY name ORDER BY 2 DESC, 1",
-            _listed(kinds), *values,
-        )  # fmt: skip
-        return [(row[0], row[1], row[2]) for row in rows]
+    # Files
+
+    async def _files(self, condition: str, *values: object) -> list[IndexedFile]:
+        query = f"SELECT id, path, format, summary FROM files JOIN readers ON file = id WHERE {condition}"
+        return [
+            IndexedFile(file_id, path, registry.FORMATS[name], schema.decode_session(summary) if summary else None)
+            for file_id, path, name, summary in await self._rows(query, *values)
+        ]
+
+    async def files_of(self, session_id: str) -> list[IndexedFile]:
+        return await self._files("session_id = ? ORDER BY key", session_id)
+
+    async def files_by_id(self, file_ids: Iterable[int]) -> dict[int, IndexedFile]:
+        return {file.id: file for file in await self._files(f"id {_IN_LIST}", _json_list(file_ids))}
+
+    async def transcript(self, transcript_id: str) -> IndexedFile | None:
+        found = await self._files("transcript_id = ?", transcript_id)
+        return found[0] if found else None
+
+    async def transcript_files(self, scope: Scope) -> list[int]:
+        """The id of every transcript's file in a scope, newest first."""
+        where, values = _conditions(scope, "last_at")
+        source = "files JOIN sessions ON sessions.id = session_id WHERE content = 'transcript'"
+        rows = await self._rows(f"SELECT files.id FROM {source} AND {where} ORDER BY last_at DESC", *values)
+        return [file_id for (file_id,) in rows]
+
+    async def find_logs(self, keys: Iterable[str]) -> dict[str, IndexedLog]:
+        query = f"SELECT key, session_id, inode FROM files WHERE session_id IS NOT NULL AND key {_IN_LIST}"
+        return {
+            key: IndexedLog(session_id, inode) for key, session_id, inode in await self._rows(query, _json_list(keys))
+        }
+
+    async def paths_of(self, session_ids: Iterable[str]) -> list[str]:
+        rows = await self._rows(f"SELECT path FROM files WHERE session_id {_IN_LIST}", _json_list(session_ids))
+        return [path for (path,) in rows]
 
     async def totals(self) -> tuple[int, int]:
-        """How many sessions and files."""
-        row = (await self._rows("SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM files)"))[0]
-        return row[0], row[1]
+        """The number of sessions and of files."""
+        ((sessions, files),) = await self._rows("SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM files)")
+        return sessions, files
 
-    async def problems(self) -> list[tuple[str, str | None, Json]]:
-        """Each file that could not be read whole: its path, the error, and what was skipped."""
-        source = "files LEFT JOIN readers ON file = id WHERE error IS NOT NULL OR skipped IS NOT NULL"
-        rows = await self._rows(f"SELECT path, error, skipped FROM {source} ORDER BY path")
-        return [(row[0], row[1], _decoded(row[2]) if row[2] else {}) for row in rows]
+    async def troubled_files(self) -> list[TroubledFile]:
+        """The files that could not be read whole."""
+        query = (
+            "SELECT path, error, problems FROM files LEFT JOIN readers ON file = id"
+            " WHERE error IS NOT NULL OR problems IS NOT NULL ORDER BY path"
+        )
+        found = []
+        for path, error, stored in await self._rows(query):
+            problems = msgspec.json.decode(stored, type=Problems) if stored else Problems({}, {})
+            found.append(TroubledFile(path, error, problems))
+        return found

@@ -1,4 +1,4 @@
-"""The index file: its tables, and opening it whatever state it is in."""
+"""The index file: its tables, how values are stored in them, and what its failures mean."""
 
 from __future__ import annotations
 
@@ -8,29 +8,35 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from dashboard.errors import UserError
+from dashboard.model.items import Detail
+from dashboard.model.session import Session
 
-#: Raise this with any change to the tables, or to what a reader produces or saves.
-VERSION = 1
+#: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
+VERSION = 2
+SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
-DAMAGED_NOTICE = "The index was damaged, so it is being rebuilt from the logs."
-OUTDATED_NOTICE = "The index was from another version of codexdash, so it is being rebuilt from the logs."
-#: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range.
+#: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range of ids.
 FILE_SHIFT = 32
 
 _TABLES = (
+    # `due_at` is null while a file has more to read, and otherwise says when to read it again even if it is unchanged.
     """CREATE TABLE files (
         id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, path TEXT NOT NULL, format TEXT NOT NULL,
-        inode INTEGER, size INTEGER, mtime_ns INTEGER, ctime_ns INTEGER, finished INTEGER NOT NULL,
-        offset INTEGER NOT NULL, mark INTEGER NOT NULL, item_count INTEGER NOT NULL, session_id TEXT, error TEXT
+        content TEXT NOT NULL, inode INTEGER, size INTEGER, mtime_ns INTEGER, ctime_ns INTEGER,
+        offset INTEGER NOT NULL DEFAULT 0, checksum INTEGER, item_count INTEGER NOT NULL DEFAULT 0,
+        session_id TEXT, transcript_id TEXT, error TEXT, failures INTEGER, due_at REAL
     )""",
     "CREATE INDEX files_by_session ON files (session_id)",
-    # Apart from `files`, so that the sweep of every file's signature reads little.
-    "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, skipped BLOB)",
+    # This is apart from `files`, so that a sweep over every file's signature reads little.
+    "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
-        id TEXT PRIMARY KEY, last_at REAL NOT NULL, limits_at REAL NOT NULL, parent_id TEXT, role TEXT, cwd TEXT,
-        summary BLOB NOT NULL
+        id TEXT PRIMARY KEY, last_at REAL NOT NULL, limits_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
+        unsandboxed INTEGER NOT NULL, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
     "CREATE INDEX sessions_by_limits ON sessions (limits_at)",
@@ -38,8 +44,8 @@ _TABLES = (
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,
         offset INTEGER NOT NULL, name TEXT NOT NULL, outcome TEXT, exit_code INTEGER, duration_ms INTEGER,
-        result_offset INTEGER, context INTEGER, inherited INTEGER NOT NULL, searchable INTEGER NOT NULL, data BLOB,
-        text TEXT NOT NULL
+        result_offset INTEGER, context INTEGER, inherited INTEGER NOT NULL, searchable INTEGER NOT NULL,
+        detail BLOB NOT NULL, text TEXT NOT NULL
     )""",
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
     "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
@@ -50,7 +56,12 @@ _TABLES = (
 )
 
 
+_SESSIONS = msgspec.json.Decoder(Session)
+_DETAILS: msgspec.json.Decoder[Detail] = msgspec.json.Decoder(Detail)
+
+
 def id_range(file_id: int) -> tuple[int, int]:
+    """The first and the last id that a file's items can have."""
     return file_id << FILE_SHIFT, ((file_id + 1) << FILE_SHIFT) - 1
 
 
@@ -58,9 +69,23 @@ class DamagedIndexError(Exception):
     """The index file cannot be trusted, and has to be thrown away."""
 
 
+def decode_session(stored: bytes) -> Session:
+    try:
+        return _SESSIONS.decode(stored)
+    except msgspec.DecodeError as error:
+        raise DamagedIndexError from error
+
+
+def decode_detail(stored: bytes) -> Detail:
+    try:
+        return _DETAILS.decode(stored)
+    except msgspec.DecodeError as error:
+        raise DamagedIndexError from error
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """Turn SQLite's and the disk's failures into damage to mend, or into a message."""
+    """Turn a failure of SQLite or the disk into a DamagedIndexError or a UserError. Our own mistakes pass through."""
     try:
         yield
     except (sqlite3.Error, OSError) as error:
@@ -75,14 +100,14 @@ def explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    db.execute("BEGIN IMMEDIATE")
+def transaction(db: sqlite3.Connection, mode: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> Iterator[None]:
+    db.execute(f"BEGIN {mode}")
     with db:
         yield
 
 
-def connect(path: Path) -> tuple[sqlite3.Connection, bool]:
-    """A connection for writing, and whether an index of another version had to be emptied."""
+def connect(path: Path) -> sqlite3.Connection:
+    """A connection for writing. The index is created if need be."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Never open an existing one here: closing any descriptor of it would drop this process's SQLite locks.
     with suppress(FileExistsError):
@@ -93,13 +118,13 @@ def connect(path: Path) -> tuple[sqlite3.Connection, bool]:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA wal_autocheckpoint = 4000")
         db.execute("PRAGMA journal_size_limit = 16777216")
-        if _version(db) == VERSION:
-            return db, False
-        with transaction(db):
-            found = _version(db)
-            if found != VERSION:
-                recreate(db)
-        return db, found not in (0, VERSION)
+        if _version(db) == 0:
+            with transaction(db):
+                if _version(db) == 0:  # Another running copy may have been quicker.
+                    recreate(db)
+        if _version(db) != VERSION:
+            raise DamagedIndexError
+        return db
     except BaseException:
         db.close()
         raise
@@ -130,11 +155,3 @@ def recreate(db: sqlite3.Connection) -> None:
     for statement in _TABLES:
         db.execute(statement)
     db.execute(f"PRAGMA user_version = {VERSION}")
-
-
-def discard(path: Path, inode: int | None) -> None:
-    """Delete a damaged index, unless another copy has already replaced it."""
-    with suppress(FileNotFoundError):
-        if inode in (None, path.stat().st_ino):
-            for suffix in ("-wal", "-shm", ""):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)

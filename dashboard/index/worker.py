@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import gc
 import os
 import pickle
@@ -16,7 +17,7 @@ from dashboard.index.jobs import Batch, Job
 
 
 class Worker:
-    """The parent's end."""
+    """The parent's handle on a worker."""
 
     def __init__(self) -> None:
         package_parent = str(Path(__file__).resolve().parents[2])
@@ -26,12 +27,12 @@ class Worker:
             [sys.executable, "-P", "-c", start, package_parent],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             process_group=0,
         )
 
     def grouped(self, jobs: list[Job]) -> Iterator[list[Batch]]:
-        """Must be read to its end before more jobs are given."""
+        """It must be read to its end before the worker is given more jobs."""
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         try:
@@ -43,28 +44,34 @@ class Worker:
                 if group[-1].finished:
                     return
         except (EOFError, OSError, pickle.UnpicklingError) as error:
+            # Let it finish writing its traceback before it is killed.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
             raise WorkerDiedError from error
 
     def kill(self) -> None:
         self._process.kill()
 
-    def close(self) -> None:
+    def close(self) -> str:
+        """Returns what it wrote to stderr, which is its traceback if it failed."""
         self.kill()
-        with suppress(OSError):
-            self._process.communicate()
+        _, said = self._process.communicate()
+        return f"Its exit status was {self._process.returncode}.\n{said.decode(errors='replace')}".strip()
 
 
 class WorkerDiedError(Exception):
-    pass
+    """A worker ended in the middle of its jobs."""
 
 
 def serve() -> None:
+    """The worker's main function."""
     from dashboard.index.parsing import grouped
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    faulthandler.enable()
     os.nice(10)
     gc.set_threshold(50_000)  # Records hold no cycles, so frequent collections would find nothing.
-    with suppress(EOFError):
+    with suppress(EOFError):  # The parent has gone.
         while True:
             for group in grouped(pickle.load(sys.stdin.buffer)):
                 pickle.dump(group, sys.stdout.buffer)

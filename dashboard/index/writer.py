@@ -1,38 +1,62 @@
-"""Every write to the index. A file's offset, its reader's state and its rows commit together."""
+"""Every write to the index. A file's cursor, its saved reader and its rows are committed together."""
 
 from __future__ import annotations
 
+import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-import orjson
+import msgspec
 
-from dashboard.events import Session
-from dashboard.index import schema
-from dashboard.index.fulltext import GAP
-from dashboard.index.jobs import Batch, Cursor, Job
+from dashboard.index import fulltext, schema
+from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
 from dashboard.index.merging import merge
-from dashboard.index.schema import id_range
-from dashboard.sources.discovery import LogFile, Signature, signature
+from dashboard.model.scope import comparable_folder
+from dashboard.sources.discovery import signature
+from dashboard.sources.formats import LogFile, Signature
 
-_CURSOR = "inode, size, mtime_ns, ctime_ns, offset, mark, item_count"
-_TEXTS = "SELECT id, text FROM items WHERE searchable AND id BETWEEN ? AND ?"
+#: How long a file that could not be read is left alone, after its first failure in a row, its second, and so on.
+_RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
+logger = logging.getLogger(__name__)
 
 
-def _cursor(row: tuple[int, ...] | None) -> Cursor | None:
-    return Cursor(Signature(*row[:4]), *row[4:7]) if row else None
+class _StoredFile(NamedTuple):
+    """A row of `files`."""
+
+    id: int
+    path: str
+    cursor: Cursor
+    session_id: str | None
+    failures: int
+    #: None while there is more to read. Otherwise it says when to read the file again even if it has not changed.
+    due_at: float | None
+
+
+class _IdRange(NamedTuple):
+    first: int
+    last: int
+
+
+def _is_up_to_date(log: LogFile, path: str, stored_signature: Sequence[int], due_at: float | None) -> bool:
+    return log.path == path and log.signature == stored_signature and due_at is not None and time.time() < due_at
+
+
+def _retry_at(failures: int) -> float:
+    return time.time() + _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS)) - 1]
 
 
 class Writer:
-    """Safe to share between threads."""
+    """It is safe to share between threads."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with schema.explained(path):
-            self._db, self.was_outdated = schema.connect(path)
+            self._db = schema.connect(path)
             self.inode = path.stat().st_ino
         self._lock = threading.Lock()
 
@@ -41,124 +65,185 @@ class Writer:
             self._db.close()
 
     @contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
+    def _locked(self) -> Iterator[sqlite3.Connection]:
         with self._lock, schema.explained(self.path):
             yield self._db
 
     def clear(self) -> None:
-        with self._using() as db, schema.transaction(db):
+        with self._locked() as db, schema.transaction(db):
             schema.recreate(db)
 
     def compare(self, found: dict[str, LogFile]) -> tuple[list[LogFile], dict[str, str]]:
-        """The logs that have something to read, and the last path of each indexed one that was not found."""
-        unread, gone = dict(found), {}
-        with self._using() as db:
-            for row in db.execute("SELECT key, path, finished, inode, size, mtime_ns, ctime_ns FROM files"):
-                if not (log := found.get(row[0])):
-                    gone[row[0]] = row[1]
-                elif row[2] and log.path == row[1] and log.signature == row[3:]:
-                    del unread[row[0]]
-        return list(unread.values()), gone
+        """The logs that have something to read, and by key the last path of each indexed log that was not found."""
+        unread, missing = dict(found), {}
+        with self._locked() as db:
+            query = "SELECT key, path, due_at, inode, size, mtime_ns, ctime_ns FROM files"
+            for key, path, due_at, *stored_signature in db.execute(query):
+                if key not in found:
+                    missing[key] = path
+                elif _is_up_to_date(found[key], path, tuple(stored_signature), due_at):
+                    del unread[key]
+        return list(unread.values()), missing
 
     def job(self, file: LogFile) -> Job | None:
-        """Where to go on reading a file. None if it is gone, or the index is up to date with it."""
-        if not (now := signature(file.path)):
+        """Where to go on reading a file. None if it is gone, or if the index is up to date with it."""
+        current = signature(file.path)
+        if current is None:
             return None
-        file = file._replace(signature=now)
-        query = f"SELECT {_CURSOR}, finished, path, state FROM files LEFT JOIN readers ON file = id WHERE key = ?"
-        with self._using() as db:
-            row = db.execute(query, (file.key,)).fetchone()
-        if row and row[7] and row[8] == file.path and row[:4] == file.signature:
+        file = file._replace(signature=current)
+        # One transaction, so that the cursor and the reader are from the same write.
+        with self._locked() as db, schema.transaction(db, "DEFERRED"):
+            stored = self._stored_file(file.key)
+            if stored is None:
+                return Job(file, None, None)
+            if _is_up_to_date(file, stored.path, stored.cursor.signature, stored.due_at):
+                return None
+            saved = db.execute("SELECT state FROM readers WHERE file = ?", (stored.id,)).fetchone()
+        return Job(file, stored.cursor, saved[0] if saved else None)
+
+    def _stored_file(self, key: str) -> _StoredFile | None:
+        columns = (
+            "id, path, session_id, failures, due_at, offset, checksum, item_count, inode, size, mtime_ns, ctime_ns"
+        )
+        row = self._db.execute(f"SELECT {columns} FROM files WHERE key = ?", (key,)).fetchone()
+        if row is None:
             return None
-        return Job(file, _cursor(row), row[9] if row else None)
+        file_id, path, session_id, failures, due_at, offset, checksum, item_count, *stored_signature = row
+        cursor = Cursor(Signature(*stored_signature), offset, checksum, item_count)
+        return _StoredFile(file_id, path, cursor, session_id, failures, due_at)
 
     def apply(self, batches: Sequence[Batch]) -> set[str]:
-        """Store a batch of each of some files together. Returns the keys of those that another reader overtook."""
-        overtaken, touched, spans = set(), set[str | None](), list[tuple[int, int]]()
-        with self._using() as db, schema.transaction(db):
+        """Store one batch of each of some files. Returns the keys of those that another reader got to first."""
+        overtaken: set[str] = set()
+        touched: set[str | None] = set()
+        new_texts: list[_IdRange] = []
+        with self._locked() as db, schema.transaction(db):
             for batch in batches:
-                row = db.execute(
-                    f"SELECT {_CURSOR}, id, session_id FROM files WHERE key = ?", (batch.file.key,)
-                ).fetchone()
-                if _cursor(row) != batch.previous:
+                stored = self._stored_file(batch.file.key)
+                if batch.previous != (stored.cursor if stored else None):
                     overtaken.add(batch.file.key)
                     continue
-                touched |= {batch.session_id, row[8] if row else None}
-                if row and batch.restart:
-                    touched |= self._delete_items(row[7])
-                if batch.file.root.format == "titles":
-                    touched |= {item[1] for item in batch.rows}
-                spans += self._store(batch, row[7] if row else None)
-            # One statement, because FTS5 writes a segment for each.
-            ranges = "json_each(?) AS span CROSS JOIN items ON items.id BETWEEN 0 + span.key AND span.value"
-            query = f"INSERT INTO search (rowid, text) SELECT items.id, text FROM {ranges} WHERE searchable"
-            db.execute(query, (orjson.dumps({str(first): last for first, last in sorted(spans)}).decode(),))
-            self._merge(touched)
+                touched |= {batch.session_id, *batch.retitled}
+                if stored:
+                    touched.add(stored.session_id)
+                    if batch.restart:
+                        touched |= self._delete_items(stored.id)
+                new_texts += self._store_items(batch, self._store_file(batch, stored))
+            self._add_to_search(new_texts)
+            self._merge_sessions(touched)
         return overtaken
 
     def mark_failed(self, job: Job, error: str) -> None:
         """Keep what a file has given so far, and note why there is no more."""
-        with self._using() as db:
+        file = job.file
+        with self._locked() as db, schema.transaction(db):
+            stored = self._stored_file(file.key)
+            failures = stored.failures + 1 if stored else 1
+            if stored is None:
+                query = "INSERT INTO files (key, path, format, content) VALUES (?, ?, ?, ?)"
+                db.execute(query, (file.key, file.path, file.root.format.name, file.root.format.content))
             db.execute(
-                "INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, 1, 0, 0, 0, NULL, ?8)"
-                " ON CONFLICT DO UPDATE SET path = ?2, inode = ?4, size = ?5, mtime_ns = ?6, ctime_ns = ?7,"
-                " finished = 1, mark = -1, error = ?8",
-                (job.file.key, job.file.path, job.file.root.format, *job.file.signature, error),
+                "UPDATE files SET path = ?, inode = ?, size = ?, mtime_ns = ?, ctime_ns = ?, checksum = ?, error = ?,"
+                " failures = ?, due_at = ? WHERE key = ?",
+                (file.path, *file.signature, UNKNOWN_CHECKSUM, error, failures, _retry_at(failures), file.key),
             )
 
     def forget(self, keys: Iterable[str]) -> None:
-        with self._using() as db, schema.transaction(db):
+        with self._locked() as db, schema.transaction(db):
             touched: set[str | None] = set()
-            for key in keys:
-                for file_id, session_id in db.execute(
-                    "SELECT id, session_id FROM files WHERE key = ?", (key,)
-                ).fetchall():
-                    touched |= {session_id, *self._delete_items(file_id)}
-                    db.execute("DELETE FROM files WHERE id = ?", (file_id,))
-                    db.execute("DELETE FROM readers WHERE file = ?", (file_id,))
-            self._merge(touched)
+            for stored in filter(None, map(self._stored_file, keys)):
+                touched |= {stored.session_id, *self._delete_items(stored.id)}
+                db.execute("DELETE FROM files WHERE id = ?", (stored.id,))
+                db.execute("DELETE FROM readers WHERE file = ?", (stored.id,))
+            self._merge_sessions(touched)
 
-    def _store(self, batch: Batch, file_id: int | None) -> list[tuple[int, int]]:
-        """Returns the ranges of ids whose text is new."""
-        db, file, cursor = self._db, batch.file, batch.cursor
-        place = (file.key, file.path, file.root.format, *cursor.signature)
-        values = (file_id, *place, batch.finished, *cursor[1:], batch.session_id, batch.error)
-        file_id = db.execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 13})", values).lastrowid or 0
-        saved = (file_id, batch.summary, batch.state, batch.problems)
-        db.execute("INSERT OR REPLACE INTO readers VALUES (?, ?, ?, ?)", saved)
-        first, last = id_range(file_id)
-        known = batch.previous.item_count if batch.previous and not batch.restart else 0
-        changed = [(first + row[0],) * 2 for row in batch.rows if row[0] < known]
-        for span in changed:
-            self._unsearch(*span)
-        db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 14})", batch.rows)
-        return [*changed, (first + known, last)]
+    def _store_file(self, batch: Batch, stored: _StoredFile | None) -> int:
+        """Returns the file's id."""
+        file, cursor = batch.file, batch.cursor
+        if batch.fault:
+            logger.error("The reader of %s failed. %s", file.path, batch.fault)
+        failures = stored.failures if stored else 0
+        due_at = None
+        if batch.error:
+            failures += 1
+            due_at = _retry_at(failures)
+        elif batch.finished:
+            failures = 0
+            due_at = float("inf")
+        row = (
+            stored.id if stored else None,
+            file.key,
+            file.path,
+            file.root.format.name,
+            file.root.format.content,
+            *cursor.signature,
+            cursor.offset,
+            cursor.checksum,
+            cursor.item_count,
+            batch.session_id,
+            batch.transcript_id,
+            batch.error,
+            failures,
+            due_at,
+        )
+        file_id = self._db.execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 16})", row).lastrowid or 0
+        saved = (file_id, batch.summary, batch.saved_reader, batch.problems)
+        self._db.execute("INSERT OR REPLACE INTO readers VALUES (?, ?, ?, ?)", saved)
+        return file_id
 
-    def _unsearch(self, first: int, last: int) -> None:
-        self._db.execute(f"INSERT INTO search (search, rowid, text) SELECT 'delete', * FROM ({_TEXTS})", (first, last))
+    def _store_items(self, batch: Batch, file_id: int) -> list[_IdRange]:
+        """Returns the ids of the items whose text has to be added to the search."""
+        first, last = schema.id_range(file_id)
+        already_stored = batch.previous.item_count if batch.previous and not batch.restart else 0
+        updated = [_IdRange(first + number, first + number) for number, *_ in batch.rows if number < already_stored]
+        for ids in updated:
+            self._remove_from_search(ids)
+        self._db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 14})", batch.rows)
+        return [*updated, _IdRange(first + already_stored, last)]
+
+    def _add_to_search(self, ranges: list[_IdRange]) -> None:
+        # This is one statement, because FTS5 writes a segment for each.
+        self._db.execute(
+            "INSERT INTO search (rowid, text) SELECT items.id, text FROM json_each(?) AS ids"
+            " CROSS JOIN items ON items.id BETWEEN CAST(ids.key AS INTEGER) AND ids.value WHERE searchable",
+            (msgspec.json.encode(dict(sorted(ranges))).decode(),),
+        )
+
+    def _remove_from_search(self, ids: _IdRange) -> None:
+        """FTS5 needs the old text to remove it, so this must come before an item is changed."""
+        self._db.execute(
+            "INSERT INTO search (search, rowid, text)"
+            " SELECT 'delete', id, text FROM items WHERE searchable AND id BETWEEN ? AND ?",
+            ids,
+        )
 
     def _delete_items(self, file_id: int) -> set[str]:
-        """Returns the sessions that the items were about."""
-        span = id_range(file_id)
-        about = {
-            row[0] for row in self._db.execute("SELECT DISTINCT session_id FROM items WHERE id BETWEEN ? AND ?", span)
-        }
-        self._unsearch(*span)
-        self._db.execute("DELETE FROM items WHERE id BETWEEN ? AND ?", span)
-        return about
+        """Returns the ids of the sessions that the items were about."""
+        ids = _IdRange(*schema.id_range(file_id))
+        about = self._db.execute("SELECT DISTINCT session_id FROM items WHERE id BETWEEN ? AND ?", ids).fetchall()
+        self._remove_from_search(ids)
+        self._db.execute("DELETE FROM items WHERE id BETWEEN ? AND ?", ids)
+        return {session_id for (session_id,) in about}
 
-    def _merge(self, session_ids: Iterable[str | None]) -> None:
+    def _merge_sessions(self, session_ids: Iterable[str | None]) -> None:
         db = self._db
         for session_id in filter(None, session_ids):
             query = "SELECT summary FROM files JOIN readers ON file = id WHERE session_id = ? ORDER BY key"
-            parts = [Session(**orjson.loads(row[0])) for row in db.execute(query, (session_id,))]
+            parts = [schema.decode_session(summary) for (summary,) in db.execute(query, (session_id,))]
             if not parts:
                 db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
                 continue
             query = "SELECT text FROM items WHERE session_id = ? AND kind = 'title' ORDER BY id DESC LIMIT 1"
             title = db.execute(query, (session_id,)).fetchone()
-            whole = merge(parts, title[0].replace(GAP, "") if title else None)
-            values = (whole.last_activity_at or 0, whole.limits_at, whole.parent_id, whole.role, whole.cwd)
-            db.execute(
-                "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", (whole.id, *values, orjson.dumps(whole))
+            session = merge(parts, fulltext.original(title[0]) if title else None)
+            row = (
+                session.id,
+                session.last_activity_at or 0,
+                max((limit.logged_at for limit in session.limits), default=0),
+                session.lineage.parent_id,
+                session.lineage.role,
+                comparable_folder(session.cwd),
+                session.unsandboxed,
+                msgspec.json.encode(session),
             )
+            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)

@@ -1,1 +1,1 @@
-"""What is happening now: the watcher, the observations, and the status that follows from them."""
+"""What is happening now: the observations, and the status that follows from them."""

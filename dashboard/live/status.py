@@ -1,129 +1,183 @@
-"""The one function that decides an agent's state, from its log, the clock and what was observed."""
+"""The one function that decides an agent's state, from its log, the time and what was observed."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from dashboard import text
-from dashboard.events import Session, State, Status
-from dashboard.sources.hcom import Instance
+from msgspec import structs
 
-#: hcom's heartbeat comes every 30 seconds.
-HEARTBEAT_SECONDS = 40
-#: A command that nobody is asked about has a process well within this.
+from dashboard import text
+from dashboard.model.session import Request, Session
+from dashboard.model.status import Evidence, State, Status
+
+#: A command that nobody has to be asked about gets its process well within this time.
 START_SECONDS = 0.7
 UNEXPLAINED_PROMPT = "a prompt is open"
+#: hcom keeps its times in whole seconds.
+_HCOM_ROUNDING_SECONDS = 1
 
 
-class Evidence(NamedTuple):
-    #: What the owning process holds, in words. None if there is no owner.
-    owner: str | None = None
-    owner_started_at: float | None = None
-    #: Why the lack of an owner proves nothing, if it does not.
-    unseen: str | None = None
-    #: When the processes and panes were looked at.
-    probed_at: float = 0
-    daemon: str | None = None
-    command_running: bool = False
-    pane_asking: bool = False
-    hcom: Instance | None = None
-    #: The name and start of a hook that the thread is waiting for.
-    hook: tuple[str, float] | None = None
+class _Verdict(NamedTuple):
+    state: State
+    since: float | None
+    detail: str | None
+    certain: bool
+    why: str
+    past_prompt: bool = False
 
 
-def believable(hcom: Instance | None, now: float) -> Instance | None:
-    """hcom's row, if its agent is still beating."""
-    is_live = hcom and hcom.status in ("active", "listening", "blocked") and now - hcom.heartbeat_at < HEARTBEAT_SECONDS
-    return hcom if is_live else None
+def decide(session: Session, evidence: Evidence, now: float) -> Status:
+    if evidence.hcom and not evidence.hcom.is_current(now):
+        evidence = structs.replace(evidence, hcom=None)
+    last_record_at = session.last_activity_at or now
+    sign_of_life = _sign_of_life(evidence)
+    if sign_of_life is None:
+        if not evidence.unseen:
+            return Status("ended", last_record_at, _last_words(session), True, (evidence.absence,))
+        detail = f"running {evidence.hook.name}" if evidence.hook else _last_words(session)
+        return Status("unknown", last_record_at, detail, False, (evidence.unseen,))
+    verdict = _of_live_agent(session, evidence, now)
+    return Status(
+        verdict.state,
+        verdict.since or last_record_at,
+        text.one_line(verdict.detail or "", 300),
+        verdict.certain,
+        (sign_of_life, verdict.why),
+        verdict.past_prompt,
+    )
 
 
-def decide(session: Session, seen: Evidence, now: float) -> Status:
-    seen = seen._replace(hcom=believable(seen.hcom, now))
-    last = session.last_activity_at or now
-    alive = seen.owner or (seen.daemon and "the daemon has it loaded") or (seen.hcom and "hcom has its heartbeat")
-    if not alive:
-        if seen.unseen:
-            return Status(
-                "unknown", last, f"running {seen.hook[0]}" if seen.hook else _last_words(session), False, (seen.unseen,)
-            )
-        return Status("ended", last, _last_words(session), True, ("no process holds its lock or its rollout",))
-
-    sure = bool(seen.daemon or (seen.owner and session.turn_marked))
-    resumed = seen.owner_started_at is not None and seen.owner_started_at > (session.worked_at or now) + 1
-    is_open = session.last_turn == "unfinished" and not resumed
-    if seen.daemon:
-        is_open = seen.daemon in ("approval", "answer", "active")
-
-    def status(state: State, since: float | None, detail: str | None, certain: bool, *why: str) -> Status:
-        return Status(state, since or last, text.one_line(detail or "", 300), certain, (alive, *why))
-
-    if prompt := _prompt(session, seen, is_open):
-        state, why = prompt
-        detail = session.request_text or (seen.hcom.detail if seen.hcom else "") or session.doing or UNEXPLAINED_PROMPT
-        return status(state, session.request_at or session.call_at or session.worked_at, detail, True, why)
-    if seen.hook:
-        return status("running_hooks", seen.hook[1], seen.hook[0], True, "a hook has started and has no result yet")
-    if not is_open:
-        if session.last_turn == "error" or seen.daemon == "error":
-            return status(
-                "error", session.turn_ended_at, session.error or "the turn failed", True, "its last turn failed"
-            )
-        why = "the daemon says it is idle" if seen.daemon else "its last turn has ended"
-        if session.last_turn == "unfinished" and not seen.daemon:
-            why = "the process that ran its last turn is gone"
-        elif not session.turn_marked and session.last_turn == "completed":
-            why = "it last wrote a reply; this Codex does not log a turn's end"
-        return status("idle", session.turn_ended_at, _last_words(session), sure, why)
-
-    request, asked_at = session.request, session.request_at or now
-    if request == "answer" and not seen.daemon:
-        return status("needs_answer", asked_at, session.request_text, sure, "its question has no answer in the log")
-    started = session.turn_started_at if session.last_turn == "unfinished" else None
-    if request in ("approval", "review", "rule"):
-        if proof := _past_prompt(session, seen, now):
-            return status("working", started, session.doing, True, proof)._replace(running=True)
-        if request == "review":
-            return status("working", started, f"auto-review: {session.request_text}", sure, "the auto-reviewer decides")
-        if request == "approval" and seen.owner and not seen.daemon and seen.probed_at >= asked_at + START_SECONDS:
-            why = "it asked to leave the sandbox, and no process is running the request"
-            return status("needs_approval", asked_at, session.request_text, False, why)
-        sure = bool(seen.daemon)
-    why = "the daemon says it is active" if seen.daemon else "a turn is open in its log"
-    return status("working", started, session.doing or session.plan_step or "thinking", sure, why)
+def _sign_of_life(evidence: Evidence) -> str | None:
+    if evidence.owner:
+        return evidence.owner
+    if evidence.reported:
+        return f"{evidence.reported.source} has it loaded"
+    return "hcom has its heartbeat" if evidence.hcom else None
 
 
-def _prompt(session: Session, seen: Evidence, is_open: bool) -> tuple[State, str] | None:
-    """Direct evidence that a person is being asked."""
-    if seen.daemon:
-        if seen.daemon == "approval":
-            return "needs_approval", "the daemon says it is waiting on approval"
-        return ("needs_answer", "the daemon says it is waiting on an answer") if seen.daemon == "answer" else None
-    state: State = "needs_answer" if session.request == "answer" else "needs_approval"
-    worked_at = session.worked_at or 0
-    if is_open and seen.pane_asking and seen.probed_at >= worked_at:
-        return state, "its tmux pane is titled Action Required"
-    # hcom keeps whole seconds.
-    if is_open and seen.hcom and seen.hcom.status == "blocked" and seen.hcom.status_at + 1 >= worked_at:
-        return state, "hcom says it is blocked"
+def _of_live_agent(session: Session, evidence: Evidence, now: float) -> _Verdict:
+    in_turn = _is_in_turn(session, evidence, now)
+    if prompt := _open_prompt(session, evidence, in_turn):
+        return prompt
+    if hook := evidence.hook:
+        return _Verdict("running_hooks", hook.started_at, hook.name, True, "a hook has started and has no result yet")
+    if not in_turn:
+        return _between_turns(session, evidence)
+    if session.request and (verdict := _of_request(session, session.request, evidence)):
+        return verdict
+    turn, reported = session.turn, evidence.reported
+    doing = turn.doing or turn.plan_step or "thinking"
+    if reported:
+        return _Verdict("working", _turn_start(session), doing, True, f"{reported.source} says it is active")
+    if evidence.may_be_asking:
+        why = "a turn is open in its log, and a prompt in its pane may be its own"
+        return _Verdict("working", _turn_start(session), doing, False, why)
+    certain = _can_trust_log(session, evidence) and session.request is None
+    return _Verdict("working", _turn_start(session), doing, certain, "a turn is open in its log")
+
+
+def _is_in_turn(session: Session, evidence: Evidence, now: float) -> bool:
+    if evidence.reported:
+        return evidence.reported.state in ("approval", "answer", "active")
+    # A turn that was killed stays open in the log. A process that started after it has resumed the session.
+    started_at = evidence.owner_started_at
+    was_resumed = started_at is not None and started_at > (session.turn.worked_at or now) + 1
+    return session.turn.is_open and not was_resumed
+
+
+def _can_trust_log(session: Session, evidence: Evidence) -> bool:
+    return bool(evidence.reported or (evidence.owner and session.turn.marked))
+
+
+def _turn_start(session: Session) -> float | None:
+    return session.turn.started_at if session.turn.is_open else None
+
+
+def _open_prompt(session: Session, evidence: Evidence, in_turn: bool) -> _Verdict | None:
+    """The verdict if something shows directly that a person is being asked."""
+    request, turn, hcom = session.request, session.turn, evidence.hcom
+
+    def asking(is_question: bool, why: str, certain: bool = True) -> _Verdict:
+        state: State = "needs_answer" if is_question else "needs_approval"
+        detail = (request and request.text) or (hcom and hcom.detail) or turn.doing or UNEXPLAINED_PROMPT
+        return _Verdict(state, request.at if request else turn.call_at or turn.worked_at, detail, certain, why)
+
+    if reported := evidence.reported:
+        if reported.state == "approval":
+            return asking(False, f"{reported.source} says it is waiting on approval")
+        if reported.state == "answer":
+            return asking(True, f"{reported.source} says it is waiting on an answer")
+        return None
+    if not in_turn:
+        return None
+    # A sign from before the agent's latest work was about an earlier prompt.
+    worked_at = turn.worked_at or 0
+    is_question = request is not None and request.kind == "question"
+    sign = evidence.prompt if evidence.prompt and evidence.prompt.seen_at >= worked_at else None
+    if sign and sign.certain:
+        return asking(is_question, sign.description)
+    if hcom and hcom.status == "blocked" and hcom.status_at + _HCOM_ROUNDING_SECONDS >= worked_at:
+        return asking(is_question, "hcom says it is blocked")
+    if sign:
+        return asking(is_question, f"{sign.description}, and of the sessions in that pane it is the likeliest", False)
     return None
 
 
-def _past_prompt(session: Session, seen: Evidence, now: float) -> str | None:
-    """Evidence that the open request is being carried out."""
-    asked_at = session.request_at or now
-    if seen.command_running:
+def _between_turns(session: Session, evidence: Evidence) -> _Verdict:
+    turn, reported = session.turn, evidence.reported
+    if turn.outcome == "error" or (reported and reported.state == "error"):
+        return _Verdict("error", turn.ended_at, turn.error or "the turn failed", True, "its last turn failed")
+    if reported:
+        why = f"{reported.source} says it is idle"
+    elif turn.is_open:
+        why = "the process that ran its last turn is gone"
+    elif turn.outcome == "completed" and not turn.marked:
+        why = "it last wrote a reply, and this version does not log a turn's end"
+    else:
+        why = "its last turn has ended"
+    return _Verdict("idle", turn.ended_at, _last_words(session), _can_trust_log(session, evidence), why)
+
+
+def _of_request(session: Session, request: Request, evidence: Evidence) -> _Verdict | None:
+    """The verdict that follows from an open request in the log, if there is no direct sign of a prompt."""
+    can_trust_log, started_at = _can_trust_log(session, evidence), _turn_start(session)
+    if request.kind == "question":
+        if evidence.reported:
+            return None
+        return _Verdict(
+            "needs_answer", request.at, request.text, can_trust_log, "its question has no answer in the log"
+        )
+    if why := _why_past_prompt(request, evidence):
+        return _Verdict("working", started_at, session.turn.doing, True, why, past_prompt=True)
+    if request.waits_for == "reviewer":
+        return _Verdict(
+            "working", started_at, f"auto-review: {request.text}", can_trust_log, "the auto-reviewer decides"
+        )
+    had_time_to_start = evidence.probed_at >= request.at + START_SECONDS
+    if request.waits_for == "user" and evidence.owner and not evidence.reported and had_time_to_start:
+        why = "it asked to leave the sandbox, and no process is running the request"
+        return _Verdict("needs_approval", request.at, request.text, False, why)
+    return None
+
+
+def _why_past_prompt(request: Request, evidence: Evidence) -> str | None:
+    if evidence.command_running:
         return "a process is running its command"
-    if seen.hcom and seen.hcom.context.startswith("approved:") and seen.hcom.status_at + 1 >= asked_at:
+    hcom = evidence.hcom
+    if hcom and hcom.context.startswith("approved:") and hcom.status_at + _HCOM_ROUNDING_SECONDS >= request.at:
         return "hcom saw it approved"
     return None
 
 
 def _last_words(session: Session) -> str:
-    if session.last_turn == "completed":
-        return f'"{text.one_line(session.last_reply, 300)}"' if session.last_reply else "turn finished"
-    endings = {
-        "error": session.error or "the turn failed",
-        "interrupted": "interrupted",
-        "unfinished": "stopped mid-turn",
-    }
-    return text.one_line(endings.get(session.last_turn or "", ""), 300)
+    turn = session.turn
+    match turn.outcome:
+        case "completed":
+            return f'"{text.one_line(turn.last_reply, 300)}"' if turn.last_reply else "turn finished"
+        case "error":
+            return text.one_line(turn.error or "the turn failed", 300)
+        case "interrupted":
+            return "interrupted"
+        case "unfinished":
+            return "stopped mid-turn"
+    return ""

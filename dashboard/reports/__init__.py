@@ -1,1 +1,1 @@
-"""Answers worked out on demand, shared by the screens and the commands."""
+"""Answers that are worked out from the index when they are asked for. The screens and the commands share them."""

@@ -2,40 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from dashboard import units
-from dashboard.events import Item, Json, Session
-from dashboard.index.queries import Index, Scope
+from dashboard.index.queries import Index
+from dashboard.model.items import Compaction, Item, WindowContents
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
 
 
-@dataclass(slots=True)
-class Compaction:
-    item: Item
+class CompactionRow(Struct):
+    item: Item[Compaction]
     session: Session
 
-    def as_json(self) -> Json:
-        data = self.item.data
-        return {
-            "session_id": self.session.id,
-            "at": units.iso(self.item.at),
-            **{key: data.get(key) for key in ("trigger", "tokens_before", "tokens_after")},
-            "summary": self.item.text or None,
-            **{key: data.get(key) for key in ("kept", "dropped", "encrypted", "window")},
-            "duration_ms": self.item.duration_ms,
-        }
 
-
-def tally(counts: dict[str, int] | None) -> str:
-    """What was kept or dropped, in words. Empty where the log does not say."""
-    if not counts:
+def in_words(contents: WindowContents | None) -> str:
+    """What was kept or dropped. It is empty where the log does not say."""
+    if contents is None:
         return ""
-    nouns = {"prompts": ("prompt", "prompts"), "tool_calls": ("call", "calls"), "replies": ("reply", "replies")}
-    return ", ".join(units.plural(counts[group], *noun) for group, noun in nouns.items() if counts[group]) or "nothing"
+    counts = [(contents.prompts, "prompt", "prompts"), (contents.tool_calls, "call", "calls")]
+    counts.append((contents.replies, "reply", "replies"))
+    return ", ".join(units.plural(count, one, many) for count, one, many in counts if count) or "nothing"
 
 
-async def fetch(index: Index, scope: Scope, *, brief: bool = False) -> list[Compaction]:
-    """Newest first."""
-    items = await index.latest("compaction", scope, brief=brief)
+async def fetch(index: Index, scope: Scope, *, brief: bool = False) -> list[CompactionRow]:
+    """Newest first. `brief` cuts the summaries short."""
+    items = await index.latest(Compaction, scope, brief=brief)
     sessions = await index.sessions_by_id({item.session_id for item in items})
-    return [Compaction(item, sessions[item.session_id]) for item in items if item.session_id in sessions]
+    return [CompactionRow(item, sessions[item.session_id]) for item in items if item.session_id in sessions]

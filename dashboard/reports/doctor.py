@@ -1,107 +1,139 @@
-"""What was found, and what to do about the rest. It holds no text from any prompt, so it can go in a bug report."""
+"""What `doctor` says about the log folders, the configured hooks and the index."""
 
 from __future__ import annotations
 
 import os
-import platform
-import sqlite3
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
-from dashboard import __version__, units
-from dashboard.events import Json
-from dashboard.harnesses.codex import rules
-from dashboard.index.queries import Index, Scope
+from dashboard import units
+from dashboard.capture import command
+from dashboard.harnesses import registry
+from dashboard.index import location
+from dashboard.index.queries import Index, TroubledFile
+from dashboard.model.findings import (
+    DriftFinding,
+    Finding,
+    FolderFinding,
+    HookFinding,
+    IndexFinding,
+    Level,
+    SkippedFinding,
+    VersionFinding,
+    versions_section,
+)
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
 from dashboard.reports import hook_setup
+from dashboard.reports.hook_setup import ConfiguredHook
 from dashboard.settings import Settings
 from dashboard.sources import discovery
-
-_EMPTY_ADVICE = {
-    "rollout": "Run Codex once, or point --codex-home at its home.",
-    "han": "Optional: Han writes here when one of its hooks runs.",
-    "capture": "Optional: `codexdash capture on` records Codex's own hooks here.",
-}
-
-
-class Finding(NamedTuple):
-    section: str
-    subject: str
-    #: ok, note (optional, and absent) or problem.
-    level: str
-    found: str
-    advice: str | None = None
-    #: The same in fields, for JSON.
-    facts: Json = {}
-
-    def as_json(self) -> Json:
-        return {"subject": self.subject, "level": self.level, "found": self.found, "advice": self.advice, **self.facts}
-
-
-def about() -> Json:
-    versions = {"codexdash": __version__, "python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
-    return versions | {"platform": f"{platform.system()} {platform.machine()}"}
+from dashboard.sources.formats import Root
 
 
 def folders(settings: Settings) -> list[Finding]:
-    found = []
-    for root in discovery.roots(settings):
-        if root.format == "titles":
-            continue
-        logs = list(discovery.walk(root, root.path, root.depth, {}))
-        size, exists = sum(log.signature.size for log in logs), os.path.isdir(root.path)
-        facts = {"exists": exists, "files": len(logs), "bytes": size}
-        if logs:
-            level, words, advice = "ok", f"{units.plural(len(logs), 'file')}, {units.size(size)}", None
-        elif exists and not os.access(root.path, os.R_OK | os.X_OK):
-            level, words, advice = "problem", "cannot be read", "Check its permissions."
-        else:
-            level, words = "note", "no logs" if exists else "does not exist"
-            advice = None if root.archived else _EMPTY_ADVICE[root.format]
-        found.append(Finding("folders", root.path, level, words, advice, facts))
-    return found
+    return [_folder(root) for root in registry.roots(settings) if root.format.content != "titles"]
 
 
-def hooks(settings: Settings, project: Path) -> list[Finding]:
-    setup = hook_setup.load(settings, [project])
+def _folder(root: Root) -> Finding:
+    logs = list(discovery.walk(root, root.path, root.depth))
+    size = sum(log.signature.size for log in logs)
+    exists = os.path.isdir(root.path)
+    level: Level
+    if logs:
+        level, found, advice = "ok", f"{units.plural(len(logs), 'file')}, {units.size(size)}", None
+    elif exists and not os.access(root.path, os.R_OK | os.X_OK):
+        level, found, advice = "problem", "cannot be read", "Check its permissions."
+    else:
+        level, found, advice = "note", "no logs" if exists else "does not exist", root.advice
+    return FolderFinding("folders", root.path, level, found, advice, exists=exists, files=len(logs), size=size)
+
+
+def hooks(settings: Settings, working_folder: Path) -> list[Finding]:
+    setup = hook_setup.load(settings, [working_folder])
     found = [Finding("hooks", "definition", "problem", error, "Mend the file.") for error in setup.errors]
-    for entry in setup.hooks:
-        words = ", ".join(filter(None, [entry.trust or "trust unknown", "captured" if entry.wrapped else ""]))
-        advice = "Codex never runs it. Trust it in /hooks." if entry.skipped else None
-        advice = advice or ("Its wrapper is out of date. Run `codexdash capture on`." if entry.stale else None)
-        facts = {"file": str(entry.hook.file), "trust": entry.trust, "wrapped": entry.wrapped}
-        found.append(
-            Finding("hooks", f"{entry.hook.event} {entry.name}", "problem" if advice else "ok", words, advice, facts)
-        )
-    for home in settings.all_homes:
-        found += [Finding("hooks", "rules", "problem", error, "Mend the file.") for error in rules.load(home).errors]
-    return found or [Finding("hooks", "hooks", "note", "none are configured in Codex")]
+    found += map(_hook, setup.hooks)
+    for harness in registry.HARNESSES.values():
+        for book in harness.rule_books(settings):
+            found += [Finding("hooks", "rules", "problem", error, "Mend the file.") for error in book.errors]
+    titles = " or ".join(harness.title for harness in registry.HARNESSES.values())
+    return found or [Finding("hooks", "hooks", "note", f"none are configured in {titles}")]
+
+
+def _hook(hook: ConfiguredHook) -> Finding:
+    definition = hook.definition
+    found = definition.trust or "trust unknown"
+    advice = None
+    if hook.is_skipped:
+        advice = f"{registry.title_of(hook.harness)} never runs it. Trust it in /hooks."
+    elif hook.stale:
+        advice = "Its wrapper is out of date. Run `codexdash capture on`."
+    return HookFinding(
+        "hooks",
+        f"{definition.event} {hook.name}",
+        "problem" if advice else "ok",
+        f"{found}, captured" if hook.wrapped else found,
+        advice,
+        file=definition.file,
+        trust=definition.trust,
+        wrapped=hook.wrapped,
+    )
+
+
+def failure_logs(settings: Settings) -> list[Finding]:
+    found = []
+    wrapper_log = settings.capture_dir / command.WRAPPER_LOG
+    for path in (settings.log_path, wrapper_log):
+        if written := discovery.signature(str(path)):
+            when = units.local(written.mtime_ns / 1e9)
+            advice = "It holds tracebacks, which may quote your logs. Read it before you attach it to a bug report."
+            found.append(Finding("log", str(path), "note", f"last written {when}", advice))
+    return found or [Finding("log", str(settings.log_path), "ok", "no failure has been logged")]
 
 
 async def contents(index: Index) -> list[Finding]:
     sessions = await index.sessions(Scope())
-    versions = Counter(session.version or "unrecorded" for session in sessions if session.home)
-    found = [
-        Finding("codex_versions", v, "ok", units.plural(n, "session"), None, {"sessions": n})
-        for v, n in sorted(versions.items())
+    troubled = await index.troubled_files()
+    size = location.size_of(index.path)
+    summary = f"{units.size(size)}, {units.plural(len(sessions), 'session')}"
+    return [
+        *_versions(sessions),
+        IndexFinding("index", str(index.path), "ok", summary, size=size, sessions=len(sessions)),
+        *(_skipped(file) for file in troubled if file.error or file.problems.skipped),
+        *_drift(troubled),
     ]
-    size = sum(path.stat().st_size for path in (index.path, Path(f"{index.path}-wal")) if path.exists())
-    words = f"{units.size(size)}, {units.plural(len(sessions), 'session')}"
-    found.append(Finding("index", str(index.path), "ok", words, None, {"bytes": size, "sessions": len(sessions)}))
-    drift: dict[tuple[str, str | None], int] = defaultdict(int)
-    for path, error, problems in await index.problems():
-        skipped = problems.get("skipped", {})
-        if causes := [
-            *([error] if error else []),
-            *(f"{units.plural(n, 'line')} {cause}" for cause, n in skipped.items()),
-        ]:
-            advice = "It is read again when it changes." if error else "The rest of the file was read."
-            facts = {"lines": sum(skipped.values()), "causes": skipped, "error": error}
-            found.append(Finding("skipped", path, "problem", ", ".join(causes), advice, facts))
-        for kind, count in problems.get("unknown", {}).items():
-            drift[kind, problems["version"]] += count
-    for (kind, version), count in drift.items():
-        words = units.plural(count, "record") + (f" from Codex {version}" if version else "")
-        advice = "codexdash does not know this type. Update it, or report this output."
-        found.append(Finding("drift", kind, "problem", words, advice, {"count": count, "codex_version": version}))
+
+
+def _versions(sessions: list[Session]) -> list[Finding]:
+    counts = Counter((session.harness, session.version or "unrecorded") for session in sessions if session.transcript)
+    return [
+        VersionFinding(versions_section(harness), version, "ok", units.plural(count, "session"), sessions=count)
+        for (harness, version), count in sorted(counts.items())
+    ]
+
+
+def _skipped(file: TroubledFile) -> Finding:
+    causes = [f"{units.plural(count, 'line')} {cause}" for cause, count in file.problems.skipped.items()]
+    advice = "The rest of the file was read."
+    if file.error:
+        causes.insert(0, file.error)
+        advice = "It is tried again from time to time, and whenever it changes."
+    found = ", ".join(causes)
+    return SkippedFinding(
+        "skipped", file.path, "problem", found, advice, lines_by_cause=file.problems.skipped, error=file.error
+    )
+
+
+def _drift(files: list[TroubledFile]) -> list[Finding]:
+    counts: Counter[tuple[str, str, str | None]] = Counter()
+    for file in files:
+        for record_type, count in file.problems.unknown.items():
+            counts[record_type, file.problems.harness, file.problems.version] += count
+    found: list[Finding] = []
+    advice = "codexdash does not know this type. Update it, or report this output."
+    for (record_type, harness, version), count in counts.items():
+        records = units.plural(count, "record")
+        if version:
+            records += f" from {registry.title_of(harness)} {version}"
+        found.append(DriftFinding("drift", record_type, "problem", records, advice, count=count, version=version))
     return found

@@ -1,156 +1,157 @@
-"""The ledger of what left the sandbox, or asked to."""
+"""What left the sandbox or asked to, and what became of each request."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import defaultdict
+from typing import NamedTuple, cast, get_args
 
-from dashboard import units
-from dashboard.events import Item, Json, Session, Status
-from dashboard.index.queries import Index, Scope
-from dashboard.reports.moment import Moment
+from msgspec import Struct
 
-OUTCOMES = ("pending", "allowed", "denied", "aborted", "abandoned", "unconfirmed")
-DECIDERS = ("user", "rule", "policy", "auto_review", "hook")
-#: The id of a prompt that only a live observation saw.
+from dashboard.index.queries import Index
+from dashboard.model.items import Decider, Escalation, EscalationOutcome, Item, Verdict
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.model.status import Agent, LiveState
+
+OUTCOMES: tuple[EscalationOutcome, ...] = get_args(EscalationOutcome)
+DECIDERS: tuple[Decider, ...] = get_args(Decider)
+#: The item id of a prompt that is open now, and of which the log has no record.
 UNLOGGED = -1
 _SLACK_SECONDS = 0.05
 
 
-@dataclass(slots=True)
-class Escalation:
-    item: Item
+class EscalationRow(Struct):
+    item: Item[Escalation]
     session: Session
-    outcome: str
-    verdict: Item | None = None
+    outcome: EscalationOutcome
+    verdict: Item[Verdict] | None = None
 
     @property
-    def decided_by(self) -> str | None:
+    def decided_by(self) -> Decider | None:
+        # The user can overrule a verdict, so it counts only if the outcome agrees with it.
         if self.verdict and (self.verdict.outcome == "allow") == (self.outcome == "allowed"):
             return "auto_review"
-        return self.item.data.get("decided_by")
+        return self.item.detail.decided_by
 
     @property
     def reason(self) -> str | None:
-        return (self.verdict.text if self.verdict else None) or self.item.data.get("reason")
+        if self.verdict and self.verdict.text:
+            return self.verdict.text
+        return self.item.detail.reason
 
     @property
     def risk(self) -> str | None:
-        return self.verdict.data.get("risk") or None if self.verdict else None
+        return (self.verdict.detail.risk or None) if self.verdict else None
 
     @property
     def wait_ms(self) -> int | None:
-        return self.item.data.get("wait_ms")
-
-    def as_json(self) -> Json:
-        item, data = self.item, self.item.data
-        failure = data.get("after_failure")
-        return {
-            "session_id": item.session_id,
-            "at": units.iso(item.at),
-            "kind": data["kind"],
-            "command": item.text,
-            "justification": data.get("justification") or None,
-            "prefix_rule": data.get("prefix_rule"),
-            "outcome": self.outcome,
-            "decided_by": self.decided_by,
-            "reason": self.reason,
-            "saved_rule": data.get("saved_rule"),
-            "wait_ms": self.wait_ms,
-            "exit_code": item.exit_code,
-            "risk_level": self.risk,
-            "permissions": data.get("permissions") or None,
-            "host": data.get("host"),
-            "sandbox_failure": {"command": failure[0], "line": failure[1]} if failure else None,
-            "cwd": self.session.cwd,
-        }
+        return self.item.detail.wait_ms
 
 
-class Records(NamedTuple):
+class LoggedEscalation(NamedTuple):
+    item: Item[Escalation]
+    session: Session
+    verdict: Item[Verdict] | None
+
+
+class EscalationRecords(NamedTuple):
+    """What the index holds. It changes only with the logs, while some outcomes change with the agents' states."""
+
     scope: Scope
-    #: Newest first, each with its session and the auto-reviewer's verdict.
-    requests: list[tuple[Item, Session, Item | None]]
+    #: Newest first.
+    logged: list[LoggedEscalation]
 
-    def at(self, moment: Moment) -> list[Escalation]:
-        rows = [
-            Escalation(item, session, item.outcome or _unanswered(item, session, verdict, moment), verdict)
-            for item, session, verdict in self.requests
-        ]
-        asking = {row.session.id for row in rows if row.outcome == "pending"}
+    def at(self, live: LiveState) -> list[EscalationRow]:
+        """Newest first, after the prompts that are open now and are in no log."""
+        rows = [EscalationRow(each.item, each.session, _outcome(each, live), each.verdict) for each in self.logged]
+        pending = {row.session.id for row in rows if row.outcome == "pending"}
         unlogged = [
-            Escalation(_unlogged(session, status), session, "pending")
-            for session, status in moment.statuses.values()
-            if status.state == "needs_approval" and session.id not in asking and self.scope.holds(session)
+            _unlogged(agent)
+            for agent in live.agents.values()
+            if agent.status.state == "needs_approval"
+            and agent.session.id not in pending
+            and self.scope.holds(agent.session)
         ]
         return unlogged + rows
 
 
-async def fetch(index: Index, scope: Scope) -> Records:
-    items = await index.latest("escalation", scope)
-    # Older versions do not log who reviews, so any request may have a verdict.
-    verdicts = await index.latest("verdict", Scope(since=items[-1].at)) if items else []
-    sessions = await index.sessions_by_id({item.session_id for item in items + verdicts})
-    by_thread: dict[str | None, list[Item]] = {}
+async def fetch(index: Index, scope: Scope) -> EscalationRecords:
+    items = await index.latest(Escalation, scope)
+    # Older versions do not log who reviews a request, so any request may have a verdict.
+    verdicts = await index.latest(Verdict, Scope(since=items[-1].at)) if items else []
+    sessions = await index.sessions_by_id({item.session_id for item in items} | {each.session_id for each in verdicts})
+    # A reviewer that does not name its parent is matched by its folder.
+    unclaimed: dict[str | None, list[Item[Verdict]]] = defaultdict(list)
     for verdict in reversed(verdicts):
         if reviewer := sessions.get(verdict.session_id):
-            by_thread.setdefault(reviewer.parent_id or reviewer.cwd, []).append(verdict)
-    found = {}
-    for item in reversed(items) if verdicts else ():
+            unclaimed[reviewer.lineage.parent_id or reviewer.cwd].append(verdict)
+    logged = []
+    for item in reversed(items):
         if session := sessions.get(item.session_id):
-            found[item.id] = _claim(item, by_thread.get(session.id) or by_thread.get(session.cwd) or [])
-    rows = [(item, sessions[item.session_id], found.get(item.id)) for item in items if item.session_id in sessions]
-    return Records(scope, rows)
+            candidates = unclaimed.get(session.id) or unclaimed.get(session.cwd) or []
+            logged.append(LoggedEscalation(item, session, _claim_verdict(item, candidates)))
+    return EscalationRecords(scope, logged[::-1])
 
 
-def _claim(request: Item, verdicts: list[Item]) -> Item | None:
-    """The verdict that was given while a request was open, and that names no other command."""
+def _claim_verdict(request: Item[Escalation], verdicts: list[Item[Verdict]]) -> Item[Verdict] | None:
+    """Take from a list the verdict that was given while a request was open, and that names no other command."""
     end = request.ended_at + _SLACK_SECONDS if request.outcome else float("inf")
-    for verdict in verdicts:
-        if request.at <= verdict.at <= end and verdict.data["command"] in ("", request.text):
-            verdicts.remove(verdict)
-            return verdict
+    for position, verdict in enumerate(verdicts):
+        if request.at <= verdict.at <= end and verdict.detail.command in ("", request.text):
+            return verdicts.pop(position)
     return None
 
 
-def _unanswered(item: Item, session: Session, verdict: Item | None, moment: Moment) -> str:
-    """The outcome of a request whose log ends before its answer. It follows the agent's state, so the two agree."""
+def _outcome(logged: LoggedEscalation, live: LiveState) -> EscalationOutcome:
+    """If the log ends before the answer, the outcome follows from the agent's state, so that the two agree."""
+    item, session, verdict = logged
+    if item.outcome:
+        return cast(EscalationOutcome, item.outcome)
     if verdict:
         return "allowed" if verdict.outcome == "allow" else "denied"
-    if session.id not in moment.statuses:
-        return "abandoned" if moment.is_alive(session) is False else "pending"
-    status = moment.statuses[session.id][1]
+    if session.id not in live.agents:
+        return "abandoned" if live.is_alive(session) is False else "pending"
+    status = live.agents[session.id].status
     if status.state in ("ended", "idle", "error"):
         return "abandoned"
-    if status.running and session.request_at == item.at:
-        return "unconfirmed" if item.data.get("behind") else "allowed"
+    if status.past_prompt and session.request and session.request.id == item.detail.request_id:
+        return "unconfirmed" if item.detail.behind else "allowed"
     return "pending"
 
 
-def _unlogged(session: Session, status: Status) -> Item:
-    is_patch = status.detail.startswith("editing ")
-    data = {"kind": "patch" if is_patch else "command"}
-    return Item(UNLOGGED, session.id, "escalation", status.since, 0, status.detail, data=data)
+def _unlogged(agent: Agent) -> EscalationRow:
+    session, status = agent.session, agent.status
+    escalation = Escalation("patch" if session.turn.is_editing else "command")
+    return EscalationRow(Item(UNLOGGED, session.id, status.since, 0, escalation, status.detail), session, "pending")
 
 
-def passes(row: Escalation, filters: list[tuple[str, str]]) -> bool:
-    """By `outcome:`, `by:` and `project:`, each of which takes part of a word."""
-    decider = {"user": "user you", None: "unknown"}.get(row.decided_by, row.decided_by)
-    fields = {"outcome": row.outcome, "by": decider, "project": row.session.cwd}
-    return all(value.casefold() in (fields[name] or "").casefold() for name, value in filters)
+def passes(row: EscalationRow, filters: list[tuple[str, str]]) -> bool:
+    """Whether a row fits the filters `outcome:`, `by:` and `project:`. Each of them takes part of a word."""
+    decider = "user you" if row.decided_by == "user" else row.decided_by or "unknown"
+    fields = {"outcome": row.outcome, "by": decider, "project": row.session.cwd or ""}
+    return all(value.casefold() in fields[name].casefold() for name, value in filters)
 
 
 class Waits(NamedTuple):
-    """How long agents stood still. Where the decider is unknown, it may have been the user."""
+    """How long agents stood still. Where the decider is not known, it may have been the user."""
 
     on_user_ms: int
     by_user: int
     unattributed_ms: int
     unattributed: int
-    longest: Escalation | None
+    longest: EscalationRow | None
 
 
-def waits(rows: list[Escalation]) -> Waits:
-    user, unknown = ([row for row in rows if row.decided_by == who and row.wait_ms] for who in ("user", None))
-    on_user, unattributed = (sum(row.wait_ms or 0 for row in group) for group in (user, unknown))
-    longest = max(user + unknown, key=lambda row: row.wait_ms or 0, default=None)
-    return Waits(on_user, len(user), unattributed, len(unknown), longest)
+def waits(rows: list[EscalationRow]) -> Waits:
+    def wait_ms(row: EscalationRow) -> int:
+        return row.wait_ms or 0
+
+    by_user = [row for row in rows if row.decided_by == "user" and row.wait_ms]
+    unknown = [row for row in rows if row.decided_by is None and row.wait_ms]
+    return Waits(
+        on_user_ms=sum(map(wait_ms, by_user)),
+        by_user=len(by_user),
+        unattributed_ms=sum(map(wait_ms, unknown)),
+        unattributed=len(unknown),
+        longest=max(by_user + unknown, key=wait_ms, default=None),
+    )

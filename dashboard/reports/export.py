@@ -1,99 +1,101 @@
-"""A timeline as plain text, Markdown or JSON. Text from the logs stays text in each."""
+"""A timeline as plain text or Markdown. Text from the logs stays text in both."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from dashboard import text, units
-from dashboard.events import Json, Session
-from dashboard.index.queries import Index
-from dashboard.reports import bodies
-from dashboard.reports.bodies import Body
-from dashboard.reports.timeline import Entry, Timeline
+from dashboard.model.items import (
+    Body,
+    Command,
+    Compaction,
+    Escalation,
+    Hook,
+    Message,
+    Patch,
+    Plan,
+    Question,
+    Reply,
+    SavedRule,
+    Script,
+    Tool,
+    Turn,
+)
+from dashboard.model.session import Session
+from dashboard.reports.timeline import Entry
 
-_AT_ONCE = 500
 _PLAN_BOXES = {"completed": "[x]", "in_progress": "[>]"}
 
 
-async def with_bodies(index: Index, timeline: Timeline) -> AsyncIterator[tuple[Entry, Body]]:
-    for start in range(0, len(timeline.entries), _AT_ONCE):
-        entries = timeline.entries[start : start + _AT_ONCE]
-        loaded = await bodies.load(index, [entry.item for entry in entries])
-        for entry in entries:
-            body = loaded[entry.item.id]
-            # A script's commands are entries of their own, with the same output.
-            repeats = (
-                entry.item.kind == "script" and entry.item.outcome == "completed" and entry.item.data.get("reported")
-            )
-            yield entry, body._replace(output="") if repeats else body
+class _Part(NamedTuple):
+    language: str
+    text: str
 
 
-def as_json(entry: Entry, body: Body) -> Json:
-    item = entry.item
-    internal = ("position", "earlier_outputs", "digest", "reported")
-    details = (
-        entry.escalation.as_json() if entry.escalation else {k: v for k, v in item.data.items() if k not in internal}
-    )
-    return {
-        "at": units.iso(item.at or None),
-        "kind": item.kind,
-        "name": (entry.hook.name if entry.hook else item.name) or None,
-        "text": None if item.kind in ("script", "hook") else item.text or None,
-        "outcome": entry.outcome,
-        "exit_code": item.exit_code,
-        "duration_ms": item.duration_ms,
-        "mark": entry.mark or None,
-        "source": body.source or None,
-        "output": body.output or None,
-        "details": details,
-    }
+def without_repeats(entry: Entry, body: Body) -> Body:
+    """A script's commands are entries of their own, so a script that only printed their output is given none."""
+    detail = entry.item.detail
+    if isinstance(detail, Script) and detail.fully_reported and entry.item.outcome == "completed":
+        return body._replace(output="")
+    return body
 
 
-def heading(entry: Entry) -> str:
+def _heading(entry: Entry) -> str:
     """What an entry is and how it ended, without its text."""
-    item, data = entry.item, entry.item.data
-    name = entry.hook.name if entry.hook else item.name if item.kind in ("tool", "message", "turn") else ""
-    facts = [entry.hook.event if entry.hook else data.get("trigger"), entry.outcome]
+    item, detail = entry.item, entry.item.detail
+    name = item.name if isinstance(detail, Tool | Message | Turn) else ""
+    facts: list[str | None] = [entry.outcome]
+    if entry.hook:
+        name = entry.hook.name
+        facts.insert(0, entry.hook.event)
     if entry.escalation and entry.escalation.decided_by:
         facts.append(f"by {entry.escalation.decided_by}")
-    if item.kind == "compaction" and data["tokens_before"]:
-        facts.append(f"{units.count(data['tokens_before'])} → {units.count(data['tokens_after']) or '?'} tokens")
-    facts += [
-        f"exit {item.exit_code}" if item.exit_code is not None else "",
-        units.duration(item.duration_ms),
-        entry.mark,
+    if isinstance(detail, Compaction):
+        facts.append(detail.trigger)
+        if detail.tokens_before:
+            facts.append(f"{units.count(detail.tokens_before)} → {units.count(detail.tokens_after) or '?'} tokens")
+    if item.exit_code is not None:
+        facts.append(f"exit {item.exit_code}")
+    facts += [units.duration(item.duration_ms), entry.mark]
+    known = ", ".join(filter(None, facts))
+    return text.one_line(f"{item.kind} {name} ({known})" if known else f"{item.kind} {name}")
+
+
+def _own_text(entry: Entry, body: Body) -> str:
+    item = entry.item
+    match item.detail:
+        case Plan(steps=steps):
+            return "\n".join(f"{_PLAN_BOXES.get(step.status, '[ ]')} {step.text}" for step in steps)
+        case Question(options=options):
+            return "\n- ".join([item.text, *options])
+        case Escalation(justification=justification):
+            reason = entry.escalation.reason if entry.escalation else None
+            return "\n".join(filter(None, [item.text, justification, reason]))
+        case Compaction(encrypted=True) if not item.text:
+            return "The summary is encrypted."
+        case SavedRule(prefix=prefix):
+            return " ".join(prefix)
+        case Hook():
+            return ""
+        case Patch():
+            return item.text
+    # Any other item's text is only the start of its source.
+    return "" if body.source else item.text
+
+
+def _parts(entry: Entry, body: Body) -> list[_Part]:
+    kind = type(entry.item.detail)
+    parts = [
+        _Part("sh" if kind is Command else "text", _own_text(entry, body)),
+        _Part({Script: "js", Patch: "diff"}.get(kind, "text"), body.source),
+        _Part("text", "" if kind is Plan else text.without_escapes(body.output)),
     ]
-    details = ", ".join(filter(None, facts))
-    return text.one_line(f"{item.kind} {name}".strip() + (f" ({details})" if details else ""))
+    return [_Part(part.language, text.block(part.text).strip("\n")) for part in parts if part.text.strip()]
 
 
-def parts(entry: Entry, body: Body) -> list[tuple[str, str]]:
-    """An entry's texts, each with the language that it is in."""
-    item, data = entry.item, entry.item.data
-    own = item.text
-    if item.kind == "plan":
-        own = "\n".join(f"{_PLAN_BOXES.get(status, '[ ]')} {step}" for step, status in data["steps"])
-    elif item.kind == "question":
-        own = "\n- ".join([own, *data["options"]])
-    elif item.kind == "escalation":
-        own = "\n".join(
-            filter(None, [own, data.get("justification"), entry.escalation.reason if entry.escalation else ""])
-        )
-    elif item.kind == "compaction" and data["encrypted"] and not own:
-        own = "The summary is encrypted."
-    elif item.kind == "rule":
-        own = " ".join(data["prefix"])
-    elif item.kind == "hook" or (body.source and item.kind != "patch"):
-        own = ""
-    language = {"script": "js", "patch": "diff"}.get(item.kind, "text")
-    output = "" if item.kind == "plan" else text.without_escapes(body.output)
-    found = [("sh" if item.kind == "command" else "text", own), (language, body.source), ("text", output)]
-    return [(language, text.block(words).strip("\n")) for language, words in found if words.strip()]
-
-
-def facts(session: Session) -> list[tuple[str, str]]:
-    known = {
+def _session_facts(session: Session) -> dict[str, str]:
+    facts = {
         "Session": session.id,
         "Folder": session.cwd,
         "Branch": session.branch,
@@ -101,48 +103,49 @@ def facts(session: Session) -> list[tuple[str, str]]:
         "Started": units.local(session.started_at),
         "Tokens": units.count(session.total_tokens),
     }
-    return [(name, text.one_line(value)) for name, value in known.items() if value]
+    return {name: text.one_line(value) for name, value in facts.items() if value}
 
 
 def plain_header(session: Session) -> str:
-    return "\n".join(
-        [text.one_line(session.title or session.id), *(f"{name}: {value}" for name, value in facts(session))]
-    )
+    facts = [f"{name}: {value}" for name, value in _session_facts(session).items()]
+    return "\n".join([text.one_line(session.title or session.id), *facts])
 
 
 def plain(entry: Entry, body: Body) -> str:
-    texts = (f"    {line}".rstrip() for _, words in parts(entry, body) for line in words.split("\n"))
-    return "\n".join([f"\n{units.local(entry.item.at, '%H:%M:%S')} {heading(entry)}", *texts])
-
-
-def _escaped(words: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&|~#!]", r"\\\g<0>", words)
+    indented = [f"    {line}".rstrip() for part in _parts(entry, body) for line in part.text.split("\n")]
+    return "\n".join([f"\n{units.local(entry.item.at, '%H:%M:%S')} {_heading(entry)}", *indented])
 
 
 def markdown_header(session: Session) -> str:
-    listed = (f"- {name}: {_escaped(value)}" for name, value in facts(session))
-    return "\n".join([f"# {_escaped(text.one_line(session.title or session.id))}", "", *listed])
+    facts = [f"- {name}: {_escaped(value)}" for name, value in _session_facts(session).items()]
+    return "\n".join([f"# {_escaped(text.one_line(session.title or session.id))}", "", *facts])
 
 
 def markdown(entry: Entry, body: Body) -> str:
-    label = f"{units.local(entry.item.at, '%H:%M:%S')} {_escaped(heading(entry))}".strip()
-    blocks = [f"\n## {label}" if entry.item.kind == "turn" else f"\n**{label}**"]
-    for language, words in parts(entry, body):
-        blocks.append(_quoted(words) if entry.item.kind == "reply" else _fenced(language, words))
+    detail = entry.item.detail
+    label = f"{units.local(entry.item.at, '%H:%M:%S')} {_escaped(_heading(entry))}".strip()
+    blocks = [f"\n## {label}" if isinstance(detail, Turn) else f"\n**{label}**"]
+    for part in _parts(entry, body):
+        blocks.append(_quoted(part.text) if isinstance(detail, Reply) else _fenced(part))
     return "\n\n".join(blocks)
 
 
-def _fenced(language: str, words: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", words))])
-    return f"{fence}{language}\n{words}\n{fence}"
+def _escaped(line: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&|~#!]", r"\\\g<0>", line)
+
+
+def _fenced(part: _Part) -> str:
+    longest_run = max(map(len, re.findall(r"`+", part.text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}{part.language}\n{part.text}\n{fence}"
 
 
 def _quoted(reply: str) -> str:
-    """A reply keeps its Markdown, in a quote that ends whatever it leaves open. HTML or an image is fenced."""
+    """A reply keeps its Markdown, in a quote that closes whatever it leaves open. HTML or an image is fenced."""
     from markdown_it import MarkdownIt
 
     tokens = MarkdownIt().parse(reply)
     kinds = {inner.type for token in tokens for inner in (token, *(token.children or ()))}
     if kinds & {"html_block", "html_inline", "image"}:
-        return _fenced("markdown", reply)
+        return _fenced(_Part("markdown", reply))
     return "\n".join(f"> {line}".rstrip() for line in reply.split("\n"))

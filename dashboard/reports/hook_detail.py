@@ -6,10 +6,12 @@ import difflib
 from typing import NamedTuple
 
 from dashboard import text
-from dashboard.index.queries import Index, Scope
+from dashboard.index.queries import Index
+from dashboard.model.items import Patch
+from dashboard.model.scope import Scope
+from dashboard.model.status import LiveState
 from dashboard.reports import bodies, hooks
 from dashboard.reports.hooks import BAD, HookRun
-from dashboard.reports.moment import Moment
 from dashboard.sources.hook_output import without_timings
 
 _DIFFED_LINES = 2000
@@ -17,36 +19,55 @@ _DIFFED_LINES = 2000
 
 class HookDetail(NamedTuple):
     run: HookRun
-    #: With its colours, and no other escapes.
+    #: It has its colours, and no other escapes.
     output: str
     last_pass: HookRun | None
     changed_files: list[str]
     previous_failure: HookRun | None
-    #: Empty when only timings differ.
+    #: It is empty if only timings differ.
     diff: list[str]
 
 
-async def load(index: Index, run: HookRun, moment: Moment) -> HookDetail:
-    session_id = run.session.id
-    own = (await hooks.fetch(index, Scope(session_id))).at(moment)
-    run = next((other for other in own if other.item.id == run.item.id), run)
-    earlier = [other for other in own if other.identity == run.identity and other.item.at < run.item.at]
+async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
+    of_session = (await hooks.fetch(index, Scope(session_id=run.session.id))).at(live)
+    run = next((other for other in of_session if other.item.id == run.item.id), run)
+    earlier = [other for other in of_session if other.identity == run.identity and other.item.at < run.item.at]
     last_pass = next((other for other in earlier if other.outcome == "passed"), None)
     failure = next((other for other in earlier if other.outcome in BAD), None) if run.outcome in BAD else None
+    printed = await outputs(index, [run, failure] if failure else [run])
+    return HookDetail(
+        run,
+        text.without_escapes(printed[run.item.id], keep_colours=True),
+        last_pass,
+        await _changed_files(index, run, since=last_pass.item.at if last_pass else 0),
+        failure,
+        _diff(printed[failure.item.id], printed[run.item.id]) if failure else [],
+    )
 
-    family = [session_id, *(child.id for child in await index.children(session_id))]
-    start, folder = last_pass.item.at if last_pass else 0, f"{run.session.cwd}/"
-    patches = [patch for patch in await index.latest_of_kinds(["patch"], -1, family) if start < patch.at <= run.item.at]
-    applied = (patch for patch in patches if patch.outcome == "completed")
-    files = sorted({path.removeprefix(folder) for patch in applied for path in patch.data["files"]})
 
-    items = [await index.item(other.item.id) or other.item for other in (run, failure) if other]
-    loaded = await bodies.load(index, items)
-    outputs = [loaded[item.id].output for item in items]
-    diff = _diff(outputs[1], outputs[0]) if failure else []
-    return HookDetail(run, text.without_escapes(outputs[0], keep_colours=True), last_pass, files, failure, diff)
+async def outputs(index: Index, runs: list[HookRun]) -> dict[int, str]:
+    """What each run printed, by the id of its item."""
+    items = []
+    for run in runs:
+        # A trace has no record to read. Its text is all there is, and a list holds only the start of that.
+        whole = await index.item(run.item.id) if run.item.detail.is_trace else None
+        items.append(whole or run.item)
+    return {item_id: body.output for item_id, body in (await bodies.load(index, items)).items()}
+
+
+async def _changed_files(index: Index, run: HookRun, since: float) -> list[str]:
+    session = run.session
+    family = [session.id, *(child.id for child in await index.children(session.id))]
+    paths: set[str] = set()
+    for patch in await index.of_sessions([Patch], family):
+        if since < patch.at <= run.item.at and patch.outcome == "completed":
+            paths.update(path.removeprefix(f"{session.cwd}/") for path in patch.detail.paths)
+    return sorted(paths)
 
 
 def _diff(before: str, after: str) -> list[str]:
-    old, new = (without_timings(text.without_escapes(side)).split("\n")[-_DIFFED_LINES:] for side in (before, after))
-    return list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:]
+    def comparable(output: str) -> list[str]:
+        return without_timings(text.without_escapes(output)).split("\n")[-_DIFFED_LINES:]
+
+    # The first two lines name the files, of which there are none.
+    return list(difflib.unified_diff(comparable(before), comparable(after), n=1, lineterm=""))[2:]

@@ -1,4 +1,4 @@
-"""What a list of hook runs adds up to: each hook's health, and the warnings."""
+"""What a list of hook runs adds up to: the health of each hook, and the warnings. The lists are newest first."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from dashboard import units
-from dashboard.events import Json, Session
-from dashboard.reports.hooks import BAD, HookRun
+from dashboard.model.items import HookOutcome
+from dashboard.model.session import Session
+from dashboard.reports.hooks import BAD, HookIdentity, HookRun
 
-_STRIP = 20
+_RECENT_RUNS = 20
 #: Where a harness logs no turns, a pause this long is taken for the end of one.
 _TURN_GAP_SECONDS = 600
-#: Hooks that start within this of each other ran side by side.
+#: Hooks that start within this time of each other ran side by side, in one round.
 _ROUND_SECONDS = 0.25
 
 
@@ -27,8 +27,8 @@ class Health(NamedTuple):
     median_ms: int | None
     p95_ms: int | None
     waited_ms: int
-    #: Outcomes, oldest first.
-    recent: list[str]
+    #: Oldest first.
+    recent: list[HookOutcome]
     latest: HookRun
 
     @property
@@ -37,13 +37,8 @@ class Health(NamedTuple):
 
     @property
     def pass_percent(self) -> int:
-        """Rounded down, so that one failure never shows as 100."""
+        """It is rounded down, so that a hook with one failure never shows 100."""
         return 100 * self.passed // self.runs
-
-    def as_json(self) -> Json:
-        named = {key: value for key, value in self._asdict().items() if key != "latest"}
-        plugin, hook = self.latest.item.data.get("plugin") or None, self.latest.item.name or None
-        return {"plugin": plugin, "hook": hook, **named, "pass_rate": round(self.pass_rate, 4)}
 
 
 class HookWarning(NamedTuple):
@@ -54,49 +49,50 @@ class HookWarning(NamedTuple):
     run: HookRun | None = None
     #: Whether it still holds. A loop that ended in a pass does not.
     active: bool = True
-    #: Stays the same while a loop grows.
+    #: The time of its first run, which stays the same while a loop grows.
     since: float = 0
-
-    def as_json(self) -> Json:
-        return {
-            "kind": self.kind,
-            "message": self.message,
-            "at": units.iso(self.at or None),
-            "session_id": self.session.id if self.session else None,
-            "active": self.active,
-        }
 
 
 def health(runs: list[HookRun]) -> list[Health]:
-    """Worst first, from runs that are newest first. A rollout shows only blocks, so its traces would skew a rate."""
+    """Worst first. Traces are left out, because a transcript shows only blocks and they would skew the rate."""
     by_hook = defaultdict(list)
     for run in runs:
-        if run.outcome != "running" and run.source != "rollout":
+        if run.outcome != "running" and not run.item.detail.is_trace:
             by_hook[run.identity].append(run)
-    rows = []
-    for (name, event, _), own in by_hook.items():
-        times = sorted(run.item.duration_ms for run in own if run.item.duration_ms is not None)
-        median = (times[(len(times) - 1) // 2] + times[len(times) // 2]) // 2 if times else None
-        p95 = times[math.ceil(0.95 * len(times)) - 1] if times else None
-        waited = sum(run.item.duration_ms or 0 for run in own if not run.item.data.get("background"))
-        passed, recent = sum(run.outcome == "passed" for run in own), [run.outcome for run in own[:_STRIP]][::-1]
-        rows.append(Health(name, event, len(own), passed, median, p95, waited, recent, own[0]))
-    return sorted(rows, key=lambda row: (row.pass_rate, -row.waited_ms, row.name))
+    return sorted(map(_health_of, by_hook.values()), key=lambda row: (row.pass_rate, -row.waited_ms, row.name))
+
+
+def _health_of(runs: list[HookRun]) -> Health:
+    times = sorted(run.item.duration_ms for run in runs if run.item.duration_ms is not None)
+    count = len(times)
+    return Health(
+        name=runs[0].name,
+        event=runs[0].event,
+        runs=len(runs),
+        passed=sum(run.outcome == "passed" for run in runs),
+        median_ms=(times[(count - 1) // 2] + times[count // 2]) // 2 if times else None,
+        p95_ms=times[math.ceil(0.95 * count) - 1] if times else None,
+        waited_ms=sum(run.item.duration_ms or 0 for run in runs if not run.item.detail.background),
+        recent=[run.outcome for run in reversed(runs[:_RECENT_RUNS])],
+        latest=runs[0],
+    )
 
 
 def warnings(runs: list[HookRun], loop_failures: float) -> list[HookWarning]:
-    """Newest first, from runs that are newest first."""
     by_session = defaultdict(list)
     for run in reversed(runs):
         by_session[run.session.id].append(run)
-    troubled = [own for own in by_session.values() if any(run.outcome in BAD for run in own)]
-    found = [warning for own in troubled for warning in (*_loops(own, loop_failures), *_finished_over_failure(own))]
+    found: list[HookWarning] = []
+    for oldest_first in by_session.values():
+        if any(run.outcome in BAD for run in oldest_first):
+            found += _loops(oldest_first, loop_failures)
+            found += _finished_over_failures(oldest_first)
     return sorted(found, key=lambda warning: -warning.at)
 
 
 def failing(runs: list[HookRun], session_ids: set[str]) -> list[HookRun]:
-    """For each hook of these sessions, its latest finished run, if that went badly."""
-    latest: dict[object, HookRun] = {}
+    """The latest finished run of each hook of these sessions, if it failed or was killed."""
+    latest: dict[tuple[str, HookIdentity], HookRun] = {}
     for run in runs:
         if run.session.id in session_ids and run.outcome != "running":
             latest.setdefault((run.session.id, run.identity), run)
@@ -104,22 +100,25 @@ def failing(runs: list[HookRun], session_ids: set[str]) -> list[HookRun]:
 
 
 def _same_turn(earlier: HookRun, later: HookRun) -> bool:
+    if earlier.turn and later.turn:
+        return earlier.turn.id == later.turn.id
     if earlier.turn or later.turn:
-        return earlier.turn is later.turn
+        return False
     return later.item.at - earlier.item.ended_at < _TURN_GAP_SECONDS
 
 
-def _loops(runs: list[HookRun], threshold: float) -> Iterator[HookWarning]:
-    streaks: dict[object, list[HookRun]] = defaultdict(list)
-    for run in runs:
+def _loops(oldest_first: list[HookRun], threshold: float) -> Iterator[HookWarning]:
+    streaks: dict[HookIdentity, list[HookRun]] = defaultdict(list)
+    for run in oldest_first:
         if run.outcome == "running":
             continue
-        streak, repeats = streaks[run.identity], run.outcome in ("failed", "blocked")
-        if streak and not (repeats and _same_turn(streak[-1], run)):
+        streak = streaks[run.identity]
+        went_badly = run.outcome in ("failed", "blocked")
+        if streak and not (went_badly and _same_turn(streak[-1], run)):
             if len(streak) >= threshold:
                 yield _loop(streak, active=False)
             streak.clear()
-        if repeats:
+        if went_badly:
             streak.append(run)
     for streak in streaks.values():
         if len(streak) >= threshold:
@@ -129,30 +128,34 @@ def _loops(runs: list[HookRun], threshold: float) -> Iterator[HookWarning]:
 
 def _loop(streak: list[HookRun], *, active: bool) -> HookWarning:
     last = streak[-1]
-    digest = last.item.data.get("digest")
-    same = len(list(takewhile(lambda run: run.item.data.get("digest") == digest, reversed(streak))))
-    trend = "same output" if same == len(streak) else "output changing" if same == 1 else f"last {same} the same"
+    alike = len(list(takewhile(lambda run: run.item.detail.digest == last.item.detail.digest, reversed(streak))))
+    if alike == len(streak):
+        trend = "same output"
+    elif alike == 1:
+        trend = "output changing"
+    else:
+        trend = f"last {alike} the same"
     message = f"{last.name} {last.outcome} {len(streak)}× in a row ({trend})"
     return HookWarning("loop", message, last.item.ended_at, last.session, last, active, streak[0].item.at)
 
 
-def _finished_over_failure(runs: list[HookRun]) -> Iterator[HookWarning]:
-    stops = defaultdict(list)
-    for run in runs:
+def _finished_over_failures(oldest_first: list[HookRun]) -> Iterator[HookWarning]:
+    stops_by_turn = defaultdict(list)
+    for run in oldest_first:
         if run.event in ("Stop", "SubagentStop") and run.turn and run.turn.outcome == "completed":
-            stops[run.turn.id].append(run)
-    for own in stops.values():
-        for run in _last_round(own):
+            stops_by_turn[run.turn.id].append(run)
+    for stops in stops_by_turn.values():
+        for run in _last_round(stops):
             if run.outcome in ("failed", "killed") and run.turn:
-                verb = "failed" if run.outcome == "failed" else "was killed"
-                message, at = f"finished although {run.name} {verb}", run.turn.ended_at
-                is_latest = at > (run.session.turn_started_at or 0)
-                yield HookWarning("finished_over_failure", message, at, run.session, run, is_latest, run.item.at)
+                message = f"finished although {run.name} {'failed' if run.outcome == 'failed' else 'was killed'}"
+                at = run.turn.ended_at
+                is_latest_turn = at > (run.session.turn.started_at or 0)
+                yield HookWarning("finished_over_failure", message, at, run.session, run, is_latest_turn, run.item.at)
 
 
 def _last_round(stops: list[HookRun]) -> list[HookRun]:
-    """A round's hooks start together, and each runs once in it."""
-    last: dict[object, HookRun] = {}
+    """The hooks of a round start together, and each runs once in it."""
+    last: dict[HookIdentity, HookRun] = {}
     for run in reversed(stops):
         if run.identity in last or run.item.at < stops[-1].item.at - _ROUND_SECONDS:
             break

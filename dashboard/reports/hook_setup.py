@@ -1,114 +1,83 @@
-"""The hooks that Codex is configured with: which are captured, and which it would silently skip."""
+"""The hooks that the harnesses are configured with: which are captured, and which would be silently skipped."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dashboard import units
+from dashboard import text, units
 from dashboard.capture import command
-from dashboard.errors import UserError
-from dashboard.events import Json
-from dashboard.harnesses.codex import hooks
-from dashboard.harnesses.codex.hooks import Hook
+from dashboard.harnesses import registry
+from dashboard.index.queries import Index
+from dashboard.model.config import HookDefinition
+from dashboard.model.items import Hook
+from dashboard.model.scope import Scope
 from dashboard.reports.hook_health import HookWarning
 from dashboard.settings import Settings
-from dashboard.sources.values import mapping
 
-TRUST_ADVICE = "Start Codex and trust them in /hooks."
+_SEARCHED_RUNS = 20_000
 
 
-class Configured(NamedTuple):
-    hook: Hook
+class ConfiguredHook(NamedTuple):
+    harness: str
+    definition: HookDefinition
+    #: The command as the user wrote it, without our wrapper.
     original: str
     wrapped: bool
-    #: Wrapped for another installation or another timeout.
+    #: Whether it was wrapped for another installation or another timeout.
     stale: bool
-    #: None where it cannot be told.
-    trust: str | None
     cannot_wrap: str | None
+    last_run_at: float | None = None
 
     @property
     def name(self) -> str:
-        written = self.original or str(self.hook.handler.get("command") or "")
-        return command.name_of(written) if written else str(self.hook.handler.get("type") or "hook")
+        return command.name_of(self.original or self.definition.description)
 
     @property
-    def skipped(self) -> bool:
-        return self.trust in ("untrusted", "changed")
-
-    def as_json(self) -> Json:
-        fields = {
-            "file": str(self.hook.file),
-            "event": self.hook.event,
-            "name": self.name,
-            "command": str(self.original),
-        }
-        return fields | {key: getattr(self, key) for key in ("wrapped", "stale", "trust", "cannot_wrap")}
+    def is_skipped(self) -> bool:
+        return self.definition.trust in ("untrusted", "changed")
 
 
-class Setup(NamedTuple):
-    hooks: list[Configured]
+class HookSetup(NamedTuple):
+    hooks: list[ConfiguredHook]
+    #: A message for each file that a harness cannot load.
     errors: list[str]
+    warnings: list[HookWarning]
 
-    def warnings(self) -> list[HookWarning]:
-        found = [HookWarning("untrusted", f"Codex cannot load these hooks: {error}") for error in self.errors]
-        if skipped := [entry for entry in self.hooks if entry.skipped]:
-            names = ", ".join(dict.fromkeys(entry.name for entry in skipped))
+
+def load(settings: Settings, folders: Sequence[Path] = ()) -> HookSetup:
+    """The user's own hooks, and those of the projects that these working folders are in."""
+    setup = HookSetup([], [], [])
+    for harness in registry.HARNESSES.values():
+        config = harness.hook_config(settings)
+        found = config.load(folders)
+        hooks = [_configured(harness.name, definition, settings) for definition in found.hooks]
+        messages = [f"{harness.title} cannot load these hooks: {error}" for error in found.errors]
+        if skipped := [hook for hook in hooks if hook.is_skipped]:
             count = units.plural(len(skipped), "hook is", "hooks are")
-            found.append(HookWarning("untrusted", f"{count} not trusted, so never run: {names}. {TRUST_ADVICE}"))
-        return found
-
-
-def project_folder(start: Path, settings: Settings) -> Path:
-    """The `.codex` folder of the project that a folder is in."""
-    for folder in (start, *start.parents):
-        if (folder / ".codex").is_dir() and folder / ".codex" not in (*settings.all_homes, Path.home() / ".codex"):
-            return folder / ".codex"
-        if (folder / ".git").exists():
-            return folder / ".codex"
-    return start / ".codex"
-
-
-def load(settings: Settings, projects: Iterable[Path] = ()) -> Setup:
-    """The hooks of every local home, and of the `.codex` folders given."""
-    setup = Setup([], [])
-    configs = {home: _config(home, setup) for home in settings.codex_homes}
-    states = [mapping(mapping((config or {}).get("hooks")).get("state")) for config in configs.values()]
-    shared = {"hooks": {"state": {key: state for own in states for key, state in own.items()}}}
-    for folder in dict.fromkeys([*settings.codex_homes, *projects]):
-        config = configs[folder] if folder in configs else _config(folder, setup)
-        trusts = configs.get(folder, shared)
-        _add(setup, settings, folder / "hooks.json", trusts)
-        for hook in hooks.defined(folder / "config.toml", config or {}):
-            trust = hook.trust(trusts) if hook.command and trusts is not None else None
-            setup.hooks.append(Configured(hook, hook.command, False, False, trust, "defined in config.toml"))
-        for path in hooks.plugin_files(folder):
-            _add(setup, settings, path, None, "part of a plugin")
+            names = ", ".join(dict.fromkeys(hook.name for hook in skipped))
+            messages.append(f"{count} not trusted, so never run: {names}. {config.trust_advice}")
+        setup.hooks.extend(hooks)
+        setup.errors.extend(found.errors)
+        setup.warnings.extend(HookWarning("untrusted", message) for message in messages)
     return setup
 
 
-def _config(folder: Path, setup: Setup) -> Json | None:
-    try:
-        return hooks.read_config(folder)
-    except UserError as error:
-        setup.errors.append(str(error))
-        return None
+def _configured(harness: str, definition: HookDefinition, settings: Settings) -> ConfiguredHook:
+    unwrapped = command.unwrap(definition.command)
+    original = unwrapped or definition.command
+    wrapped = unwrapped is not None
+    stale = wrapped and command.wrap(definition, original, settings.capture_dir) != definition.command
+    cannot_wrap = definition.cannot_wrap or command.why_left_alone(original)
+    return ConfiguredHook(harness, definition, original, wrapped, stale, cannot_wrap)
 
 
-def _add(setup: Setup, settings: Settings, path: Path, trusts: Json | None, cannot_wrap: str | None = None) -> None:
-    try:
-        found = hooks.read_json(path)
-    except UserError as error:
-        setup.errors.append(str(error))
-        return
-    if slip := hooks.rejection(path, found):
-        setup.errors.append(slip)
-    for hook in found:
-        inner = command.unwrap(hook.command)
-        original = inner or hook.command
-        stale = inner is not None and command.wrap(hook, inner, settings.capture_dir) != hook.command
-        trust = hook.trust(trusts) if hook.command and trusts is not None else None
-        reason = cannot_wrap or command.left_alone(original)
-        setup.hooks.append(Configured(hook, original, inner is not None, stale, trust, reason))
+async def with_last_runs(index: Index, setup: HookSetup) -> HookSetup:
+    runs = await index.latest(Hook, Scope(limit=_SEARCHED_RUNS), brief=True)
+    last_run_at = {(run.detail.event, run.detail.command): run.at for run in reversed(runs)}
+    hooks = [
+        hook._replace(last_run_at=last_run_at.get((hook.definition.event, text.clip(hook.original, Hook.LONGEST_TEXT))))
+        for hook in setup.hooks
+    ]
+    return setup._replace(hooks=hooks)

@@ -1,162 +1,179 @@
-"""Hook runs from every source as one list: each run once, in its turn, with what became of it."""
+"""The hook runs from every source as one list. Each run is in it once, with its turn and its outcome."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
-from dashboard import units
-from dashboard.events import Item, Json, Session
-from dashboard.index.queries import Index, Scope
-from dashboard.reports.moment import Moment
+from msgspec import Struct, structs
 
-BAD = ("failed", "blocked", "killed")
-OUTCOME_GLYPHS = {"running": "◐", "passed": "✓", "failed": "✗", "blocked": "■", "killed": "×"}
-#: Codex's default limit for a hook.
+from dashboard.index.queries import Index
+from dashboard.model.items import Hook, HookOutcome, HookSource, Item, Turn
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.model.status import LiveState
+
+BAD: tuple[HookOutcome, ...] = ("failed", "blocked", "killed")
+OUTCOME_GLYPHS: dict[HookOutcome, str] = {"running": "◐", "passed": "✓", "failed": "✗", "blocked": "■", "killed": "×"}
+#: The usual limit for a hook that sets none.
 _LONGEST_RUN_SECONDS = 600
 _SLACK_SECONDS = 2
+#: An agent that logs work this long after a hook started is no longer waiting for it.
+_MOVED_ON_SECONDS = 5
+#: Han logs these events under other names.
 _HAN_EVENTS = {"SubagentStop": "Stop", "PermissionRequest": "PreToolUse"}
 
 
-@dataclass(slots=True)
-class HookRun:
-    item: Item
+class HookIdentity(NamedTuple):
+    """What the runs of one hook have in common."""
+
+    name: str
+    event: str
+    #: Only for a captured hook, because two of those can have the same name.
+    command: str
+
+
+class HookRun(Struct):
+    item: Item[Hook]
     session: Session
-    turn: Item | None
-    outcome: str
+    turn: Item[Turn] | None
+    outcome: HookOutcome
 
     @property
-    def source(self) -> str:
-        return str(self.item.data["source"])
+    def source(self) -> HookSource:
+        return self.item.detail.source
 
     @property
     def event(self) -> str:
-        return str(self.item.data["event"])
+        return self.item.detail.event
 
     @property
     def name(self) -> str:
-        plugin = self.item.data.get("plugin") if self.source == "han" else None
-        return f"{plugin}/{self.item.name}" if plugin else self.item.name or f"{self.event} hook"
+        hook = self.item.detail
+        if hook.source == "han" and hook.plugin:
+            return f"{hook.plugin}/{self.item.name}"
+        return self.item.name or f"{hook.event} hook"
 
     @property
-    def identity(self) -> tuple[str, str, str]:
-        """Two captured hooks can have one name, but not one command."""
-        return self.name, self.event, self.item.data.get("command", "") if self.source == "capture" else ""
+    def identity(self) -> HookIdentity:
+        hook = self.item.detail
+        return HookIdentity(self.name, hook.event, (hook.command or "") if hook.source == "capture" else "")
 
     @property
     def headline(self) -> str:
-        silence = "it never reported back" if self.item.outcome is None else "no output"
-        return str(self.item.data.get("headline") or (silence if self.outcome in BAD else ""))
-
-    def as_json(self, output: str | None) -> Json:
-        item = self.item
-        return {
-            "session_id": item.session_id,
-            "at": units.iso(item.at),
-            "source": self.source,
-            "plugin": item.data.get("plugin") or None,
-            "hook": item.name or None,
-            "event": self.event,
-            "outcome": self.outcome,
-            "exit_code": item.exit_code,
-            "duration_ms": item.duration_ms,
-            "output": output,
-            "headline": self.headline or None,
-            "reason": item.data.get("reason") or (item.text if self.source == "rollout" else None),
-            "subject": item.data.get("subject"),
-            "command": item.data.get("command"),
-        }
+        if self.item.detail.headline or self.outcome not in BAD:
+            return self.item.detail.headline or ""
+        return "it never reported back" if self.item.outcome is None else "no output"
 
 
-class Records:
-    """What the index holds. It changes only with the logs, while some outcomes change with the clock."""
+class HookRecords:
+    """What the index holds. It changes only with the logs, while the outcome of an unfinished run changes with time."""
 
     def __init__(self, runs: list[HookRun]) -> None:
         self._runs = runs
-        self._unfinished = [place for place, run in enumerate(runs) if run.item.outcome is None]
+        self._unfinished = [position for position, run in enumerate(runs) if run.item.outcome is None]
 
-    def at(self, moment: Moment) -> list[HookRun]:
-        """Newest first. It is the very same list for as long as no outcome changes."""
-        for place in self._unfinished:
-            run = self._runs[place]
-            if (outcome := _unfinished(run, moment)) != run.outcome:
-                self._runs = [*self._runs[:place], replace(run, outcome=outcome), *self._runs[place + 1 :]]
+    def at(self, live: LiveState) -> list[HookRun]:
+        """Newest first. It is the same list object for as long as no outcome changes, so callers can skip work."""
+        for position in self._unfinished:
+            run = self._runs[position]
+            outcome: HookOutcome = "running" if _is_still_running(run, live) else "killed"
+            if outcome != run.outcome:
+                self._runs = self._runs.copy()
+                self._runs[position] = structs.replace(run, outcome=outcome)
         return self._runs
 
 
-async def fetch(index: Index, scope: Scope) -> Records:
-    items = await _items(index, scope)
+async def fetch(index: Index, scope: Scope) -> HookRecords:
+    # The run that accounts for a trace may lie just outside the scope, so more than the scope is fetched.
+    if scope.session_id:
+        items = await _items_of_family(index, scope.session_id)
+        is_cut = False
+    else:
+        limit = scope.limit and scope.limit * 3 // 2
+        wider = structs.replace(scope, since=scope.since - _LONGEST_RUN_SECONDS, only_main=False, limit=limit)
+        items = await index.latest(Hook, wider, brief=True)
+        is_cut = len(items) == limit
+    runs = _without_repeats(await _as_runs(index, items), known_since=items[-1].at if is_cut else 0)
+    in_scope = [run for run in runs if run.item.at >= scope.since and scope.holds(run.session)]
+    return HookRecords(in_scope[: scope.limit])
+
+
+async def _items_of_family(index: Index, session_id: str) -> list[Item[Hook]]:
+    """Han logs a sub-agent's hooks under its parent."""
+    session = (await index.sessions_by_id([session_id])).get(session_id)
+    parent_id = session.lineage.parent_id if session else None
+    return await index.of_sessions([Hook], [session_id, parent_id] if parent_id else [session_id])
+
+
+async def _as_runs(index: Index, items: list[Item[Hook]]) -> list[HookRun]:
     if not items:
-        return Records([])
+        return []
     sessions = await index.sessions_by_id({item.session_id for item in items})
     turns = defaultdict(list)
     for turn in await index.turns(sessions, items[-1].at):
         turns[turn.session_id].append(turn)
-    runs = [
-        HookRun(item, session, _turn_at(turns[session.id], item.at), item.outcome or "killed")
+    return [
+        HookRun(item, session, _turn_at(turns[session.id], item.at), cast(HookOutcome, item.outcome or "killed"))
         for item in items
         if (session := sessions.get(item.session_id))
     ]
-    is_cut = scope.limit and len(items) >= _margin(scope.limit) and not scope.session_id
-    shown = _without_repeats(runs, items[-1].at if is_cut else 0)
-    return Records([run for run in shown if run.item.at >= scope.since and scope.holds(run.session)][: scope.limit])
 
 
-def _margin(limit: int) -> int:
-    return limit + limit // 2
+def _turn_at(turns: list[Item[Turn]], at: float) -> Item[Turn] | None:
+    started = bisect_right(turns, at, key=lambda turn: turn.at)
+    if not started:
+        return None
+    turn = turns[started - 1]
+    return turn if turn.duration_ms is None or at <= turn.ended_at + 0.001 else None
 
 
-async def _items(index: Index, scope: Scope) -> list[Item]:
-    """More than the scope, because the run that accounts for a trace may lie just outside it."""
-    if not scope.session_id:
-        wider = Scope(
-            None, scope.project, scope.since - _LONGEST_RUN_SECONDS, False, scope.limit and _margin(scope.limit)
-        )
-        return await index.latest("hook", wider, brief=True)
-    session = (await index.sessions_by_id([scope.session_id])).get(scope.session_id)
-    family = [scope.session_id, *([session.parent_id] if session and session.parent_id else [])]
-    return await index.latest_of_kinds(["hook"], -1, family)
-
-
-def _turn_at(turns: list[Item], at: float) -> Item | None:
-    position = bisect_right(turns, at, key=lambda turn: turn.at)
-    turn = turns[position - 1] if position else None
-    return turn if turn and (turn.duration_ms is None or at <= turn.ended_at + 0.001) else None
-
-
-def _without_repeats(runs: list[HookRun], cut_at: float) -> list[HookRun]:
-    """Drop each trace in a rollout for which a logged run accounts, or might if the list went back past `cut_at`."""
-    unclaimed = defaultdict(list)
+def _without_repeats(runs: list[HookRun], known_since: float) -> list[HookRun]:
+    """Drop each trace that a logged run accounts for, or that one from before `known_since` might."""
+    unclaimed: dict[tuple[str | None, str], list[Item[Hook]]] = defaultdict(list)
     for run in reversed(runs):
-        if (run.item.outcome, run.source) in (("blocked", "capture"), ("failed", "han")):
+        # Han's hooks block by failing.
+        if (run.source, run.item.outcome) in (("capture", "blocked"), ("han", "failed")):
             unclaimed[run.session.id, _HAN_EVENTS.get(run.event, run.event)].append(run.item)
     kept = []
     for run in reversed(runs):
-        if run.source == "rollout":
-            trace, event = run.item, _HAN_EVENTS.get(run.event, run.event)
-            start = run.turn.at if run.turn else trace.at - _LONGEST_RUN_SECONDS
-            # Han logs a sub-agent's hooks under its parent.
-            pools = [unclaimed[thread, event] for thread in (run.session.id, run.session.parent_id or "")]
-            found = [(pool, item) for pool in pools for item in pool if start - 1 <= item.at <= trace.at + 1]
-            # One of Han's blocks can report several of its hooks.
-            for pool, item in found if "<han-" in trace.text and event == "Stop" else found[:1]:
-                if item.at <= trace.at:
-                    pool.remove(item)
-            if found or start < cut_at:
+        if run.item.detail.is_trace:
+            earliest = run.turn.at if run.turn else run.item.at - _LONGEST_RUN_SECONDS
+            if _claim_runs(run, earliest, unclaimed) or earliest < known_since:
                 continue
         kept.append(run)
     return kept[::-1]
 
 
-def _unfinished(run: HookRun, moment: Moment) -> str:
-    """`running` or `killed`, for a run with no result."""
-    item, session, turn = run.item, run.session, run.turn
-    age, alive = moment.now - item.at, moment.is_alive(session)
-    if limit := item.data.get("timeout_ms"):
-        outlived = alive is False and not item.data.get("background") and item.data["event"] != "SessionEnd"
-        return "killed" if age > limit / 1000 + _SLACK_SECONDS or (outlived and age > _SLACK_SECONDS) else "running"
-    moved_on = (session.worked_at or 0) > item.at + 5
-    if alive is False or moved_on or (turn and turn.outcome and session.turn_marked):
-        return "killed"
-    return "running" if age < _LONGEST_RUN_SECONDS or (alive and turn) else "killed"
+def _claim_runs(trace: HookRun, earliest: float, unclaimed: dict[tuple[str | None, str], list[Item[Hook]]]) -> bool:
+    """Take the runs that could have caused a trace out of `unclaimed`. Returns whether there were any."""
+    event, at = _HAN_EVENTS.get(trace.event, trace.event), trace.item.at
+    # One of Han's blocks of a Stop can report several of its hooks.
+    reports_several = event == "Stop" and "<han-" in trace.item.text
+    found = False
+    for session_id in (trace.session.id, trace.session.lineage.parent_id):
+        candidates = unclaimed[session_id, event]
+        for item in [item for item in candidates if earliest - 1 <= item.at <= at + 1]:
+            found = True
+            if item.at <= at:
+                candidates.remove(item)
+            if not reports_several:
+                return True
+    return found
+
+
+def _is_still_running(run: HookRun, live: LiveState) -> bool:
+    """Whether a run that has no result may yet get one."""
+    hook, session, turn = run.item.detail, run.session, run.turn
+    age, is_alive = live.now - run.item.at, live.is_alive(session)
+    if hook.timeout_ms:
+        can_outlive_agent = hook.background or hook.event == "SessionEnd"
+        if is_alive is False and not can_outlive_agent:
+            return age <= _SLACK_SECONDS
+        return age <= hook.timeout_ms / 1000 + _SLACK_SECONDS
+    has_moved_on = (session.turn.worked_at or 0) > run.item.at + _MOVED_ON_SECONDS
+    turn_is_over = turn is not None and turn.outcome is not None and session.turn.marked
+    if is_alive is False or has_moved_on or turn_is_over:
+        return False
+    return age < _LONGEST_RUN_SECONDS or bool(is_alive and turn)

@@ -5,26 +5,29 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import NamedTuple
 
-from dashboard.events import Item
-from dashboard.reports.timeline import Timeline
-
-#: Codex cuts project instructions here, unless `project_doc_max_bytes` is raised.
-AGENTS_LIMIT = 32 << 10
+from dashboard.model.items import AnyItem, Instruction, Turn
+from dashboard.reports.timeline import Mark, Timeline
 
 
-class Told(NamedTuple):
-    item: Item
-    #: The thread's own turn, from 1. Zero is before its first.
+class InstructionRow(NamedTuple):
+    #: An instruction, or a change of settings.
+    item: AnyItem
+    #: The session's own turn in which it came, from 1. Zero is before the first.
     turn: int
-    mark: str
+    mark: Mark
+
+    @property
+    def size(self) -> int:
+        return self.item.detail.size if isinstance(self.item.detail, Instruction) else 0
 
     @property
     def warning(self) -> str | None:
-        if self.item.name == "AGENTS.md" and self.item.data["size"] >= AGENTS_LIMIT:
-            return "reaches Codex's 32 KiB limit, so its end may have been cut"
-        return None
+        return self.item.detail.warning if isinstance(self.item.detail, Instruction) else None
 
 
-def parts(timeline: Timeline) -> list[Told]:
-    starts = [entry.item.at for entry in timeline.entries if entry.item.kind == "turn" and entry.mark != "inherited"]
-    return [Told(entry.item, bisect_right(starts, entry.item.at), entry.mark) for entry in timeline.told]
+def rows(timeline: Timeline) -> list[InstructionRow]:
+    own = (entry.item for entry in timeline.entries if entry.mark != "inherited")
+    starts = [item.at for item in own if isinstance(item.detail, Turn)]
+    return [
+        InstructionRow(entry.item, bisect_right(starts, entry.item.at), entry.mark) for entry in timeline.instructions
+    ]

@@ -1,64 +1,42 @@
-"""Codex's rules beside the ledger: what each has matched, which open too much, and which would save a prompt."""
+"""The rules beside the escalations: what each has matched, which open too much, and which would save a prompt."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections import defaultdict
-from itertools import islice, product
 from typing import NamedTuple
 
-from dashboard.events import Json, Session
-from dashboard.harnesses.codex import rules
-from dashboard.harnesses.codex.rules import Pattern, Rule
-from dashboard.index.queries import Index, Scope
-from dashboard.reports.escalations import Escalation
+from dashboard.harnesses import registry
+from dashboard.harnesses.base import RuleBook
+from dashboard.index.queries import Index
+from dashboard.model.config import Rule
+from dashboard.model.items import SavedRule
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.reports.escalations import EscalationRow
+from dashboard.reports.rule_dangers import danger_of, dangers
 from dashboard.settings import Settings
 from dashboard.sources import shell
 
-_INTERPRETERS = (
-    "bash sh zsh fish dash ksh csh tcsh pwsh powershell cmd python pypy node nodejs deno bun ruby perl php lua "
-    "osascript java Rscript awk"
-)
-_LAUNCHERS = "env xargs nohup time timeout nice exec eval command watch npx bunx uvx pipx ssh busybox setsid source"
-_ANY_ARGUMENTS = {
-    "sudo doas su pkexec": "runs commands as root",
-    "rm rmdir shred dd mkfs truncate mv chmod chown kill killall pkill": "can destroy files or processes anywhere",
-    "curl wget nc ncat socat scp rsync": "can send any file to any host",
-    "find sed tee cp ln tar": "can overwrite any file, or run other programs",
-}
-#: Programs that are safe only once a subcommand is fixed, and the subcommands that run anything all the same.
-_NEED_SUBCOMMAND = {
-    "git": "config", "gh": "api", "docker": "run exec", "podman": "run exec", "kubectl": "exec delete",
-    "npm": "exec run x", "pnpm": "exec run dlx", "yarn": "exec run dlx", "uv": "run tool", "poetry": "run",
-    "pip": "install", "cargo": "run install", "go": "run", "make": "", "aws": "", "gcloud": "", "terraform": "",
-}  # fmt: skip
+#: A prefix is suggested once it has been approved this many times.
 _OFTEN = 2
+_LONGEST_PREFIX = 3
+_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 
 
 class RuleUse(NamedTuple):
     rule: Rule
-    matches: list[Escalation]
+    matches: list[EscalationRow]
     warnings: list[str]
+    #: The session in which the user saved it.
     saved_in: Session | None
-
-    def as_json(self) -> Json:
-        return {
-            **self.rule._asdict(),
-            "matches": len(self.matches),
-            "warnings": self.warnings,
-            "saved_by": self.saved_in.id if self.saved_in else None,
-            "matched": [{key: row.as_json()[key] for key in ("session_id", "at", "command")} for row in self.matches],
-        }
 
 
 class Suggestion(NamedTuple):
     prefix: list[str]
-    approvals: list[Escalation]
-
-    @property
-    def line(self) -> str:
-        return f'prefix_rule(pattern={json.dumps(self.prefix, ensure_ascii=False)}, decision="allow")'
+    #: The rule, as it would be written in a file.
+    line: str
+    approvals: list[EscalationRow]
 
     @property
     def waited_ms(self) -> int:
@@ -71,84 +49,82 @@ class RulesReport(NamedTuple):
     errors: list[str]
 
 
-async def load(index: Index, settings: Settings, ledger: list[Escalation]) -> RulesReport:
-    saves = await index.latest("rule", Scope())
-    savers = await index.sessions_by_id(save.session_id for save in saves)
+async def load(index: Index, settings: Settings, escalations: list[EscalationRow]) -> RulesReport:
+    savers = await _savers(index)
+    commands = [row for row in escalations if row.item.detail.kind == "command" and row.outcome != "unconfirmed"]
     report = RulesReport([], [], [])
-    uncovered = []
-    for home in settings.all_homes:
-        loaded = rules.load(home)
-        matches = defaultdict(list)
-        for row in ledger:
-            if row.session.home == str(home) and row.item.data["kind"] == "command" and row.outcome != "unconfirmed":
-                found = loaded.matching(row.item.text, row.item.data.get("shell"))
-                for rule in found:
-                    matches[rule.file, rule.line, str(rule.pattern)].append(row)
-                uncovered += [] if found else [row]
-        for rule in loaded.rules:
-            saver = next((savers.get(s.session_id) for s in saves if s.data["prefix"] == rule.pattern), None)
-            found_rows = matches[rule.file, rule.line, str(rule.pattern)]
-            allows = rule.decision == "allow"
-            report.uses.append(
-                RuleUse(rule, found_rows, dangers(rule.pattern) if allows else [], saver if allows else None)
-            )
-        report.errors.extend(loaded.errors)
-    report.suggestions.extend(_suggestions(uncovered))
+    for harness in registry.HARNESSES.values():
+        books = harness.rule_books(settings)
+        uncovered = []
+        for book in books:
+            own = [row for row in commands if row.session.transcript and row.session.transcript.home == book.home]
+            uses, unmatched = _uses(book, own, savers)
+            report.uses.extend(uses)
+            report.errors.extend(book.errors)
+            uncovered += unmatched
+        if books:
+            report.suggestions.extend(_suggestions(uncovered, books[0]))
     return report
 
 
-def dangers(pattern: Pattern) -> list[str]:
-    """Why allowing a prefix would open too much. An allowed command runs with no sandbox."""
-    alternatives = islice(product(*([token] if isinstance(token, str) else token for token in pattern)), 1000)
-    return list(dict.fromkeys(filter(None, (_danger(list(words)) for words in alternatives))))
+async def _savers(index: Index) -> dict[str, Session]:
+    """The session that last saved each prefix, by the prefix's `repr`."""
+    saves = await index.latest(SavedRule, Scope())
+    sessions = await index.sessions_by_id(save.session_id for save in saves)
+    return {
+        repr(save.detail.prefix): sessions[save.session_id] for save in reversed(saves) if save.session_id in sessions
+    }
 
 
-def _danger(words: list[str]) -> str | None:
-    name = re.sub(r"[\d.]+$|(?<=^mkfs)\..*", "", shell.program(words[0]))
-    operands = [word for word in words[1:] if not word.startswith("-")]
-    if name in _INTERPRETERS.split():
-        is_open = not operands or operands in (["run"], ["eval"], ["x"], ["/c"], ["pip"])
-        return f"{shell.program(words[0])} with no fixed script runs any code" if is_open else None
-    if name in _LAUNCHERS.split():
-        inner = [word for word in operands if not re.match(r"\w+=|\d", word)][name == "ssh" :]
-        return _danger(words[words.index(inner[0], 1) :]) if inner else f"{name} runs any command"
-    for names, reason in _ANY_ARGUMENTS.items():
-        if name in names.split():
-            return f"{name} {reason}"
-    if name in _NEED_SUBCOMMAND:
-        if not operands or (words[1] in ("-C", "-c") and len(operands) == 1):
-            return f"{name} with any subcommand can run other programs"
-        if operands[0] in _NEED_SUBCOMMAND[name].split():
-            wraps = name in ("uv", "poetry") and len(operands) > 1
-            inner_danger = _danger(words[words.index(operands[1], 2) :]) if wraps else None
-            return f"{name} {operands[0]} can do almost anything" if len(operands) == 1 else inner_danger
-    return None
+def _uses(
+    book: RuleBook, rows: list[EscalationRow], savers: dict[str, Session]
+) -> tuple[list[RuleUse], list[EscalationRow]]:
+    """The use of each rule in a book, and the rows that no rule matches."""
+    matches = defaultdict(list)
+    unmatched = []
+    for row in rows:
+        found = book.matching(row.item.text, row.item.detail.shell)
+        for rule in found:
+            matches[id(rule)].append(row)
+        if not found:
+            unmatched.append(row)
+    uses = []
+    for rule in book.rules:
+        if rule.decision == "allow":
+            uses.append(RuleUse(rule, matches[id(rule)], dangers(rule.pattern), savers.get(repr(rule.pattern))))
+        else:
+            uses.append(RuleUse(rule, matches[id(rule)], [], None))
+    return uses, unmatched
 
 
-def _suggestions(uncovered: list[Escalation]) -> list[Suggestion]:
-    """Prefixes approved again and again. One that was ever refused is not offered."""
-    approved, refused = defaultdict(list), []
+def _suggestions(uncovered: list[EscalationRow], book: RuleBook) -> list[Suggestion]:
+    """The prefixes that were approved again and again. One that was ever refused is not offered."""
+    approved = defaultdict(list)
+    refused: list[list[str]] = []
     for row in uncovered:
         commands = shell.plain_commands(row.item.text) or []
         if row.outcome == "denied":
             refused += commands
         elif row.outcome == "allowed" and row.decided_by in ("user", "auto_review", None) and len(commands) == 1:
-            approved[_prefix(commands[0], row.item.data.get("prefix_rule"))].append(row)
-    found = [
-        Suggestion(list(prefix), rows)
-        for prefix, rows in approved.items()
-        if len(rows) >= _OFTEN and not dangers(list(prefix)) and all(tuple(w[: len(prefix)]) != prefix for w in refused)
-    ]
+            approved[tuple(_prefix(commands[0], row.item.detail.prefix_rule))].append(row)
+    found = []
+    for words, rows in approved.items():
+        prefix = list(words)
+        if len(rows) >= _OFTEN and not danger_of(prefix) and all(each[: len(prefix)] != prefix for each in refused):
+            found.append(Suggestion(prefix, book.allow_line(prefix), rows))
     return sorted(found, key=lambda suggestion: (-len(suggestion.approvals), suggestion.prefix))
 
 
-def _prefix(words: list[str], proposed: list[str] | None) -> tuple[str, ...]:
-    """The model's own proposal if it is safe, or else the program with its subcommands."""
-    if proposed and words[: len(proposed)] == proposed and not dangers(list(proposed)):
-        return tuple(proposed)
-    if _danger(words[:1]) and words[1:2] and words[1].startswith("-") and words[1] != "-m":
-        return tuple(words[:1])  # Inline code or an option decides what it does, so no prefix is safe.
-    length = 1
-    while length < min(len(words), 3) and (re.fullmatch(r"[a-z][\w:-]*", words[length]) or _danger(words[:length])):
-        length += 1
-    return tuple(words[:length])
+def _prefix(words: list[str], proposed: list[str] | None) -> list[str]:
+    """The model's own proposal if that is safe, and otherwise the program with its subcommands."""
+    if proposed and words[: len(proposed)] == proposed and not danger_of(proposed):
+        return proposed
+    has_option = len(words) > 1 and words[1].startswith("-") and words[1] != "-m"
+    if has_option and danger_of(words[:1]):
+        return words[:1]  # Inline code or an option decides what it does, so no longer prefix is any safer.
+    prefix = words[:1]
+    for word in words[1:_LONGEST_PREFIX]:
+        if not _SUBCOMMAND.fullmatch(word) and not danger_of(prefix):
+            break
+        prefix.append(word)
+    return prefix

@@ -1,29 +1,30 @@
-"""Finds words: at once in what the index holds, and by scanning the files for tool output."""
+"""Finds words. What the index holds is found at once, and tool output is found by scanning the files."""
 
 from __future__ import annotations
 
 import asyncio
 import re
 import threading
-import unicodedata
-from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
-from dashboard import units
-from dashboard.events import TOOL_KINDS, Item, Json, Session
+from dashboard import search_terms
 from dashboard.index import fulltext
-from dashboard.index.fulltext import HIT_END, HIT_START
-from dashboard.index.queries import Index, Scope
+from dashboard.index.queries import Index, IndexedFile, Match
+from dashboard.model.items import TOOL_CALLS, AnyItem, Script
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.search_terms import HIT_END, HIT_START, fold
+from dashboard.sources import lines
 
-_CONTEXT = 60
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_CONTEXT_CHARACTERS = 60
+_LONGEST_SCANNED_RECORD = 64 << 20
 _ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
 
 
 class Hit(NamedTuple):
-    item: Item
+    item: AnyItem
     session: Session
-    #: HIT_START and HIT_END enclose what matched.
+    #: A snippet in which HIT_START and HIT_END enclose what matched.
     marked: str
     in_output: bool = False
     #: How many of its session's matches it stands for.
@@ -37,89 +38,76 @@ class Hit(NamedTuple):
     def snippet(self) -> str:
         return " ".join(self.marked.replace(HIT_START, "").replace(HIT_END, "").split())
 
-    def as_json(self) -> Json:
-        found = {"session_id": self.session.id, "at": units.iso(self.item.at or None), "kind": self.kind}
-        return found | {"snippet": self.snippet, "title": self.session.title, "cwd": self.session.cwd}
+
+def _snippet(text: str, terms: list[str]) -> str:
+    spans = search_terms.spans(text, terms)
+    start, end = spans[0] if spans else (0, 0)
+    before = text[:start] if start <= _CONTEXT_CHARACTERS else "…" + text[start - _CONTEXT_CHARACTERS : start]
+    return f"{before}{HIT_START}{text[start:end]}{HIT_END}{text[end : end + 2 * _CONTEXT_CHARACTERS]}"
 
 
-def fold(words: str) -> str:
-    """Without case or accents, as the index compares them."""
-    if words.isascii():
-        return words.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", words.lower())))
-
-
-def spans(words: str, terms: list[str]) -> list[tuple[int, int]]:
-    """Where terms occur in a text, in order."""
-    folded = fold(words)
-    places = None
-    if len(folded) != len(words):
-        pieces = [fold(character) for character in words]
-        folded, places = "".join(pieces), [place for place, piece in enumerate(pieces) for _ in piece] + [len(words)]
-    pattern = "|".join(re.escape(fold(term)) for term in sorted(terms, key=len, reverse=True) if fold(term))
-    found = [match.span() for match in re.finditer(pattern, folded)] if pattern else []
-    return [(places[start], places[end]) for start, end in found] if places else found
-
-
-def _marked(words: str, terms: list[str]) -> str:
-    start, end = next(iter(spans(words, terms)), (0, 0))
-    lead = words[max(0, start - _CONTEXT) : start]
-    return f"{'…' * (start > _CONTEXT)}{lead}{HIT_START}{words[start:end]}{HIT_END}{words[end : end + 2 * _CONTEXT]}"
-
-
-async def indexed(index: Index, typed: str, scope: Scope, *, one_per_session: bool = False) -> list[Hit]:
-    """Matches in prompts, replies, commands, titles and failed hooks' output. Newest first."""
-    terms = fulltext.terms(typed)
-    if expression := fulltext.query(typed):
-        found = await index.matches(expression, scope, one_per_session=one_per_session)
-    else:
-        items = await index.containing(terms, scope) if terms else []
-        items = list({item.session_id: item for item in reversed(items)}.values())[::-1] if one_per_session else items
-        found = [(item, _marked(item.text, terms), 1) for item in items]
-    sessions = await index.sessions_by_id({item.session_id for item, _, _ in found})
+async def _hits(index: Index, matches: list[Match], *, in_output: bool = False) -> list[Hit]:
+    sessions = await index.sessions_by_id({match.item.session_id for match in matches}) if matches else {}
     return [
-        Hit(item, sessions[item.session_id], snippet.replace(HIT_END + HIT_START, ""), matches=count)
-        for item, snippet, count in found
+        # Characters that were indexed one by one are marked one by one, so the marks between them are removed.
+        Hit(item, sessions[item.session_id], snippet.replace(HIT_END + HIT_START, ""), in_output, total)
+        for item, snippet, total in matches
         if item.session_id in sessions
     ]
 
 
-async def in_output(index: Index, typed: str, scope: Scope) -> AsyncGenerator[list[Hit], None]:
-    """Each file's matches in tool output, newest file first. Cancelling it stops the scan."""
-    terms, stop = fulltext.terms(typed), threading.Event()
+async def in_index(index: Index, typed: str, scope: Scope, *, one_per_session: bool = False) -> list[Hit]:
+    """The matches in prompts, replies, commands, titles and the output of failed hooks, newest first."""
+    if expression := fulltext.query(typed):
+        return await _hits(index, await index.matches(expression, scope, one_per_session=one_per_session))
+    terms = search_terms.terms(typed)
+    items = await index.containing(terms, scope) if terms else []
+    if one_per_session:
+        latest: dict[str, AnyItem] = {}
+        for item in items:
+            latest.setdefault(item.session_id, item)
+        items = list(latest.values())
+    return await _hits(index, [Match(item, _snippet(item.text, terms), 1) for item in items])
+
+
+async def in_output(index: Index, file_id: int, typed: str, since: float) -> list[Hit]:
+    """The matches in one transcript's tool output, newest first. Cancelling this stops the scan."""
+    terms = search_terms.terms(typed)
+    file = (await index.files_by_id([file_id])).get(file_id)
+    if file is None or not terms:
+        return []
+    calls = [item for item in await index.file_items(file_id, TOOL_CALLS) if not item.inherited and item.at >= since]
+    stop = threading.Event()
     try:
-        for file_id, path in await index.rollouts(scope) if terms else []:
-            items = [item for item in await index.file_items(file_id, TOOL_KINDS) if not item.inherited]
-            found = await asyncio.to_thread(
-                _scan, path, [item for item in items if item.at >= scope.since], terms, stop
-            )
-            sessions = await index.sessions_by_id({item.session_id for item, _ in found}) if found else {}
-            yield [
-                Hit(item, sessions[item.session_id], marked, True)
-                for item, marked in found
-                if item.session_id in sessions
-            ]
+        return await _hits(index, await asyncio.to_thread(_scan, file, calls, terms, stop), in_output=True)
     finally:
         stop.set()
 
 
-def _scan(path: str, items: list[Item], terms: list[str], stop: threading.Event) -> list[tuple[Item, str]]:
-    from dashboard.harnesses.codex.rollout import bodies
-    from dashboard.sources import lines
-
-    owners = {offset: item for item in items for offset in (*item.data.get("earlier_outputs", ()), item.result_offset)}
-    folded = [fold(term) for term in terms]
-    # Letters and digits are the same inside JSON, so a line without them need not be parsed.
-    runs = [run.encode() for term in folded for run in re.findall(r"[a-z0-9]+", term)]
-    found: dict[int, tuple[Item, str]] = {}
-    for offset, line in lines.lines_at(path, (offset for offset in owners if offset is not None), 64 << 20):
+def _scan(file: IndexedFile, calls: list[AnyItem], terms: list[str], stop: threading.Event) -> list[Match]:
+    by_offset = {offset: item for item in calls for offset in item.output_offsets}
+    folded_terms = [fold(term) for term in terms]
+    # ASCII letters and digits are the same inside JSON, so a line that lacks them need not be parsed.
+    needed = [run.encode() for term in folded_terms for run in re.findall(r"[a-z0-9]+", term)]
+    found: dict[int, Match] = {}
+    latest_found = -1
+    for offset, line in lines.lines_at(file.path, by_offset, _LONGEST_SCANNED_RECORD):
         if stop.is_set():
             break
-        lowered = line.lower()
-        if all(run in lowered for run in runs) or not line.isascii() or _ESCAPED_LETTER.search(line):
-            output, item = bodies.output(lines.record_in(line)), owners[offset]
-            # A script's output repeats that of its commands.
-            repeated = item.kind == "script" and any(key > item.id for key in found)
-            if not repeated and all(term in fold(output) for term in folded):
-                found[item.id] = item, _marked(output, terms)
-    return sorted(found.values(), key=lambda pair: -pair[0].id)
+        item = by_offset[offset]
+        # A script's output repeats that of its commands, which come after it and are found before it.
+        is_repeat = isinstance(item.detail, Script) and latest_found > item.id
+        if is_repeat or not _may_hold(line, needed):
+            continue
+        output = file.format.output(item, lines.record_in(line), file.path)
+        folded_output = fold(output)
+        if all(term in folded_output for term in folded_terms):
+            found[item.id] = Match(item, _snippet(output, terms), 1)
+            latest_found = max(latest_found, item.id)
+    return sorted(found.values(), key=lambda match: -match.item.id)
+
+
+def _may_hold(line: bytes, needed: list[bytes]) -> bool:
+    """A letter with an accent may fold to a needed one, so a line that has any is always parsed."""
+    lowered = line.lower()
+    return all(run in lowered for run in needed) or not line.isascii() or _ESCAPED_LETTER.search(line) is not None

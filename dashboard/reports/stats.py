@@ -1,18 +1,23 @@
-"""Totals: sessions, turns and tokens by day, project and model, and the tools that were called."""
+"""Totals of sessions, turns and tokens by day, project and model, and the tools that were called."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct, field, structs
+
 from dashboard import units
-from dashboard.events import TOKEN_PARTS, TOOL_KINDS, Json
-from dashboard.index.queries import Index, Scope
+from dashboard.index.queries import Index, ToolCount
+from dashboard.model.items import Prompt, Turn
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.model.tokens import Tokens
 
 
-@dataclass(slots=True)
-class Share:
+class Share(Struct):
+    """The part of the totals that belongs to one day, project or model."""
+
     sessions: set[str] = field(default_factory=set)
     turns: int = 0
     tokens: int = 0
@@ -22,12 +27,14 @@ class Stats(NamedTuple):
     sessions: int
     turns: int
     prompts: int
+    #: How many of the sessions were compacted.
     compacted: int
-    tokens: dict[str, int]
-    #: For "day" (in order), "project" and "model" (largest first).
-    by: dict[str, dict[str, Share]]
-    #: Each tool, its calls, and how many of them were inside scripts.
-    tools: list[tuple[str, int, int]]
+    tokens: Tokens
+    #: The days are in order. The projects and the models have the largest first.
+    by_day: dict[str, Share]
+    by_project: dict[str, Share]
+    by_model: dict[str, Share]
+    tools: list[ToolCount]
 
     @property
     def compacted_share(self) -> float:
@@ -35,54 +42,62 @@ class Stats(NamedTuple):
 
     @property
     def headline(self) -> str:
-        counts = (
+        parts = [
             units.plural(self.sessions, "session"),
             units.plural(self.turns, "turn"),
             units.plural(self.prompts, "prompt"),
-        )
-        return " · ".join(
-            [*counts, f"{units.count(self.tokens['total'])} tokens", f"{self.compacted_share:.0%} compacted"]
-        )
+            f"{units.count(self.tokens.total)} tokens",
+            f"{self.compacted_share:.0%} compacted",
+        ]
+        return " · ".join(parts)
 
-    def as_json(self) -> Json:
-        totals = {key: getattr(self, key) for key in ("sessions", "turns", "prompts", "tokens", "compacted")}
-        groups = {
-            f"by_{what}": [
-                {what: name, "sessions": len(share.sessions), "turns": share.turns, "tokens": share.tokens}
-                for name, share in shares.items()
-            ]
-            for what, shares in self.by.items()
-        }
-        tools = [{"tool": name, "calls": calls, "in_scripts": nested} for name, calls, nested in self.tools]
-        return {**totals, "compacted_share": round(self.compacted_share, 4), **groups, "tools": tools}
+
+class _Tally:
+    def __init__(self) -> None:
+        self.tokens = Tokens()
+        self.by_day: dict[str, Share] = defaultdict(Share)
+        self.by_project: dict[str, Share] = defaultdict(Share)
+        self.by_model: dict[str, Share] = defaultdict(Share)
+
+    def add(self, session: Session, at: float, model: str, *, turns: int = 0, tokens: Tokens | None = None) -> None:
+        day = units.local(at, "%Y-%m-%d") or "unknown"
+        model = model or session.model or "unknown"
+        for share in (self.by_day[day], self.by_project[session.project], self.by_model[model]):
+            share.sessions.add(session.id)
+            share.turns += turns
+            share.tokens += tokens.total if tokens else 0
+        if tokens:
+            self.tokens += tokens
 
 
 async def load(index: Index, scope: Scope) -> Stats:
     """Sub-agents and reviewers spend tokens too, so they count unless the scope leaves them out."""
-    scope = scope._replace(limit=None)
+    scope = structs.replace(scope, limit=None)
     sessions = {session.id: session for session in await index.sessions(scope)}
-    turns = [turn for turn in await index.latest("turn", scope, brief=True) if turn.session_id in sessions]
-    spent = [(turn.session_id, turn.at, turn.name, 1, turn.data["tokens"]) for turn in turns]
-    # A harness that logs no turns still has its sessions and tokens counted.
-    spent += [(s.id, s.last_activity_at or 0, "", 0, s.total_tokens or 0) for s in sessions.values() if not s.turns]
-    by: dict[str, dict[str, Share]] = {what: defaultdict(Share) for what in ("day", "project", "model")}
-    for session_id, at, model, count, tokens in spent:
-        session = sessions[session_id]
-        names = (units.local(at, "%Y-%m-%d") or "unknown", session.project, model or session.model or "unknown")
-        for shares, name in zip(by.values(), names, strict=True):
-            share = shares[name]
-            share.sessions.add(session_id)
-            share.turns += count
-            share.tokens += tokens
-    by = {
-        what: dict(sorted(shares.items(), key=lambda pair: (0 if what == "day" else -pair[1].tokens, pair[0])))
-        for what, shares in by.items()
-    }
-    tokens = {
-        "total": sum(row[4] for row in spent) if scope.since else sum(s.total_tokens or 0 for s in sessions.values())
-    }
-    if not scope.since:  # A turn records only its total.
-        tokens |= {part: sum(s.tokens[n] for s in sessions.values() if s.tokens) for n, part in enumerate(TOKEN_PARTS)}
-    prompts = await index.count("prompt", scope)
-    compacted = sum(session.compactions > 0 for session in sessions.values())
-    return Stats(len(sessions), len(turns), prompts, compacted, tokens, by, await index.tool_tally(TOOL_KINDS, scope))
+    turns = [turn for turn in await index.latest(Turn, scope, brief=True) if turn.session_id in sessions]
+    tally = _Tally()
+    for turn in turns:
+        session = sessions[turn.session_id]
+        tally.add(session, turn.at, turn.name, turns=1)
+        for usage in turn.detail.usage:
+            tally.add(session, turn.at, usage.model or turn.name, tokens=usage.tokens)
+    for session in sessions.values():
+        if not session.counts.turns:  # A harness that logs no turns still has its sessions and tokens counted.
+            tally.add(session, session.last_activity_at or 0, "", tokens=session.tokens)
+    # A session's own total also has the tokens that it spent outside any turn, but it cannot be split by time.
+    whole = sum((session.tokens for session in sessions.values() if session.tokens), Tokens())
+    return Stats(
+        sessions=len(sessions),
+        turns=len(turns),
+        prompts=await index.count(Prompt, scope),
+        compacted=sum(session.counts.compactions > 0 for session in sessions.values()),
+        tokens=tally.tokens if scope.since else whole,
+        by_day=dict(sorted(tally.by_day.items())),
+        by_project=_largest_first(tally.by_project),
+        by_model=_largest_first(tally.by_model),
+        tools=await index.tool_counts(scope),
+    )
+
+
+def _largest_first(shares: dict[str, Share]) -> dict[str, Share]:
+    return {name: shares[name] for name in sorted(shares, key=lambda name: (-shares[name].tokens, name))}

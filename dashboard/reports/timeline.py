@@ -3,30 +3,46 @@
 from __future__ import annotations
 
 import heapq
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from dashboard.events import Item, Session
-from dashboard.index.queries import Index, IndexedFile, Scope
+from msgspec import Struct
+
+from dashboard.index.merging import transcript_order
+from dashboard.index.queries import Index, IndexedFile
+from dashboard.model.items import (
+    AnyItem,
+    Escalation,
+    Hook,
+    Instruction,
+    Outcome,
+    Patch,
+    Prompt,
+    Rewind,
+    SettingsChange,
+    ToolCall,
+    Turn,
+)
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.model.status import LiveState
 from dashboard.reports import escalations, hooks
-from dashboard.reports.escalations import Escalation
+from dashboard.reports.escalations import EscalationRow
 from dashboard.reports.hooks import BAD, HookRun
-from dashboard.reports.moment import Moment
 
-_EVERYTHING = 1 << 62
+Mark = Literal["", "inherited", "rewound"]
+_WHOLE_FILE = 1 << 62
 _LONGEST_CHAIN = 200
 
 
-@dataclass(slots=True)
-class Entry:
-    item: Item
-    #: "inherited", "rewound", or empty.
-    mark: str = ""
+class Entry(Struct):
+    item: AnyItem
+    mark: Mark = ""
+    #: For a hook or an escalation, the same item with what is derived from the present.
     hook: HookRun | None = None
-    escalation: Escalation | None = None
+    escalation: EscalationRow | None = None
 
     @property
-    def outcome(self) -> str | None:
+    def outcome(self) -> Outcome | None:
         derived = self.hook or self.escalation
         return derived.outcome if derived else self.item.outcome
 
@@ -37,90 +53,105 @@ class Entry:
 
 class Timeline(NamedTuple):
     session: Session
-    #: What happened. Instructions and settings are in `told`.
+    #: What happened.
     entries: list[Entry]
-    told: list[Entry]
-    children: list[Session]
+    #: The instructions and the changes of settings, which are kept apart from what happened.
+    instructions: list[Entry]
+    subagents: list[Session]
 
-    def child_of(self, item: Item) -> Session | None:
-        """The sub-agent that an item started."""
-        named = (
-            child for child in self.children if child.nickname == item.text and (child.started_at or 0) >= item.at - 1
-        )
-        return next((child for child in self.children if child.id == item.data.get("thread")), None) or next(
-            named, None
-        )
+    def subagent_started_by(self, item: AnyItem) -> Session | None:
+        agent_id = item.detail.agent_id if isinstance(item.detail, ToolCall) else None
+        for child in self.subagents:
+            if child.id == agent_id:
+                return child
+        # Not every log gives the sub-agent's id, so its name and its start are the next best thing.
+        for child in self.subagents:
+            if child.lineage.nickname == item.text and (child.started_at or 0) >= item.at - 1:
+                return child
+        return None
 
 
-async def load(index: Index, session: Session, moment: Moment) -> Timeline:
+async def load(index: Index, session: Session, live: LiveState) -> Timeline:
+    scope = Scope(session_id=session.id)
     files = await index.files_of(session.id)
-    entries = await rollout_entries(index, files)
-    mark_rolled_back(entries)
-    if not entries:
-        edits = await index.latest_of_kinds(["patch"], -1, [session.id])
-        entries = [Entry(item) for item in reversed(edits)]
-    scope = Scope(session.id)
-    requests = (await escalations.fetch(index, scope)).at(moment) if session.escalations else []
-    by_id = {row.item.id: row for row in requests}
-    shown, told = [], []
-    for entry in entries:
-        kind = entry.item.kind
-        if kind in ("instruction", "settings"):
-            told.append(entry)
-        elif kind != "hook":
-            if kind == "escalation":
-                entry.escalation = by_id.get(entry.item.id)
-            shown.append(entry)
-    has_hooks = session.failed_hooks or any(file.format != "rollout" for file in files)
-    if runs := (await hooks.fetch(index, scope)).at(moment) if has_hooks else []:
-        ran = [Entry(run.item, hook=run) for run in reversed(runs)]
-        shown = list(heapq.merge(shown, ran, key=lambda entry: 0 if entry.mark == "inherited" else entry.item.at))
-    children = [child for child in await index.children(session.id) if child.role == "subagent"]
-    return Timeline(session, shown, told, children)
+    logged = await transcript_entries(index, files)
+    mark_rewound(logged)
+    if not logged:
+        # With no transcript, Han's records of edits are all that is known of the work.
+        logged = [Entry(item) for item in reversed(await index.of_sessions([Patch], [session.id]))]
+    requests = (await escalations.fetch(index, scope)).at(live) if session.counts.escalations else []
+    requests_by_id = {row.item.id: row for row in requests}
+    entries, instructions = [], []
+    for entry in logged:
+        kind = type(entry.item.detail)
+        if kind is Instruction or kind is SettingsChange:
+            instructions.append(entry)
+        elif kind is not Hook:  # Hooks are merged in below, each run once.
+            if kind is Escalation:
+                entry.escalation = requests_by_id.get(entry.item.id)
+            entries.append(entry)
+    if session.counts.failed_hooks or any(file.format.content == "hooks" for file in files):
+        runs = [Entry(run.item, hook=run) for run in reversed((await hooks.fetch(index, scope)).at(live))]
+        entries = list(heapq.merge(entries, runs, key=_own_time))
+    subagents = [child for child in await index.children(session.id) if child.lineage.role == "subagent"]
+    return Timeline(session, entries, instructions, subagents)
 
 
-async def rollout_entries(index: Index, files: list[IndexedFile], last: IndexedFile | None = None) -> list[Entry]:
-    """The items of a session's rollouts. What the last file does not build on was rewound."""
-    own = sorted(
-        (file for file in files if file.format == "rollout" and file.summary),
-        key=lambda file: (file.summary.started_at or 0, file.summary.base_offset) if file.summary else (0, 0),
-    )
+def _own_time(entry: Entry) -> float:
+    """A copy of a parent's history bears the time of the copying, but it comes before all of a session's own hooks."""
+    return 0 if entry.mark == "inherited" else entry.item.at
+
+
+async def transcript_entries(index: Index, files: list[IndexedFile], last: IndexedFile | None = None) -> list[Entry]:
+    """The items of a session's transcripts. What the last of them does not build on was rewound."""
+    summaries = {file.id: file.summary for file in files if file.summary and file.summary.transcript}
+    own = [file for file in files if file.id in summaries]
     if not own:
         return []
-    chain = await _chain(index, last or own[-1])
-    own_ids = {file.id for file in own}
+    own.sort(key=lambda file: transcript_order(summaries[file.id]))
+    ends = await _history_ends(index, last or own[-1])
     entries = []
-    for file_id, end in reversed(chain.items()):
-        if file_id not in own_ids:
-            items = await index.file_items(file_id)
-            entries += [Entry(item, "inherited") for item in items if item.offset < end]
+    for file_id, end in reversed(ends.items()):
+        if file_id not in summaries:
+            entries += [Entry(item, "inherited") for item in await index.file_items(file_id) if item.offset < end]
     for file in own:
-        end = chain.get(file.id, 0)
-        entries += [
-            Entry(item, "inherited" if item.inherited else "rewound" if item.offset >= end else "")
-            for item in await index.file_items(file.id)
-        ]
+        end = ends.get(file.id, 0)
+        for item in await index.file_items(file.id):
+            if item.inherited:
+                entries.append(Entry(item, "inherited"))
+            else:
+                entries.append(Entry(item, "rewound" if item.offset >= end else ""))
     return entries
 
 
-async def _chain(index: Index, file: IndexedFile) -> dict[int, int]:
-    """The files that a rollout's history lies in, itself first, and where each one's part ends."""
-    chain = {file.id: _EVERYTHING}
-    while file.summary and file.summary.base_id and len(chain) < _LONGEST_CHAIN:
-        base = await index.rollout(file.summary.base_id)
-        if base is None or base.id in chain:
+async def _history_ends(index: Index, file: IndexedFile) -> dict[int, int]:
+    """For each file that a transcript's history lies in, itself first, the offset at which that part ends."""
+    ends = {file.id: _WHOLE_FILE}
+    while len(ends) < _LONGEST_CHAIN:
+        transcript = file.summary.transcript if file.summary else None
+        if transcript is None or transcript.base_id is None:
             break
-        chain[base.id], file = file.summary.base_offset, base
-    return chain
+        base = await index.transcript(transcript.base_id)
+        if base is None or base.id in ends:
+            break
+        ends[base.id] = transcript.base_offset
+        file = base
+    return ends
 
 
-def mark_rolled_back(entries: list[Entry]) -> None:
-    """Older versions rewind in place, by saying how many of the user's turns to forget."""
-    for position in [position for position, entry in enumerate(entries) if entry.item.kind == "rewind"]:
-        left = entries[position].item.data["turns"]
-        for entry in reversed(entries[:position]):
-            if left <= 0 and entry.item.kind not in ("turn", "settings", "instruction"):
-                break
-            if entry.mark != "rewound":
-                left -= entry.item.kind == "prompt"
-                entry.mark = "rewound"
+def mark_rewound(entries: list[Entry]) -> None:
+    """Some versions rewind within one file, by logging how many of the user's turns to forget."""
+    for position, entry in enumerate(entries):
+        if isinstance(entry.item.detail, Rewind):
+            _mark_last_turns(entries, position, entry.item.detail.turns)
+
+
+def _mark_last_turns(entries: list[Entry], end: int, turns: int) -> None:
+    for position in reversed(range(end)):
+        entry = entries[position]
+        # The start of a turn, with its settings and instructions, comes just before its prompt and goes with it.
+        if turns <= 0 and not isinstance(entry.item.detail, Turn | SettingsChange | Instruction):
+            return
+        if entry.mark != "rewound" and isinstance(entry.item.detail, Prompt):
+            turns -= 1
+        entry.mark = "rewound"

@@ -1,1 +1,1 @@
-"""Other programs' files, turned into events. No index and no clock; every format quirk stays here."""
+"""Reading the files of other programs. Nothing here knows a harness, the index or the time."""

@@ -1,4 +1,4 @@
-"""What is worth knowing of a hook's output at a glance."""
+"""What the index keeps of the output of a hook that did not pass."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import re
 import zlib
 
 from dashboard import text
-from dashboard.events import Item
-from dashboard.sources.reader import Log
+from dashboard.model.items import Hook, Item
 
 _INDEXED_OUTPUT = 64_000
-#: In order of how much a line tells. Each is tried at the start of a line.
-_TELLING = tuple(
+#: Each is tried at the start of every line. The earlier patterns find the lines that say more.
+_HEADLINES = tuple(
     re.compile(rf"\n[ \t]*+((?:{pattern}).*)")
     for pattern in (
         r"(?:FAILED|FAIL|ERROR|--- FAIL:|not ok) \S",
@@ -23,31 +22,26 @@ _TROUBLE = ("error", "fail", "denied", "not found", "timed out", "panic")
 _TIMINGS = re.compile(r"\d(?:[\d.]*+\s?(?:ms|s|secs?|seconds)\b|\d:\d\d:\d\d|x[0-9a-f]+)")
 
 
-def note_failure(run: Item, output: str, reason: str = "") -> None:
-    """Keep a failure's text for search, its most telling line, and a checksum that ignores timings."""
+def note_failure(run: Item[Hook], output: str, reason: str = "") -> None:
+    """Keep the text for search, a headline for lists, and a checksum that shows whether the failure changes."""
     run.text = text.clip_middle(text.without_escapes(output), _INDEXED_OUTPUT)
-    run.data["headline"] = text.one_line(reason or telling_line(run.text), 300)
-    run.data["digest"] = zlib.crc32(without_timings(run.text).encode())
+    run.detail.headline = text.one_line(reason or headline(run.text), 300)
+    run.detail.digest = zlib.crc32(without_timings(run.text).encode())
 
 
-def telling_line(output: str) -> str:
-    for pattern in _TELLING:
+def headline(output: str) -> str:
+    """The line that says most about why a hook failed."""
+    for pattern in _HEADLINES:
         if found := pattern.search("\n" + output):
             return found[1].strip()
-    # Han wraps its reasons in tags.
+    # Han wraps its reasons in tags, which say nothing.
     lines = [line.strip() for line in output.split("\n") if line.strip() and not line.startswith("<")]
-    words = [word for word in _TROUBLE if word in output.lower()]
-    troubled = (line for line in lines for word in words if word in line.lower())
-    return next(troubled, lines[-1] if lines else "")
+    for line in lines:
+        lowered = line.lower()
+        if any(word in lowered for word in _TROUBLE):
+            return line
+    return lines[-1] if lines else ""
 
 
 def without_timings(output: str) -> str:
     return _TIMINGS.sub("…", output)
-
-
-def add_trace(log: Log, event: str, reason: str, subject: str = "") -> None:
-    """A hook's block, as a rollout shows it."""
-    trace = log.add("hook", source="rollout", event=event, subject=subject or None)
-    trace.outcome = "blocked"
-    note_failure(trace, reason)
-    log.session.failed_hooks += not log.inherited

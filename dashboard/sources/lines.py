@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
-from dashboard.events import Json
-from dashboard.sources.values import mapping, parse
+from dashboard.sources.values import Json, mapping, parse
 
 LINE_LIMIT = 256 << 20
 _CHUNK = 1 << 20

@@ -1,56 +1,61 @@
-"""What every reader has in common: it takes records, yields items, and can be put away between any two."""
+"""What every reader has in common. It takes records and makes items, and it can be saved between any two records."""
 
 from __future__ import annotations
 
-import types
-from collections.abc import Callable
-from dataclasses import dataclass, field, is_dataclass
-from functools import cache
-from typing import Any, Protocol, TypeVar, get_args, get_origin, get_type_hints
+from typing import Protocol
 
-from dashboard.events import Item, Json, Kind, Session
-from dashboard.sources.values import timestamp
+from msgspec import Struct, field
+
+from dashboard.model.items import AnyItem, D, Item
+from dashboard.model.session import Session
+from dashboard.sources.values import Json, timestamp
 
 _MAX_UNKNOWN_TYPES = 50
-T = TypeVar("T")
+_LONGEST_TYPE_NAME = 60
 
 
-@dataclass(slots=True)
-class Log:
-    """The reader's place in its file, and what it has produced there."""
+class Log(Struct):
+    """A reader's place in its file, and what it has produced there.
+
+    Two rules follow from saving a reader as JSON. A change to an item is stored only if `update` is called for it. An
+    item that the reader holds in two places becomes two separate copies when the reader is restored.
+    """
 
     session: Session
-    at: float = 0
+    #: The time and offset of the record that is being read.
+    at: float = 0.0
     offset: int = 0
-    count: int = 0
+    item_count: int = 0
+    #: Whether the records being read were copied from a parent session.
     inherited: bool = False
-    #: Lines that could not be used, by cause.
+    #: The number of lines that could not be used, by cause.
     skipped: dict[str, int] = field(default_factory=dict)
-    #: Record types that no reader knows, with their counts.
+    #: The number of records of each type that the reader does not know.
     unknown: dict[str, int] = field(default_factory=dict)
-    # orjson leaves fields with an underscore out of the saved state.
-    _changed: dict[int, Item] = field(default_factory=dict)
+    #: The items that were added or updated since the last `drain`, by id.
+    changed: dict[int, AnyItem] = field(default_factory=dict)
 
-    def add(self, kind: Kind, text: str = "", name: str = "", **data: Any) -> Item:
+    def add(self, detail: D, text: str = "", name: str = "") -> Item[D]:
         session = self.session
-        item = Item(
-            self.count, session.id, kind, self.at, self.offset, text, name,
-            None, None, None, None, session.context_tokens, self.inherited, data,
-        )  # fmt: skip
-        self._changed[self.count] = item
-        self.count += 1
+        item = Item(self.item_count, session.id, self.at, self.offset, detail, text, name)
+        item.context = session.context.used
+        item.inherited = self.inherited
+        self.changed[item.id] = item
+        self.item_count += 1
         return item
 
-    def update(self, item: Item) -> Item:
-        """Have an item stored again, with whatever is changed in it before the next record."""
-        self._changed[item.id] = item
+    def update(self, item: Item[D]) -> Item[D]:
+        """Have an item stored again, with any changes that are made to it before the next record."""
+        self.changed[item.id] = item
         return item
 
-    def drain(self) -> list[Item]:
-        items, self._changed = list(self._changed.values()), {}
+    def drain(self) -> list[AnyItem]:
+        items = list(self.changed.values())
+        self.changed = {}
         return items
 
     def stamp(self, written: object) -> None:
+        """Take the time from a record's timestamp. A record without one keeps the time of the record before it."""
         if at := timestamp(written):
             self.at = at
             session = self.session
@@ -63,43 +68,19 @@ class Log:
         self.skipped[cause] = self.skipped.get(cause, 0) + 1
 
     def unknown_type(self, *path: str) -> None:
-        # A type's name goes into bug reports, so anything that is not an identifier stays out.
-        name = "/".join(part if part.isidentifier() and len(part) <= 60 else "?" for part in path)
+        # These names go into bug reports, so anything that might be a person's text is left out.
+        name = "/".join(part if part.isidentifier() and len(part) <= _LONGEST_TYPE_NAME else "?" for part in path)
         if name not in self.unknown and len(self.unknown) >= _MAX_UNKNOWN_TYPES:
             name = "?"
         self.unknown[name] = self.unknown.get(name, 0) + 1
 
 
 class Reader(Protocol):
-    """A dataclass whose fields are all of its state."""
+    """A msgspec struct whose fields are all of its state."""
 
     log: Log
 
     def read(self, record: Json) -> None: ...
 
     def summary(self) -> Session | None:
-        """What the records so far say of the file's session, if it has one."""
-
-
-def restore(kind: type[T], saved: object) -> T:
-    """Rebuild a reader from the JSON of its fields."""
-    restored: T = _builder(kind)(saved)  # type: ignore[arg-type]
-    return restored
-
-
-@cache
-def _builder(hint: Any) -> Callable[[Any], Any]:
-    if isinstance(hint, type) and is_dataclass(hint):
-        fields = {name: _builder(inner) for name, inner in get_type_hints(hint).items()}
-        return lambda saved: hint(**{name: fields[name](value) for name, value in saved.items()})
-    origin = get_origin(hint)
-    if origin is types.UnionType:
-        build = _builder(get_args(hint)[0])
-        return lambda saved: None if saved is None else build(saved)
-    if origin is list:
-        build = _builder(get_args(hint)[0])
-        return lambda saved: [build(value) for value in saved]
-    if origin is dict:
-        build = _builder(get_args(hint)[1])
-        return lambda saved: {key: build(value) for key, value in saved.items()}
-    return lambda saved: saved
+        """What the records so far say about the file's session, if it has one."""

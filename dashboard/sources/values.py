@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from dashboard.events import Json
+Json = dict[str, Any]
 
 _LARGEST = 1 << 48
 _LATEST_TIME = 100_000_000_000

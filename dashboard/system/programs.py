@@ -1,4 +1,4 @@
-"""Runs another program, and passes on its own words if it fails."""
+"""Runs another program. It gets its arguments as a list, and never through a shell."""
 
 from __future__ import annotations
 
@@ -10,22 +10,30 @@ from contextlib import suppress
 from dashboard import text
 from dashboard.errors import UserError
 
-_TIMEOUT_SECONDS = 30
 
-
-async def run(argv: Sequence[str], *, stdin: bytes = b"", cwd: str | None = None, env: Mapping[str, str] = {}) -> str:
-    """Returns what the program printed."""
+async def run(
+    argv: Sequence[str],
+    *,
+    stdin: bytes = b"",
+    cwd: str | None = None,
+    env: Mapping[str, str] | None = None,
+    seconds: float = 30,
+) -> str:
+    """Returns what the program printed. If it fails, the UserError holds its own words."""
     pipe = asyncio.subprocess.PIPE
+    variables = {**os.environ, **env} if env else None
     try:
         process = await asyncio.create_subprocess_exec(
-            *argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=os.environ | env, start_new_session=True
+            *argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=variables, start_new_session=True
         )
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot run {argv[0]}: {getattr(error, 'strerror', None) or error}") from error
+    except OSError as error:
+        raise UserError(f"Cannot run {argv[0]}: {error.strerror}") from error
+    except ValueError as error:
+        raise UserError(f"Cannot run {argv[0]}: {error}") from error
     try:
-        stdout, stderr = await asyncio.wait_for(process.communicate(stdin), _TIMEOUT_SECONDS)
+        stdout, stderr = await asyncio.wait_for(process.communicate(stdin), seconds)
     except TimeoutError:
-        raise UserError(f"{argv[0]} did not finish in {_TIMEOUT_SECONDS} seconds") from None
+        raise UserError(f"{argv[0]} did not finish in {seconds:g} seconds") from None
     finally:
         with suppress(ProcessLookupError):
             process.kill()

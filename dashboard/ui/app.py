@@ -1,11 +1,10 @@
-"""The app: it takes snapshots from the monitor, hands them to the screen on top, and raises alerts."""
+"""The app: it takes snapshots from the backend, hands them to the screen on top, and raises alerts."""
 
 from __future__ import annotations
 
-import importlib
+import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,18 +12,20 @@ from typing import Any
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.filter import LineFilter
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.widget import Widget
+from textual.worker import WorkerFailed
 
 from dashboard import text
 from dashboard.actions import notify
+from dashboard.backend import Backend
 from dashboard.errors import UserError
-from dashboard.events import Session
-from dashboard.index.schema import DamagedIndexError
-from dashboard.live import agents
 from dashboard.live.alerts import Alert, Alerts
-from dashboard.live.monitor import Monitor
 from dashboard.live.snapshot import Snapshot
-from dashboard.reports.moment import Moment
+from dashboard.model import groups
+from dashboard.model.session import Session
+from dashboard.model.status import LiveState
 from dashboard.settings import Settings
 from dashboard.system import tmux
 from dashboard.ui import bindings, theme
@@ -32,15 +33,25 @@ from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.board import WIDE, Board
 from dashboard.ui.screens.page import Page
-from dashboard.ui.widgets.line_widget import Drawn
+from dashboard.ui.services import Answer, AppServices, Work
+from dashboard.ui.widgets.line_widget import LineWidget
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the styles inside the package, and a checkout has them beside it.
 _STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.parent / "styles"
+#: The toast of any other kind of alert is a warning.
+_SEVERITIES: dict[str, SeverityLevel] = {
+    "error": "error",
+    "loop": "error",
+    "finished_over_failure": "error",
+    "finished": "information",
+}
+_NOT_IN_PALETTE = ("up", "down", "page_up", "page_down", "palette")
+logger = logging.getLogger(__name__)
 
 
 class Dashboard(App[bool]):
-    """Returns True if the user asked for the demo."""
+    """Provides `AppServices` to the screens. Running it returns True if the user asked for the demo."""
 
     TITLE = "codexdash"
     CSS_PATH = [_STYLES / "app.tcss", _STYLES / "board.tcss"]
@@ -54,24 +65,34 @@ class Dashboard(App[bool]):
 
     def __init__(self, settings: Settings, *, is_demo: bool = False, clock: Callable[[], float] = time.time) -> None:
         super().__init__()
-        self.settings, self.is_demo, self.muted = settings, is_demo, settings.muted
-        self.monitor = Monitor(settings, clock)
-        self.snapshot = Snapshot(Moment(clock()))
-        #: Messages that could not be sent, by session.
+        self.settings = settings
+        self.is_demo = is_demo
+        self.muted = settings.muted
+        self.backend = Backend(settings, self.show_message, clock=clock)
+        self.snapshot = Snapshot(LiveState(clock()))
         self.drafts: dict[str, str] = {}
         self._alerts = Alerts(clock(), settings.long_turn_seconds)
         self._window_title: str | None = None
         self._ascii_only = [theme.AsciiOnly()] if settings.ascii else []
         self.animation_level = "none"
-        for own in theme.THEMES:
-            self.register_theme(own)
-        self.ansi_theme_dark, self.ansi_theme_light = map(theme.ansi_colours, theme.THEMES)
+        self._set_up_themes(settings)
+        self.palette = theme.Palette(self)
+
+    @property
+    def services(self) -> AppServices:
+        """The app as screens see it. The return type makes mypy check it against the protocol."""
+        return self
+
+    def _set_up_themes(self, settings: Settings) -> None:
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        self.ansi_theme_dark = theme.ansi_colours(theme.DARK)
+        self.ansi_theme_light = theme.ansi_colours(theme.LIGHT)
         if settings.theme and settings.theme not in self.available_themes:
             names = ", ".join(sorted(self.available_themes))
             raise UserError(f"{settings.place_of('theme')}: no theme is named {settings.theme!r}. Try {names}.")
-        chosen = settings.theme or theme.remembered(settings)
+        chosen = settings.theme or theme.load_choice(settings)
         self.theme = chosen if chosen and chosen in self.available_themes else "dark"
-        self.palette = theme.Palette(self)
 
     def get_default_screen(self) -> Screen[Any]:
         return Board()
@@ -84,41 +105,46 @@ class Dashboard(App[bool]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
-        self.run_worker(self._follow(), group="monitor")
+        self.run_worker(self.backend.follow(self._take_snapshot), group="monitor")
 
-    def on_unmount(self) -> None:
+    async def on_unmount(self) -> None:
+        self.workers.cancel_all()
+        await self.backend.close()
         if self._window_title:
             self._write(notify.RESTORE_TITLE)
 
-    async def _follow(self) -> None:
-        async with aclosing(self.monitor.snapshots()) as snapshots:
-            async for snapshot in snapshots:
-                if snapshot.notice and snapshot.notice != self.snapshot.notice:
-                    self.tell(snapshot.notice)
-                self.snapshot = snapshot
-                if page := next((s for s in reversed(self.screen_stack) if isinstance(s, Page) and s.is_mounted), None):
-                    page.snapshot_changed()
-                for alert in self._alerts.due(snapshot):
-                    if not self.muted:
-                        self._raise(alert)
-                self._retitle(snapshot)
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual passes every unhandled error here, and then ends the app."""
+        logger.error("The dashboard failed", exc_info=error.error if isinstance(error, WorkerFailed) else error)
+        super()._handle_exception(error)
+
+    async def _take_snapshot(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        for screen in reversed(self.screen_stack):
+            if isinstance(screen, Page) and screen.is_mounted:
+                screen.snapshot_changed()
+                break
+        for alert in self._alerts.due(snapshot):
+            if not self.muted:
+                self._announce(alert)
+        self._update_window_title(snapshot)
 
     def _write(self, sequence: str) -> None:
         if self._driver:
             self._driver.write(sequence)
 
-    def _retitle(self, snapshot: Snapshot) -> None:
-        title = f"{agents.summary(snapshot.agents, len(snapshot.failing))} - codexdash"
+    def _update_window_title(self, snapshot: Snapshot) -> None:
+        title = f"{groups.summary(snapshot.agents, len(snapshot.failing))} - codexdash"
         if self.settings.title and title != self._window_title:
             shown = title.translate(text.ASCII) if self.settings.ascii else title
-            self._write(notify.SAVE_TITLE * (self._window_title is None) + notify.title_sequence(shown))
+            save_original = notify.SAVE_TITLE if self._window_title is None else ""
+            self._write(save_original + notify.title_sequence(shown))
             self._window_title = title
 
-    def _raise(self, alert: Alert) -> None:
+    def _announce(self, alert: Alert) -> None:
         settings = self.settings
         if settings.toast:
-            is_failure = alert.kind in ("error", "loop", "finished_over_failure")
-            severity: Any = "error" if is_failure else "information" if alert.kind == "finished" else "warning"
+            severity = _SEVERITIES.get(alert.kind, "warning")
             self.notify(text.clip(alert.message, 120), title=alert.title, severity=severity, markup=False)
         if settings.bell:
             self.bell()
@@ -127,14 +153,17 @@ class Dashboard(App[bool]):
         if settings.alert_command:
             self.start(lambda: notify.run_command(alert, settings))
 
-    def flags(self) -> list[Line]:
-        """What every screen's header says of the app itself."""
-        progress = self.snapshot.progress
-        flags: list[Line] = [[("DEMO", "hit bold")]] if self.is_demo else []
-        flags += [[(f"indexing {progress.percent}%", "info")]] if progress else []
-        return flags + ([[("muted", "muted")]] if self.muted else [])
+    def header_flags(self) -> list[Line]:
+        flags: list[Line] = []
+        if self.is_demo:
+            flags.append([("DEMO", "hit bold")])
+        if progress := self.snapshot.progress:
+            flags.append([(f"indexing {progress.percent}%", "info")])
+        if self.muted:
+            flags.append([("muted", "muted")])
+        return flags
 
-    def tell(self, message: str, *, is_error: bool = False) -> None:
+    def show_message(self, message: str, *, is_error: bool = False) -> None:
         self.notify(
             text.block(message),
             severity="error" if is_error else "information",
@@ -142,61 +171,66 @@ class Dashboard(App[bool]):
             markup=False,
         )
 
-    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Run something that may fail in a way that the user should hear of."""
-        index = self.monitor.index
+    async def _run_reporting_errors(self, work: Work) -> None:
         try:
             await work()
         except UserError as error:
-            self.tell(str(error), is_error=True)
-        except DamagedIndexError as damage:
-            self.monitor.report_damage(damage)
-        except Exception:
-            if self.monitor.index is index:  # Otherwise the index was closed under it, to be rebuilt.
-                raise
+            self.show_message(str(error), is_error=True)
 
-    def start(self, work: Callable[[], Awaitable[None]], screen: Page | None = None, group: str = "deeds") -> None:
-        """A screen's work ends with the screen, or when more of its group is started."""
+    def start(self, work: Work, screen: Widget | None = None, group: str = "actions") -> None:
+        owner = screen or self
+        guarded: Any = partial(self._run_reporting_errors, work)  # Textual's type for a worker rejects this.
+        owner.run_worker(guarded, group=group, exclusive=screen is not None)
 
-        guarded: Any = partial(self._guarded, work)
-        (screen or self).run_worker(guarded, group=group, exclusive=screen is not None)
+    async def ask(self, dialog: Screen[Answer]) -> Answer:
+        return await self.push_screen_wait(dialog)
 
-    def copy(self, words: str) -> None:
-        words = "\n".join("\t".join(map(text.safe, line.split("\t"))) for line in words.split("\n"))
-        self.copy_to_clipboard(words)
-        self.tell(f"Copied: {text.one_line(words, 80)}")
+    def copy(self, content: str) -> None:
+        safe_lines = ["\t".join(map(text.safe, line.split("\t"))) for line in content.split("\n")]
+        safe_content = "\n".join(safe_lines)
+        self.copy_to_clipboard(safe_content)
+        self.show_message(f"Copied: {text.one_line(safe_content, 80)}")
         if tmux.own_socket():
-            from dashboard.actions import panes
+            self.start(lambda: tmux.copy(safe_content))
 
-            self.start(lambda: panes.copy(words))
+    # Each screen is imported when it is first opened, so that the board starts sooner.
 
-    def open_transcript(self, session: Session, item_id: int | None, words: str = "") -> None:
+    def open_transcript(self, session: Session, item_id: int | None, search_text: str = "") -> None:
         from dashboard.ui.screens.transcript import TranscriptScreen
 
-        self.push_screen(TranscriptScreen(session, item_id, words))
+        self.push_screen(TranscriptScreen(session, item_id, search_text))
 
-    def _go_to(self, module: str, name: str) -> None:
-        """The main screens lie side by side over the board. Each is imported when it is first wanted."""
-        screen = getattr(importlib.import_module(f"dashboard.ui.screens.{module}"), name)
-        while len(self.screen_stack) > 1 and not isinstance(self.screen, screen):
+    def _open_main_screen(self, screen_type: type[Page]) -> None:
+        """Go back to this screen if it is open. Otherwise open it directly over the board."""
+        while len(self.screen_stack) > 1 and not isinstance(self.screen, screen_type):
             self.pop_screen()
-        if not isinstance(self.screen, screen):
-            self.push_screen(screen())
+        if not isinstance(self.screen, screen_type):
+            self.push_screen(screen_type())
 
     def action_history(self) -> None:
-        self._go_to("history", "HistoryScreen")
+        from dashboard.ui.screens.history import HistoryScreen
+
+        self._open_main_screen(HistoryScreen)
 
     def action_hooks(self) -> None:
-        self._go_to("hooks", "HooksScreen")
+        from dashboard.ui.screens.hooks import HooksScreen
+
+        self._open_main_screen(HooksScreen)
 
     def action_escalations(self) -> None:
-        self._go_to("escalations", "LedgerScreen")
+        from dashboard.ui.screens.escalations import EscalationsScreen
+
+        self._open_main_screen(EscalationsScreen)
 
     def action_compactions(self) -> None:
-        self._go_to("compactions", "CompactionsScreen")
+        from dashboard.ui.screens.compactions import CompactionsScreen
+
+        self._open_main_screen(CompactionsScreen)
 
     def action_stats(self) -> None:
-        self._go_to("stats", "StatsScreen")
+        from dashboard.ui.screens.stats import StatsScreen
+
+        self._open_main_screen(StatsScreen)
 
     def action_help(self) -> None:
         from dashboard.ui.screens.help import HelpScreen
@@ -210,22 +244,23 @@ class Dashboard(App[bool]):
         self.action_command_palette()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for action, (keys, label) in bindings.active(screen).items():
-            if isinstance(screen, Page) and action not in ("up", "down", "page_up", "page_down", "palette"):
-                yield SystemCommand(
-                    label.capitalize(), " ".join(keys).replace("[", r"\["), partial(screen.action_press, action)
-                )
+        if isinstance(screen, Page):
+            for action, shortcut in bindings.active(screen).items():
+                if action not in _NOT_IN_PALETTE:
+                    keys = " ".join(shortcut.keys).replace("[", r"\[")  # The palette reads this text as markup.
+                    yield SystemCommand(shortcut.label.capitalize(), keys, partial(screen.action_press, action))
         yield SystemCommand("Choose a theme", "Any of Textual's", self.action_change_theme)
 
     def action_mute(self) -> None:
         self.muted = not self.muted
-        self.screen.query(Drawn).first().redraw()
+        header = self.screen.query(LineWidget).first()
+        header.redraw()
 
     def action_theme(self) -> None:
         self.theme = "light" if self.current_theme.dark else "dark"
 
     def _theme_changed(self, name: str) -> None:
         self.palette = theme.Palette(self)
-        self.run_worker(partial(theme.remember, self.settings, name), thread=True)
+        self.run_worker(partial(theme.save_choice, self.settings, name), thread=True)
         for screen in self.screen_stack:
-            screen.query(Drawn).refresh()
+            screen.query(LineWidget).refresh()

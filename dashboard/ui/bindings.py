@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
 from textual.screen import Screen
@@ -11,17 +13,33 @@ from dashboard.keys import KEYS
 _NAMES = {"enter": "enter", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn", "space": "space"}
 
 
+class Shortcut(NamedTuple):
+    """An action's keys as they are written on the screen, and its label."""
+
+    keys: list[str]
+    label: str
+
+
 def bind(*actions: str, **labels: str) -> list[BindingType]:
-    """A keyword gives an action the label that it has on this screen."""
-    named = {action: KEYS[action][1] for action in actions} | labels
-    return [Binding(KEYS[action][0], action, label, id=action) for action, label in named.items()]
+    """Bindings for these actions. A keyword gives an action a different label on this screen."""
+    bindings: list[BindingType] = []
+    for action in (*actions, *labels):
+        keys, usual_label = KEYS[action]
+        bindings.append(Binding(keys, action, labels.get(action, usual_label), id=action))
+    return bindings
 
 
-def active(screen: Screen[object]) -> dict[str, tuple[list[str], str]]:
-    """Each action that has a key on this screen now: its keys as they are written, and its label."""
-    found: dict[str, tuple[list[str], str]] = {}
+def _key_name(key: str) -> str:
+    if key in _NAMES:
+        return _NAMES[key]
+    return key.replace("ctrl+", "^") if "+" in key else format_key(key)
+
+
+def active(screen: Screen[object]) -> dict[str, Shortcut]:
+    """The shortcut of each action that has a key on this screen now."""
+    found: dict[str, Shortcut] = {}
     for key, entry in screen.active_bindings.items():
         if entry.binding.id in KEYS and entry.enabled:
-            written = _NAMES.get(key) or (key.replace("ctrl+", "^") if "+" in key else format_key(key))
-            found.setdefault(entry.binding.id, ([], entry.binding.description))[0].append(written)
+            shortcut = found.setdefault(entry.binding.id, Shortcut([], entry.binding.description))
+            shortcut.keys.append(_key_name(key))
     return found

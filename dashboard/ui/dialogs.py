@@ -7,7 +7,7 @@ from textual.containers import Container
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from dashboard.system.tmux import Pane
+from dashboard.model.terminal import Pane
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, cell
 from dashboard.ui.widgets.bar import Bar
@@ -15,6 +15,8 @@ from dashboard.ui.widgets.rows import Rows
 
 
 class MessagePrompt(ModalScreen[str]):
+    """Asks for a message to an agent. The answer is empty if the user cancels."""
+
     BINDINGS = bind("back")
 
     def __init__(self, recipient: str, draft: str) -> None:
@@ -22,12 +24,12 @@ class MessagePrompt(ModalScreen[str]):
         self._recipient, self._draft = recipient, draft
 
     def compose(self) -> ComposeResult:
-        line = Input("", "enter sends, esc cancels", compact=True)
-        line.cursor_blink = False
-        yield Container(Bar(lambda _: [brief(f"Message to {self._recipient}", "accent bold")], "question"), line)
+        field = Input(placeholder="enter sends, esc cancels", compact=True)
+        field.cursor_blink = False
+        yield Container(Bar(lambda _: [brief(f"Message to {self._recipient}", "accent bold")], "question"), field)
 
     def on_mount(self) -> None:
-        # Before the line has its width, a value would scroll its own start out of view.
+        # Wait until the input has a width, or the start of the draft is scrolled out of view.
         self.call_after_refresh(self.query_one(Input).insert_text_at_cursor, self._draft)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -38,6 +40,8 @@ class MessagePrompt(ModalScreen[str]):
 
 
 class PanePrompt(ModalScreen[Pane | None]):
+    """Asks which of several tmux panes to go to."""
+
     BINDINGS = bind("back")
 
     def __init__(self, panes: list[Pane]) -> None:

@@ -1,87 +1,91 @@
-"""What the user can have done to a session, with the questions that each may need."""
+"""What the user can do to a session, with the dialogs that each action needs."""
 
 from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Literal
 
 from textual.app import SuspendNotSupported
 
-from dashboard.actions import panes, sessions
 from dashboard.errors import UserError
-from dashboard.events import Session
+from dashboard.model.session import Session
+from dashboard.model.terminal import Launch, LaunchVerb
 from dashboard.system import tmux
 from dashboard.ui.dialogs import MessagePrompt, PanePrompt
-
-if TYPE_CHECKING:
-    from dashboard.ui.app import Dashboard
+from dashboard.ui.services import AppServices
 
 
-def _main_thread(app: Dashboard, session: Session) -> Session:
-    """A sub-agent has no terminal of its own."""
-    if app.is_demo:
+def _main_session(services: AppServices, session: Session) -> Session:
+    """The session to act on. A sub-agent has no terminal of its own, so its top-level agent takes its place."""
+    if services.is_demo:
         raise UserError("The demo's agents are scripted, so there is nothing to go to, message or resume.")
-    families = (agent for agent in app.snapshot.agents if any(m.session.id == session.id for m in agent.family()))
-    return next((agent.session for agent in families), session)
+    for agent in services.snapshot.agents:
+        if any(member.session.id == session.id for member in agent.family()):
+            return agent.session
+    return session
 
 
-async def jump(app: Dashboard, session: Session) -> None:
-    session = _main_thread(app, session)
-    if app.snapshot.moment.is_alive(session) is False:
+async def jump(services: AppServices, session: Session) -> None:
+    """Go to the session's tmux pane, and ask which one if several fit."""
+    session = _main_session(services, session)
+    if services.snapshot.live.is_alive(session) is False:
         raise UserError("That session has ended. Resume it instead.")
-    found = await panes.find(session, app.monitor.observer.owners.get(session.id))
-    pane = found[0] if len(found) == 1 else await app.push_screen_wait(PanePrompt(found))
-    if pane and (left_to_do := await panes.go_to(pane)):
-        app.tell(left_to_do)
+    found = await services.backend.find_panes(session)
+    pane = found[0] if len(found) == 1 else await services.ask(PanePrompt(found))
+    if pane and not await tmux.select(pane):
+        services.show_message(f"Selected {pane.place}. Attach to that tmux to see it.")
 
 
-async def message(app: Dashboard, session: Session) -> None:
-    session = _main_thread(app, session)
-    words = await app.push_screen_wait(MessagePrompt(app.snapshot.label(session), app.drafts.pop(session.id, "")))
-    if words:
-        app.drafts[session.id] = words  # Offered again if sending fails.
-        is_on_hcom = session.id in app.monitor.observer.hcom.instances
-        app.tell(
-            await sessions.send(session, app.snapshot.identity(session) if is_on_hcom else None, words, app.settings)
-        )
-        del app.drafts[session.id]
-
-
-async def copy_id(app: Dashboard, session: Session) -> None:
-    app.copy(session.id)
-
-
-async def copy_resume(app: Dashboard, session: Session) -> None:
-    app.copy(sessions.launch(session, "resume").typed())
-
-
-async def _launch(app: Dashboard, session: Session, verb: Literal["resume", "fork"]) -> None:
-    launch = sessions.launch(_main_thread(app, session), verb)
-    if tmux.own_socket():
-        await panes.open_window(launch)
+async def message(services: AppServices, session: Session) -> None:
+    """Ask for a message, and send it to the session."""
+    session = _main_session(services, session)
+    draft = services.drafts.pop(session.id, "")
+    content = await services.ask(MessagePrompt(services.snapshot.label(session), draft))
+    if not content:
         return
-    launch.check_folder()
-    failure = None
+    services.drafts[session.id] = content  # It is offered again if sending fails.
+    services.show_message(await services.backend.send(session, content))
+    del services.drafts[session.id]
+
+
+async def copy_id(services: AppServices, session: Session) -> None:
+    services.copy(session.id)
+
+
+async def copy_resume(services: AppServices, session: Session) -> None:
+    """Copy the shell command that resumes the session."""
+    launch = await services.backend.launch(session, "resume")
+    services.copy(launch.shell_line())
+
+
+async def resume(services: AppServices, session: Session) -> None:
+    await _launch(services, session, "resume")
+
+
+async def fork(services: AppServices, session: Session) -> None:
+    await _launch(services, session, "fork")
+
+
+async def _launch(services: AppServices, session: Session, verb: LaunchVerb) -> None:
+    launch = await services.backend.launch(_main_session(services, session), verb)
+    if launch.folder and not os.path.isdir(launch.folder):
+        raise UserError(f"The session's folder is gone: {launch.folder}")
+    if tmux.own_socket():
+        await tmux.open_window(launch)
+        return
     try:
-        with app.suspend():
-            try:
-                code = subprocess.call(launch.argv, cwd=launch.folder, env=os.environ | launch.env)
-                failure = f"codex {verb} ended with exit {code}." if code else None
-            except OSError as error:
-                failure = f"Cannot run codex: {error.strerror}"
+        with services.suspend():
+            failure = _run_in_terminal(launch)
     except SuspendNotSupported:
-        failure = f"Run this in a terminal: {launch.typed()}"
+        failure = f"Run this in a terminal: {launch.shell_line()}"
     if failure:
         raise UserError(failure)
 
 
-DEEDS: dict[str, Callable[[Dashboard, Session], Awaitable[None]]] = {
-    "jump": jump,
-    "message": message,
-    "copy_id": copy_id,
-    "copy_resume": copy_resume,
-    "resume": lambda app, session: _launch(app, session, "resume"),
-    "fork": lambda app, session: _launch(app, session, "fork"),
-}
+def _run_in_terminal(launch: Launch) -> str | None:
+    """Returns what went wrong, because an exception would leave the app suspended."""
+    try:
+        code = subprocess.call(launch.argv, cwd=launch.folder, env=os.environ | launch.env)
+    except OSError as error:
+        return f"Cannot run {launch.argv[0]}: {error.strerror}"
+    return f"{launch.argv[0]} ended with exit {code}." if code else None

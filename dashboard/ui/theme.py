@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import logging
 from typing import Any
 
 from rich.segment import Segment
@@ -18,31 +18,64 @@ from dashboard import text
 from dashboard.settings import Settings
 from dashboard.ui.lines import Line
 
+#: The colour of a Textual theme that each role is drawn in.
 _ROLES = {"good": "success", "bad": "error", "warn": "warning", "info": "secondary", "accent": "primary"}
+_ANSI_GREY = "#858b96"
+_ANSI_MAGENTA = "#b07fd8"
+logger = logging.getLogger(__name__)
 
 
-def _theme(name: str, background: str, foreground: str, surface: str, *colours: str) -> Theme:
-    named = dict(zip(_ROLES.values(), colours, strict=True))
+def _theme(name: str, *, background: str, foreground: str, surface: str, **role_colours: str) -> Theme:
     return Theme(
-        name, named["primary"], named["secondary"], named["warning"], named["error"], named["success"],
-        named["primary"], foreground, background, surface, surface, dark=name == "dark",
-        variables={f"text-{kind}": colour for kind, colour in named.items()},
-    )  # fmt: skip
+        name,
+        primary=role_colours["accent"],
+        secondary=role_colours["info"],
+        warning=role_colours["warn"],
+        error=role_colours["bad"],
+        success=role_colours["good"],
+        accent=role_colours["accent"],
+        foreground=foreground,
+        background=background,
+        surface=surface,
+        panel=surface,
+        dark=name == "dark",
+        variables={f"text-{kind}": role_colours[role] for role, kind in _ROLES.items()},
+    )
 
 
-THEMES = (
-    _theme("dark", "#15171c", "#d5d9e0", "#1e2129", "#8cc487", "#f0797d", "#e8bd6d", "#6fc3d4", "#84a9f5"),
-    _theme("light", "#fbfaf7", "#262a31", "#efede7", "#23753a", "#c0282f", "#946200", "#0b7285", "#2b5fc7"),
+DARK = _theme(
+    "dark",
+    background="#15171c",
+    foreground="#d5d9e0",
+    surface="#1e2129",
+    good="#8cc487",
+    bad="#f0797d",
+    warn="#e8bd6d",
+    info="#6fc3d4",
+    accent="#84a9f5",
+)
+LIGHT = _theme(
+    "light",
+    background="#fbfaf7",
+    foreground="#262a31",
+    surface="#efede7",
+    good="#23753a",
+    bad="#c0282f",
+    warn="#946200",
+    info="#0b7285",
+    accent="#2b5fc7",
 )
 
 
 def ansi_colours(theme: Theme) -> TerminalTheme:
-    """A program's sixteen colours, drawn from the theme so that its output belongs on the screen."""
-    names = (theme.error, theme.success, theme.warning, theme.primary, "#b07fd8", theme.secondary)
-    background, foreground, grey, *hues = (
-        Color.parse(n or "").rgb for n in (theme.background, theme.foreground, "#858b96", *names)
-    )
-    return TerminalTheme(background, foreground, [grey, *hues, foreground])
+    """The colours for a program's output, taken from the theme so that they match the rest of the screen."""
+
+    def rgb(colour: str | None) -> tuple[int, int, int]:
+        return Color.parse(colour or "").rgb
+
+    hues = (theme.error, theme.success, theme.warning, theme.primary, _ANSI_MAGENTA, theme.secondary)
+    colours = [rgb(colour) for colour in (_ANSI_GREY, *hues, theme.foreground)]
+    return TerminalTheme(rgb(theme.background), rgb(theme.foreground), colours)
 
 
 class Palette:
@@ -59,7 +92,7 @@ class Palette:
             self._styles["muted"] = Style(color=background.blend(foreground, 0.64).rich_color)
             self._styles["faint"] = Style(color=background.blend(foreground, 0.36).rich_color)
             self.selected = Style(bgcolor=background.blend(colours["accent"], 0.16).rich_color)
-        else:
+        else:  # The terminal's own colours are unknown, so they cannot be blended.
             self._styles["muted"] = self._styles["faint"] = Style(dim=True)
             self.selected = Style(bold=True)
 
@@ -67,26 +100,37 @@ class Palette:
         if isinstance(role, Style):
             return role
         if role not in self._styles:
-            self._styles[role] = Style.chain(Style(), *(self._styles[n] for n in role.split() if n[0] != "@"))
+            styles = [self._styles[name] for name in role.split() if not name.startswith("@")]
+            self._styles[role] = Style.chain(Style(), *styles)
         return self._styles[role]
 
     def strip(self, line: Line, width: int, base: Style) -> Strip:
+        """A line at exactly this width, with its roles laid over the base style."""
         segments = [Segment(text.safe(words), base + self._style(role)) for words, role in line if words]
         return Strip(segments).adjust_cell_length(width, base)
 
 
 class AsciiOnly(LineFilter):
+    """Replaces each glyph on the screen with an ASCII character."""
+
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(segment.text.translate(text.ASCII), segment.style) for segment in segments]
 
 
-def remembered(settings: Settings) -> str | None:
-    with suppress(OSError):
+def load_choice(settings: Settings) -> str | None:
+    """The name of the theme that the user chose last."""
+    try:
         return (settings.state_dir / "theme").read_text(errors="replace").strip()
-    return None
+    except FileNotFoundError:
+        return None
+    except OSError:
+        logger.warning("Cannot read the choice of theme", exc_info=True)
+        return None
 
 
-def remember(settings: Settings, name: str) -> None:
-    with suppress(OSError):
+def save_choice(settings: Settings, name: str) -> None:
+    try:
         settings.state_dir.mkdir(parents=True, exist_ok=True)
         (settings.state_dir / "theme").write_text(name)
+    except OSError:
+        logger.warning("Cannot save the choice of theme", exc_info=True)

@@ -2,11 +2,12 @@ import sys
 
 import pytest
 
-from dashboard.actions import panes, sessions
+from dashboard.actions import sessions
 from dashboard.demo.hcom import Hcom
 from dashboard.errors import UserError
-from dashboard.events import Session
-from dashboard.system.tmux import Pane
+from dashboard.harnesses.codex.control import CodexControl
+from dashboard.model.session import Session, Transcript
+from dashboard.model.terminal import Pane
 from tests.driving import press, settled, shows, until
 from tests.homes import fake_program
 from tests.live.test_observations import HOLD, lock_of
@@ -53,7 +54,9 @@ async def test_copying_the_id_and_the_resume_command(home):
 
 def test_an_id_from_a_log_cannot_be_an_option():
     with pytest.raises(UserError):
-        sessions.launch(Session("--dangerously-bypass-approvals-and-sandbox", home="/h"), "resume")
+        sessions.launch(
+            Session("--dangerously-bypass-approvals-and-sandbox", "codex", transcript=Transcript("id", "/h")), "resume"
+        )
 
 
 @pytest.mark.parametrize(("key", "verb"), [("r", "resume"), ("F", "fork")])
@@ -98,7 +101,7 @@ async def test_going_to_the_pane_of_a_known_process_or_asking_among_those_that_f
 )
 def test_a_pane_resembles_a_thread_by_its_title(title, fits):
     session, pane = (
-        Session("id", title="Split the cart module", cwd="/dev/shop"),
+        Session("id", "codex", title="Split the cart module", cwd="/dev/shop"),
         Pane(None, "%1", 1, "", "/dev/shop", title),
     )
-    assert panes.resembling(session, [pane]) == [pane] * fits
+    assert CodexControl().likely_panes(session, [pane]) == [pane] * fits

@@ -286,7 +286,11 @@ def wrapper(homes):
     home = homes.folder / "wrapper"
     hook = Hook(home, "PreToolUse", 0, 0, None, {"type": "command", "command": "true"})
     payload = json.dumps({"session_id": "bench", "hook_event_name": "PreToolUse", "tool_input": {"command": "ls"}})
-    commands = (["sh", "-c", "true"], [PYTHON, "-c", "pass"], ["sh", "-c", command.wrap(hook, "true", home)])
+    commands = (
+        ["sh", "-c", "true"],
+        [PYTHON, "-c", "pass"],
+        ["sh", "-c", command.wrap(hook.definition(None), "true", home)],
+    )
     plain, python, wrapped = (1000 * t for t in medians(home, *commands, rounds=40, stdin=payload.encode()))
     measured = f"{wrapped - plain:.0f} ms in all; a bare Python start is {python:.0f} ms"
     yield "Cost of capturing a hook", measured, "20 ms over that", wrapped - plain - python <= 20

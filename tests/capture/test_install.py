@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import hooks
+from tests.homes import A
 
 ORIGINAL = """{
 \t"note": "kept, é \\u00e9",
@@ -182,3 +184,16 @@ def test_a_slip_that_makes_codex_drop_the_file_is_named(home, path, start, handl
     path.write_text(start + json.dumps({"hooks": {"Stop": [{"hooks": [handler | {"command": "./gate.sh"}]}]}}))
     assert any(cause in finding["found"] for finding in home.ask("doctor")["hooks"])
     assert [row["name"] for row in home.ask("capture", "status")] == ["gate"]
+
+
+def test_a_hook_that_never_fired_is_named_and_a_run_with_no_transcript_is_tracked(home):
+    hooks = home.path / ".codex/hooks.json"
+    hooks.parent.mkdir()
+    hooks.write_text('{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}')
+    home.run("capture", "on", "--yes")
+    assert "never fired" in home.run("capture", "status").stdout
+    wrapped = json.loads(hooks.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+    payload = {"session_id": A, "hook_event_name": "Stop", "transcript_path": None}
+    subprocess.run(["sh", "-c", wrapped], input=json.dumps(payload).encode(), check=True)
+    assert "never fired" not in home.run("capture", "status").stdout
+    assert home.only("id") == A

@@ -19,7 +19,7 @@ SHELLS = [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.whic
 
 def wrapped(home, original, event="PreToolUse", **handler):
     hook = Hook(home.path, event, 0, 0, None, {"type": "command", "command": original, **handler})
-    return command.wrap(hook, original, home.settings.capture_dir)
+    return command.wrap(hook.definition(None), original, home.settings.capture_dir)
 
 
 def payload(event="PreToolUse", **fields):

@@ -186,3 +186,11 @@ def test_a_mistake_in_the_settings_names_its_key_and_line(home, content, message
     write_config(content)
     with pytest.raises(UserError, match=message):
         home.app()
+
+
+@pytest.mark.parametrize("command", ["status", "sessions", "hooks"])
+@pytest.mark.parametrize("typed", ["école", "ÉCOLE", "e\u0301cole"])
+def test_project_ignores_case_in_any_alphabet(home, command, typed):
+    for project in ("École", "other"):
+        home.thread(project).hook("ruff", "lint").exits("")
+    assert len(home.ask(command, "--project", typed)) == 1

@@ -54,13 +54,13 @@ async def test_a_wrapped_hooks_failure_reaches_the_board(home, codex):
     script, path = home.path / "lint.sh", home.path / ".codex/hooks.json"
     script.write_text("echo 'app.py:3: error: name is not defined' >&2; exit 1")
     path.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": f"sh {script}"}]}]}}))
-    home.run("capture", "on", "--yes")
+    await asyncio.to_thread(home.run, "capture", "on", "--yes")
     async with home.app().run_test(size=(140, 40)) as pilot:
         await asyncio.to_thread(codex, "exec", "--skip-git-repo-check", "Before trust")
         await shows(pilot.app, "Before trust", "not trusted")
         assert pilot.app.snapshot.hooks == []
 
-        (hook,) = hooks.read_json(path)  # As the user would, in /hooks.
+        (hook,) = hooks.parse_json(path, path.read_text())  # As the user would, in /hooks.
         with path.with_name("config.toml").open("a") as config:
             config.write(f'[hooks.state."{path}:stop:0:0"]\ntrusted_hash = "{hook.fingerprint}"\n')
         await asyncio.to_thread(codex, "exec", "--skip-git-repo-check", "After trust")

@@ -15,12 +15,12 @@ import psutil
 import pytest
 import zstandard
 
+from dashboard.harnesses.codex.rollout import messages
+from dashboard.index import schema
 from dashboard.index.worker import Worker, WorkerDiedError
 from dashboard.sources import lines
 from tests.bench.history import NEEDLE, write_history
-from tests.homes import CODEXDASH, meta, prompt, uuid7
-
-A, B = uuid7(1), uuid7(2)
+from tests.homes import CODEXDASH, A, B, meta, prompt
 
 
 @pytest.fixture(scope="module")
@@ -70,15 +70,26 @@ def assert_gone(workers):
         time.sleep(0.02)
 
 
-def test_killed_at_any_moment(home, backlog):
-    rng = random.Random(1)
-    for _ in range(3):
-        process, workers = with_workers()
-        time.sleep(rng.uniform(0.2, 0.9))
-        process.kill()
-        process.communicate()
-        assert_gone(workers)
-        assert_totals(home, backlog)
+def indexed_files(home):
+    try:
+        with closing(sqlite3.connect(f"{home.index_path.as_uri()}?mode=ro", uri=True)) as db:
+            return db.execute("SELECT count(*) FROM files").fetchone()[0]
+    except sqlite3.OperationalError:  # It is being created.
+        return 0
+
+
+@pytest.mark.parametrize("files_done", [0, 1, 30])
+def test_killed_in_the_middle(home, backlog, files_done):
+    process, workers = with_workers()
+    while indexed_files(home) < files_done:
+        assert process.poll() is None
+    process.kill()
+    process.communicate()
+    assert process.returncode == -signal.SIGKILL
+    assert_gone(workers)
+    unfinished = indexed_files(home)
+    assert_totals(home, backlog)
+    assert unfinished < indexed_files(home)
 
 
 def test_ctrl_c_leaves_no_worker_and_no_traceback(home, backlog):
@@ -101,7 +112,28 @@ def test_four_copies_at_once(home, backlog):
     assert_totals(home, backlog)
 
 
-def test_a_file_that_kills_its_worker_is_set_aside(home, backlog, monkeypatch):
+def test_four_copies_follow_one_growing_log(home):
+    home.write(A, meta(A))
+    argv = [*CODEXDASH, "status", "--follow"]
+    copies = [subprocess.Popen(argv, stdout=subprocess.PIPE) for _ in range(4)]
+    try:
+        for copy in copies:
+            copy.stdout.readline()
+        for number in range(150):
+            home.write(A, prompt(f"word{number}"))
+            time.sleep(0.01)
+        home.catch_up()
+        together = home.dump()
+    finally:
+        for copy in copies:
+            copy.kill()
+            copy.communicate()
+    home.run("index", "--rebuild")
+    assert home.dump() == together
+    assert home.only("prompts") == 150
+
+
+def test_a_file_that_kills_its_worker_is_set_aside_and_tried_again(home, backlog, monkeypatch):
     victim, real = str(min(home.path.glob(".codex/sessions/*/*/*/*"), key=os.path.getmtime)), Worker.grouped
 
     def grouped(self, jobs):
@@ -110,17 +142,20 @@ def test_a_file_that_kills_its_worker_is_set_aside(home, backlog, monkeypatch):
         yield from real(self, jobs)
 
     monkeypatch.setattr(Worker, "grouped", grouped)
-    assert len(home.rows("sessions")) == backlog["sessions"] - 1
-    assert [row["subject"] for row in home.ask("doctor")["skipped"]] == [victim]
+    (totals,) = home.ask("index")
+    assert (totals["sessions"], totals["unreadable_files"]) == (backlog["sessions"] - 1, 1)
+    assert f"A worker died while it read ['{victim}']" in home.settings.log_path.read_text()
+    monkeypatch.setattr(Worker, "grouped", real)
+    assert len(home.rows("sessions")) == backlog["sessions"]
 
 
-@pytest.mark.parametrize("damage", ["garbage", "pages", "truncated", "outdated", "table"])
+@pytest.mark.parametrize("damage", ["garbage", "pages", "truncated", "version", "table"])
 def test_a_bad_index_is_rebuilt_with_a_notice(home, damage):
-    before, path = home.copy("codex-0.177.3").rows("sessions"), home.settings.index_path
+    before, path = home.copy("codex-0.177.3").rows("sessions"), home.index_path
     content = path.read_bytes()
-    if damage in ("outdated", "table"):
+    if damage in ("version", "table"):
         with closing(sqlite3.connect(path)) as db:
-            db.execute("PRAGMA user_version = 999" if damage == "outdated" else "DROP TABLE sessions")
+            db.execute("PRAGMA user_version = 999" if damage == "version" else "DROP TABLE sessions")
     else:
         pages = content[:8192] + b"\xff" * (len(content) - 8192)
         path.write_bytes({"garbage": b"not a database" * 99, "pages": pages, "truncated": content[:20_000]}[damage])
@@ -130,7 +165,7 @@ def test_a_bad_index_is_rebuilt_with_a_notice(home, damage):
 
 def test_the_index_is_private(home):
     home.run("index")
-    assert (home.settings.index_path.stat().st_mode & 0o777, home.settings.cache_dir.stat().st_mode & 0o777) == (
+    assert (home.index_path.stat().st_mode & 0o777, home.settings.cache_dir.stat().st_mode & 0o777) == (
         0o600,
         0o700,
     )
@@ -173,6 +208,56 @@ def test_an_unreadable_file_is_reported_and_read_once_it_changes(home, monkeypat
     time.sleep(0.02)
     path.chmod(0o600)
     assert [row["prompts"] for row in home.rows("sessions")] == [1]
+
+
+def test_a_file_that_cannot_be_read_is_tried_again_less_and_less_often(home, monkeypatch):
+    home.write(A, meta(A), prompt("Go"))
+    start, tries, real = time.time(), [], lines.open_log
+
+    def catch_up_after(seconds):
+        monkeypatch.setattr(time, "time", lambda: start + seconds)
+        home.catch_up()
+
+    def fail(*_):
+        tries.append(round(time.time() - start))
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(lines, "open_log", fail)
+    for seconds in (0, 1, 2, 12, 13, 60, 73):
+        catch_up_after(seconds)
+    assert tries == [0, 1, 12, 73]
+    monkeypatch.setattr(lines, "open_log", real)
+    catch_up_after(700)
+    assert (home.only("prompts"), home.ask("doctor")["skipped"]) == (1, [])
+
+
+def test_a_fault_in_a_reader_costs_one_record_and_leaves_a_traceback(home, monkeypatch):
+    home.write(A, meta(A), prompt("One"), prompt("Fatal"), prompt("Three"))
+    real = messages.prompt
+    monkeypatch.setattr(messages, "prompt", lambda parts: 1 / 0 if parts == ["Fatal"] else real(parts))
+    assert home.only("prompts") == 2
+    assert "ZeroDivisionError" in home.settings.log_path.read_text()
+
+
+def test_another_version_has_an_index_of_its_own(home, monkeypatch):
+    home.write(A, meta(A), prompt("Go"))
+    home.catch_up()
+    ours, before = home.index_path, home.dump()
+    with monkeypatch.context() as upgrade:
+        upgrade.setattr(schema, "VERSION", schema.VERSION + 1)
+        home.write(A, prompt("Again"))
+        assert (home.only("prompts"), home.index_path != ours) == (2, True)
+    assert home.dump() == before
+
+
+@pytest.mark.parametrize(("days", "is_kept"), [(6, True), (8, False)])
+def test_an_unused_index_is_deleted_with_the_prompts_in_it(home, days, is_kept):
+    home.write(A, meta(A), prompt("Secret"))
+    home.run("index", "--codex-home", ".codex", "--codex-home", "other")
+    (other,) = home.settings.cache_dir.iterdir()
+    os.utime(other, (time.time() - days * 86_400,) * 2)
+    home.run("index")
+    assert (other.exists(), home.index_path.exists()) == (is_kept, True)
 
 
 def test_truncated_replaced_and_deleted(home):

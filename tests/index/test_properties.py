@@ -44,7 +44,7 @@ def test_a_reader_can_be_put_away_after_any_record(home, recording, monkeypatch)
             yield (batch := next(real(job)))
             if batch.finished:
                 return
-            job = job._replace(cursor=batch.cursor, state=batch.state)
+            job = job._replace(cursor=batch.cursor, saved_reader=batch.saved_reader)
 
     monkeypatch.setattr(parsing, "BATCH_BYTES", 1)
     monkeypatch.setattr(parsing, "batches", one_record_at_a_time)

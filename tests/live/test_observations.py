@@ -7,21 +7,26 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 
 import pytest
 from websockets.asyncio.server import unix_serve
 
-from dashboard.live.monitor import Monitor
-from dashboard.live.prober import glance
+from dashboard.harnesses.codex.liveness import likely_askers
+from dashboard.harnesses.codex.processes import ProcessScanner
+from dashboard.live.observer import Observer
+from dashboard.model.session import LastTurn, Lineage, Request, Session
+from dashboard.sources import hcom
 from dashboard.system import processes
-from tests.driving import until
+from tests.driving import press, shows, until
 
 HOLD = """
 import fcntl, sys, time
-fcntl.flock(lock := open(sys.argv[1], "a"), fcntl.LOCK_EX)
+for lock in (locks := [open(path, "a") for path in sys.argv[1:]]):
+    fcntl.flock(lock, fcntl.LOCK_EX)
 print(flush=True)
 time.sleep(60)
 """
@@ -59,17 +64,16 @@ async def monitored(home):
     """Yields a function that gives the latest snapshot's states."""
     latest = []
 
-    async def follow():
-        async with aclosing(Monitor(home.settings).snapshots()) as snapshots:
-            async for snapshot in snapshots:
-                latest[:] = [(agent.status.state, agent.status.certain) for agent in snapshot.agents]
+    async def note(snapshot):
+        latest[:] = [(agent.status.state, agent.status.certain) for agent in snapshot.agents]
 
-    task = asyncio.create_task(follow())
-    try:
-        yield lambda: latest
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+    async with home.backend() as backend:
+        task = asyncio.create_task(backend.follow(note))
+        try:
+            yield lambda: latest
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
 
 
 @pytest.mark.parametrize("by_proc", [True, False], ids=["proc", "psutil"])
@@ -101,10 +105,10 @@ def test_a_codex_that_hides_its_files_is_found_by_its_lock_or_else_leaves_the_st
     for held, expected in ((lock_of(home, thread), "idle"), ("other", "unknown")):
         with running(str(home.path / "codex"), "-c", HOLD, held) as owner:
 
-            def hiding(pid, hidden=owner.pid):
+            def hiding(pid, is_wanted, hidden=owner.pid):
                 if pid == hidden:
                     raise PermissionError
-                return real(pid)
+                return real(pid, is_wanted)
 
             monkeypatch.setattr(processes, "files_by_proc", hiding)
             assert states(home) == [expected]
@@ -207,9 +211,9 @@ async def test_the_daemon_is_followed_across_a_restart_and_only_ever_read(home, 
 async def test_a_daemon_that_holds_no_thread_is_left_alone(home, daemon):
     thread = asking(home)
     thread.close()
-    async with unix_serve(daemon.serve, daemon.path), home.index() as index:
+    async with unix_serve(daemon.serve, daemon.path), home.backend() as backend:
         with running(sys.executable, "-c", HOLD, lock_of(home, thread)):
-            assert len((await glance(index, home.settings, time.time())).agents) == 1
+            assert len((await backend.look()).agents) == 1
     assert daemon.clients == []
 
 
@@ -232,15 +236,15 @@ def test_a_panes_title_counts_only_for_the_thread_that_runs_in_it(home, tmux):
 
 async def test_hcom_is_believed_for_the_blocked_agent_and_not_for_the_dead_one(home):
     truth = json.loads((home.copy("han-hcom").path / "hcom-truth.json").read_text())
-    async with home.index() as index:
-        seen = await glance(index, home.settings, datetime.fromisoformat(truth["snapshot_at"]).timestamp())
+    async with home.backend(clock=datetime.fromisoformat(truth["snapshot_at"]).timestamp) as backend:
+        seen = await backend.look()
     board = {agent.session.id: agent for agent in seen.agents}
     expected = {"tutu": "needs_approval", "hana": "idle", "nave": "working", "vure": "ended", "mono": "ended"}
     for true in (agent for agent in truth["agents"] if agent["session_id"]):
         agent = board[true["session_id"]]
         assert (*agent.identity, agent.status.state) == (true["name"], true["tag"], expected[true["name"]])
     assert board[home.id("hcom_vure_fork")].identity.display == "backend-vure"
-    messages = seen.observer.hcom.messages[::-1]
+    messages = (await hcom.read(home.path / ".hcom/hcom.db", hcom.Hcom())).messages[::-1]
     assert [(m.id, m.sender, m.recipients) for m in messages] == [
         (m["event_id"], m["sender"], m["to"]) for m in truth["messages"]
     ]
@@ -253,3 +257,116 @@ def test_without_hcoms_database_the_name_comes_from_the_rollout(home, database):
     path.write_bytes(database) if database else path.unlink()
     row = home.rows("sessions", home.id("hcom_hana"))[0]
     assert (row["tag"], row["name"]) == ("frontend", "hana")
+
+
+async def test_a_probe_that_has_hung_is_believed_for_eight_seconds(home):
+    thread = home.thread()
+    observer = Observer(home.settings, lambda: home.clock.now)
+    async with home.index() as index:
+        await observer.probe((), index.find_logs, thorough=True)
+    seen = []
+    for seconds in (7, 2):
+        home.tick(seconds)
+        seen.append((observer.alive(home.clock.now), bool(observer.visible_homes())))
+    assert seen == [({thread.id}, True), (set(), False)]
+
+
+def busy(name, call_at=None, waits_for=None, role="subagent", outcome="unfinished"):
+    request = Request("call:1", "command", waits_for, 1, "make") if waits_for else None
+    return Session(name, "codex", lineage=Lineage(role), turn=LastTurn(outcome, call_at=call_at), request=request)
+
+
+@pytest.mark.parametrize(
+    ("threads", "likeliest_first"),
+    [
+        ([busy("early", 1), busy("late", 2)], ["late", "early"]),
+        ([busy("asking", 1, "user"), busy("late", 2)], ["asking"]),
+        ([busy("calling", 1), busy("thinking")], ["calling"]),
+        ([busy("child"), busy("main", role="main")], ["main", "child"]),
+        ([busy("calling", 1), busy("reviewer", 2, role="reviewer"), busy("done", 3, outcome="completed")], ["calling"]),
+    ],
+)
+def test_whose_prompt_a_shared_pane_shows(threads, likeliest_first):
+    assert likely_askers(threads) == likeliest_first
+
+
+def test_a_prompt_that_fits_two_threads_of_one_pane_is_a_guess(home, tmux):
+    threads = [home.thread("first"), home.thread("second")]
+    for thread in threads:
+        thread.prompt("Go")
+        home.tick()
+        thread.command("sleep 600")
+        thread.close()
+    tmux("new-session", "-d", sys.executable, "-c", HOLD, *(lock_of(home, thread) for thread in threads))
+    tmux("select-pane", "-T", "[ ! ] Action Required | A title | first")
+    deadline = time.monotonic() + 20
+    while "ended" in states(home):
+        assert time.monotonic() < deadline
+    assert [(row["id"], row["state"], row["certain"]) for row in home.ask("status")] == [
+        (threads[1].id, "needs_approval", False),
+        (threads[0].id, "working", False),
+    ]
+
+
+def test_an_agent_does_not_wait_for_a_background_hook(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.log_hook(uuid="run", type="hook_run", data={"hook": "notify", "hook_type": "Stop", "async": True})
+    assert (states(home), home.rows("hooks")[0]["outcome"]) == (["working"], "running")
+
+
+async def test_a_daemons_refusal_is_not_a_connection(home, daemon):
+    async def refuse(client):
+        async for message in client:
+            await client.send(json.dumps({"id": json.loads(message)["id"], "error": {"message": "too old"}}))
+
+    home.thread().prompt("Go")
+    async with unix_serve(refuse, daemon.path), home.backend() as backend:
+        (finding,) = [finding for finding in await backend.findings(home.path) if finding.subject == "daemon"]
+    assert (finding.available, finding.found) == (False, "it refused initialize: too old")
+
+
+@pytest.mark.parametrize(
+    ("justification", "reviewer", "state", "certain"),
+    [(None, "user", "working", True), (None, "auto_review", "working", True),
+     ("Why?", "user", "needs_approval", False), ("Why?", "auto_review", "working", True)],
+)  # fmt: skip
+def test_a_slow_call_needs_you_only_with_evidence(home, justification, reviewer, state, certain):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.write("turn_context", approvals_reviewer=reviewer)
+    thread.command("sleep 600", justification)
+    assert [(row["state"], row["certain"]) for row in home.ask("status")] == [(state, certain)]
+
+
+def test_an_open_turn_with_no_writer_has_ended_and_a_held_finished_one_is_idle(home):
+    dead, resting = home.thread("dead"), home.thread("resting")
+    dead.prompt("Go")
+    dead.command("deploy", "May I?")
+    dead.close()
+    resting.prompt("Go")
+    resting.end_turn()
+    with dead.path.open("rb"):  # A pager is no owner.
+        assert {row["id"]: row["state"] for row in home.ask("status")} == {dead.id: "ended", resting.id: "idle"}
+    assert [row["outcome"] for row in home.rows("escalations")] == ["abandoned"]
+
+
+async def test_a_slow_probe_leaves_the_screen_working_and_the_state_unknown(home, monkeypatch):
+    release, real = threading.Event(), ProcessScanner.scan
+    monkeypatch.setattr(ProcessScanner, "scan", lambda *args, **kw: release.wait(30) and real(*args, **kw))
+    home.thread().prompt("Go")
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await shows(pilot.app, "? unknown")
+        await press(pilot, "enter")
+        await shows(pilot.app, "could not be inspected")
+        release.set()
+        await shows(pilot.app, "● working")
+
+
+def test_a_failing_probe_gives_unknown(home, monkeypatch):
+    def fail():
+        raise OSError
+
+    monkeypatch.setattr(processes, "all_ids", fail)
+    home.thread().prompt("Go")
+    assert [(row["state"], row["certain"]) for row in home.ask("status")] == [("unknown", False)]

@@ -1,84 +1,111 @@
 """The table of states."""
 
 import pytest
+from msgspec.structs import replace
 
-from dashboard.events import Session
-from dashboard.live.status import Evidence, decide
-from dashboard.sources.hcom import Instance
+from dashboard.live.status import decide
+from dashboard.model.hcom import HcomStatus
+from dashboard.model.session import LastTurn, Request, Session
+from dashboard.model.status import AwaitedHook, Evidence, PromptSign, Reported
 
 NOW = 1000.0
-OPEN = {"last_turn": "unfinished", "turn_started_at": 900, "worked_at": 950}
-DONE = {"last_turn": "completed", "turn_started_at": 900, "worked_at": 950, "turn_ended_at": 960, "last_reply": "Done."}
-CALL = OPEN | {"call_at": 950, "doing": "make"}
-ASKED = CALL | {"request": "approval", "request_at": 950, "request_text": "make"}
-QUESTION = CALL | {"request": "answer", "request_at": 950, "request_text": "Which?"}
+OPEN = LastTurn("unfinished", marked=True, started_at=900, worked_at=950)
+DONE = replace(OPEN, outcome="completed", ended_at=960, last_reply="Done.")
+CALL = replace(OPEN, call_at=950, doing="make")
+ASKED = Request("call:1", "command", "user", 950, "make")
+QUESTION = Request("call:1", "question", "user", 950, "Which?")
 OWNED = {"owner": "process 1 holds its lock", "probed_at": NOW}
+TITLE = {"prompt": PromptSign("its pane is titled so", NOW)}
 
 
 def hcom(status, context="", at=951, heartbeat=990):
-    return {"hcom": Instance(status, context, "", at, heartbeat)}
+    return {"hcom": HcomStatus(status, context, "", at, heartbeat)}
 
 
-#: The log, the evidence, and then the state, where its timer starts, whether it is certain, and the detail.
+def daemon(state):
+    return {"reported": Reported(state, "the daemon")}
+
+
+#: The last turn, the open request and the evidence. Then the state, where its timer starts, whether it is certain,
+#: the detail, and a part of the last reason.
 TABLE = {
-    "no owner": (OPEN, {}, ("ended", 970, True, "stopped mid-turn")),
-    "no owner, with a request open": (ASKED, {}, ("ended", 970, True, "stopped mid-turn")),
-    "no owner can be seen": (DONE, {"unseen": "remote"}, ("unknown", 970, False, '"Done."')),
-    "a finished turn": (DONE, OWNED, ("idle", 960, True, '"Done."')),
-    "a finished turn with no markers": (DONE | {"turn_marked": False}, OWNED, ("idle", 960, False, '"Done."')),
-    "a failed turn": (DONE | {"last_turn": "error", "error": "Limit"}, OWNED, ("error", 960, True, "Limit")),
-    "thinking": (OPEN, OWNED, ("working", 900, True, "thinking")),
-    "a plan step": (OPEN | {"plan_step": "Add tests"}, OWNED, ("working", 900, True, "Add tests")),
-    "a silent call is never a prompt": (CALL, OWNED, ("working", 900, True, "make")),
-    "a request with no process": (ASKED, OWNED, ("needs_approval", 950, False, "make")),
-    "a request too new to have a process": (ASKED, OWNED | {"probed_at": 950.2}, ("working", 900, False, "make")),
-    "a request with a process": (ASKED, OWNED | {"command_running": True}, ("working", 900, True, "make")),
-    "a request that a rule covers": (ASKED | {"request": "rule"}, OWNED, ("working", 900, False, "make")),
-    "a request under review": (ASKED | {"request": "review"}, OWNED, ("working", 900, True, "auto-review: make")),
-    "a request behind a hook": (ASKED, OWNED | {"hook": ("gate", 951)}, ("running_hooks", 951, True, "gate")),
-    "a question": (QUESTION, OWNED, ("needs_answer", 950, True, "Which?")),
-    "resumed after a kill": (ASKED, OWNED | {"owner_started_at": 980}, ("idle", 970, True, "stopped mid-turn")),
-    "the daemon: approval, unmarked": (CALL, OWNED | {"daemon": "approval"}, ("needs_approval", 950, True, "make")),
-    "the daemon: an answer": (QUESTION, {"daemon": "answer"}, ("needs_answer", 950, True, "Which?")),
-    "the daemon: active": (ASKED, OWNED | {"daemon": "active"}, ("working", 900, True, "make")),
-    "the daemon: idle": (OPEN, OWNED | {"daemon": "idle"}, ("idle", 970, True, "stopped mid-turn")),
-    "the daemon: an error": (DONE, {"daemon": "error"}, ("error", 960, True, "the turn failed")),
-    "the daemon beats the title": (
-        CALL,
-        OWNED | {"daemon": "active", "pane_asking": True},
-        ("working", 900, True, "make"),
-    ),
-    "the title, unmarked": (CALL, OWNED | {"pane_asking": True}, ("needs_approval", 950, True, "make")),
-    "the title beats a process": (
-        ASKED,
-        OWNED | {"pane_asking": True, "command_running": True},
-        ("needs_approval", 950, True, "make"),
-    ),
-    "a title older than the log": (
-        CALL,
-        OWNED | {"pane_asking": True, "probed_at": 940},
-        ("working", 900, True, "make"),
-    ),
-    "a title with no turn open": (DONE, OWNED | {"pane_asking": True}, ("idle", 960, True, '"Done."')),
-    "hcom: blocked": (ASKED, hcom("blocked"), ("needs_approval", 950, True, "make")),
-    "hcom: blocked, with no heartbeat": (
-        ASKED,
-        hcom("blocked", heartbeat=940),
-        ("ended", 970, True, "stopped mid-turn"),
-    ),
-    "hcom: blocked on an earlier call": (CALL, OWNED | hcom("blocked", at=920), ("working", 900, True, "make")),
-    "hcom: approved": (ASKED, OWNED | hcom("active", "approved:Bash"), ("working", 900, True, "make")),
-    "hcom: listening during slow hooks": (
-        OPEN,
-        OWNED | hcom("listening") | {"hook": ("test", 955)},
-        ("running_hooks", 955, True, "test"),
-    ),
-}
+    "no owner": (OPEN, None, {},
+        ("ended", 970, True, "stopped mid-turn", "no process")),
+    "no owner, with a request open": (CALL, ASKED, {},
+        ("ended", 970, True, "stopped mid-turn", "no process")),
+    "no owner can be seen": (DONE, None, {"unseen": "it is remote"},
+        ("unknown", 970, False, '"Done."', "it is remote")),
+    "a finished turn": (DONE, None, OWNED,
+        ("idle", 960, True, '"Done."', "turn has ended")),
+    "a finished turn with no markers": (replace(DONE, marked=False), None, OWNED,
+        ("idle", 960, False, '"Done."', "does not log a turn's end")),
+    "a failed turn": (replace(DONE, outcome="error", error="Limit"), None, OWNED,
+        ("error", 960, True, "Limit", "turn failed")),
+    "thinking": (OPEN, None, OWNED,
+        ("working", 900, True, "thinking", "a turn is open")),
+    "a plan step": (replace(OPEN, plan_step="Add tests"), None, OWNED,
+        ("working", 900, True, "Add tests", "a turn is open")),
+    "a silent call is never a prompt": (CALL, None, OWNED,
+        ("working", 900, True, "make", "a turn is open")),
+    "a request with no process": (CALL, ASKED, OWNED,
+        ("needs_approval", 950, False, "make", "no process is running the request")),
+    "a request too new to have a process": (CALL, ASKED, OWNED | {"probed_at": 950.2},
+        ("working", 900, False, "make", "a turn is open")),
+    "a request with a process": (CALL, ASKED, OWNED | {"command_running": True},
+        ("working", 900, True, "make", "a process is running its command")),
+    "a request that a rule covers": (CALL, replace(ASKED, waits_for="rule"), OWNED,
+        ("working", 900, False, "make", "a turn is open")),
+    "a request under review": (CALL, replace(ASKED, waits_for="reviewer"), OWNED,
+        ("working", 900, True, "auto-review: make", "the auto-reviewer decides")),
+    "a request behind a hook": (CALL, ASKED, OWNED | {"hook": AwaitedHook("gate", 951)},
+        ("running_hooks", 951, True, "gate", "a hook has started")),
+    "a question": (CALL, QUESTION, OWNED,
+        ("needs_answer", 950, True, "Which?", "no answer in the log")),
+    "resumed after a kill": (CALL, ASKED, OWNED | {"owner_started_at": 980},
+        ("idle", 970, True, "stopped mid-turn", "is gone")),
+    "the daemon: approval, unmarked": (CALL, None, OWNED | daemon("approval"),
+        ("needs_approval", 950, True, "make", "the daemon says it is waiting on approval")),
+    "the daemon: an answer": (CALL, QUESTION, daemon("answer"),
+        ("needs_answer", 950, True, "Which?", "the daemon says it is waiting on an answer")),
+    "the daemon: active": (CALL, ASKED, OWNED | daemon("active"),
+        ("working", 900, True, "make", "the daemon says it is active")),
+    "the daemon: idle": (OPEN, None, OWNED | daemon("idle"),
+        ("idle", 970, True, "stopped mid-turn", "the daemon says it is idle")),
+    "the daemon: an error": (DONE, None, daemon("error"),
+        ("error", 960, True, "the turn failed", "turn failed")),
+    "the daemon beats the title": (CALL, None, OWNED | daemon("active") | TITLE,
+        ("working", 900, True, "make", "the daemon says it is active")),
+    "the title, unmarked": (CALL, None, OWNED | TITLE,
+        ("needs_approval", 950, True, "make", "is titled so")),
+    "the title beats a process": (CALL, ASKED, OWNED | TITLE | {"command_running": True},
+        ("needs_approval", 950, True, "make", "is titled so")),
+    "a title that may be another's": (CALL, None, OWNED | {"prompt": PromptSign("titled", NOW, certain=False)},
+        ("needs_approval", 950, False, "make", "the likeliest")),
+    "a title that was given to another": (CALL, None, OWNED | {"may_be_asking": True},
+        ("working", 900, False, "make", "may be its own")),
+    "a title older than the log": (CALL, None, OWNED | {"prompt": PromptSign("titled", 940)},
+        ("working", 900, True, "make", "a turn is open")),
+    "a title with no turn open": (DONE, None, OWNED | TITLE,
+        ("idle", 960, True, '"Done."', "turn has ended")),
+    "hcom: blocked": (CALL, ASKED, hcom("blocked"),
+        ("needs_approval", 950, True, "make", "hcom says it is blocked")),
+    "hcom: blocked, with no heartbeat": (CALL, ASKED, hcom("blocked", heartbeat=940),
+        ("ended", 970, True, "stopped mid-turn", "no process")),
+    "hcom: blocked on an earlier call": (CALL, None, OWNED | hcom("blocked", at=920),
+        ("working", 900, True, "make", "a turn is open")),
+    "hcom: approved": (CALL, ASKED, OWNED | hcom("active", "approved:Bash"),
+        ("working", 900, True, "make", "hcom saw it approved")),
+    "hcom: approved an earlier request": (CALL, ASKED, OWNED | hcom("active", "approved:Bash", at=920),
+        ("needs_approval", 950, False, "make", "no process is running the request")),
+    "hcom: listening during slow hooks": (OPEN, None, OWNED | hcom("listening") | {"hook": AwaitedHook("test", 955)},
+        ("running_hooks", 955, True, "test", "a hook has started")),
+}  # fmt: skip
 
 
-@pytest.mark.parametrize(("log", "evidence", "expected"), TABLE.values(), ids=TABLE)
-def test_decide(log, evidence, expected):
-    session = Session("id", **{"last_activity_at": 970, "turn_marked": True, **log})
+@pytest.mark.parametrize(("turn", "asked", "evidence", "expected"), TABLE.values(), ids=TABLE)
+def test_decide(turn, asked, evidence, expected):
+    session = Session("id", "codex", last_activity_at=970, turn=turn, request=asked)
     status = decide(session, Evidence(**evidence), NOW)
-    assert (status.state, status.since, status.certain, status.detail) == expected
-    assert status.evidence
+    *fields, reason = expected
+    assert [status.state, status.since, status.certain, status.detail] == fields
+    assert reason in status.evidence[-1]

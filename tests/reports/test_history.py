@@ -5,9 +5,9 @@ import random
 import pytest
 from markdown_it import MarkdownIt
 
-from dashboard.index.queries import Scope
-from dashboard.reports import compaction_detail, compactions, instructions, search, sessions, timeline
-from dashboard.reports.moment import Moment
+from dashboard.model.scope import Scope
+from dashboard.model.status import LiveState
+from dashboard.reports import compaction_detail, compactions, history, instructions, search, timeline
 from tests.homes import HOSTILE, RECORDINGS
 
 PROMPT = 'Fix src/cart_total.py AND the "Café" ÜBER bug, 请把购物车模块拆开 then カートを直して -> done 🎉'
@@ -80,7 +80,7 @@ async def test_nothing_typed_is_a_syntax_error(home, searchable):
     rng, pieces = random.Random(1), [*HOSTILE, *'"*^:(){}+-,\x1f\ud83d', "AND", "NOT", "NEAR(", " ", "cart", "车"]
     async with home.index() as index:
         for _ in range(300):
-            hits = await search.indexed(index, "".join(rng.choices(pieces, k=rng.randrange(6))), Scope())
+            hits = await search.in_index(index, "".join(rng.choices(pieces, k=rng.randrange(6))), Scope())
             assert {hit.session.id for hit in hits} <= {searchable.id}
 
 
@@ -175,11 +175,11 @@ async def test_what_the_model_was_told(home):
     thread.prompt("Two", "read-only")
     thread.message("user", "# AGENTS.md instructions for /x\n" + "x" * 32_768)
     async with home.index() as index:
-        parts = instructions.parts(await timeline.load(index, await index.find_session(thread.id), Moment(0)))
+        parts = instructions.rows(await timeline.load(index, await index.find_session(thread.id), LiveState(0)))
     assert [(part.item.name, bool(part.warning)) for part in parts if part.item.kind == "instruction"] == [
         ("base instructions", False), ("permissions", False), ("AGENTS.md", False), ("AGENTS.md", True),
     ]  # fmt: skip
-    changes = [(part.turn, part.item.data["changed"]) for part in parts if part.item.kind == "settings"]
+    changes = [(part.turn, part.item.detail.changed) for part in parts if part.item.kind == "settings"]
     assert changes[1:] == [(2, {"model": "gpt-next", "sandbox": "read-only"})]
 
 
@@ -210,8 +210,8 @@ async def test_the_window_item_by_item_agrees_with_the_counts(home, recording):
         rows = await compactions.fetch(index, Scope())
         loaded = [await compaction_detail.load(index, row) for row in rows]
     assert rows
-    assert [(w.counts(kept=True), w.counts(kept=False)) for w in loaded] == [
-        (r.item.data["kept"], r.item.data["dropped"]) for r in rows
+    assert [(w.contents(kept=True), w.contents(kept=False)) for w in loaded] == [
+        (r.item.detail.kept, r.item.detail.dropped) for r in rows
     ]
 
 
@@ -246,14 +246,16 @@ async def test_sub_agents_and_forks_fold_under_their_parents(home):
     async with home.copy("codex-0.177.3").index() as index:
         everything = await index.sessions(Scope())
     parent, fork = home.id("subagent"), home.id("fork")
-    folded = {row.session.id: row.children for row in sessions.fold(everything, "age", set())}
+    folded = {row.session.id: row.children for row in history.fold(everything, "age", set())}
     assert (folded[parent], folded[fork], home.id("fork", 1) in folded, home.id("auto_review", 1) in folded) == (
         2,
         1,
         False,
         False,
     )
-    assert [row.depth for row in sessions.fold(everything, "tokens", {parent}) if row.session.parent_id == parent] == [
+    assert [
+        row.depth for row in history.fold(everything, "tokens", {parent}) if row.session.lineage.parent_id == parent
+    ] == [
         1,
         1,
     ]

@@ -1,9 +1,9 @@
 import pytest
 
-from dashboard.index.queries import Scope
+from dashboard.model.scope import Scope
+from dashboard.model.status import LiveState
 from dashboard.reports import hook_detail, hooks
-from dashboard.reports.moment import Moment
-from dashboard.sources.hook_output import telling_line
+from dashboard.sources.hook_output import headline
 
 
 @pytest.mark.parametrize(
@@ -72,10 +72,10 @@ def test_a_trace_is_listed_only_when_no_run_accounts_for_it(home):
 async def test_a_failure_in_full(home):
     home.copy("han-hcom")
     async with home.index() as index:
-        moment = Moment(0)
-        runs = (await hooks.fetch(index, Scope(home.id("stop_loop")))).at(moment)
+        live = LiveState(0)
+        runs = (await hooks.fetch(index, Scope(session_id=home.id("stop_loop")))).at(live)
         _, second, third, _ = [run for run in reversed(runs) if run.outcome == "failed"]
-        same, changed = [await hook_detail.load(index, run, moment) for run in (second, third)]
+        same, changed = [await hook_detail.load(index, run, live) for run in (second, third)]
     assert third.headline == "FAILED tests/test_calc.py::test_add - assert 1 == 5"
     assert "\x1b[31mFAILED" in changed.output
     assert (same.diff, changed.changed_files) == ([], ["src/calc.py"])
@@ -93,5 +93,12 @@ async def test_a_failure_in_full(home):
         ("one\nthe last word\n\n", "the last word"),
     ],
 )
-def test_the_most_telling_line(output, line):
-    assert telling_line(output) == line
+def test_the_most_headline(output, line):
+    assert headline(output) == line
+
+
+def test_the_reason_of_a_trace_is_whole(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.command("rm x").answer(f"Command blocked by PreToolUse hook: {'why ' * 500}not")
+    assert [len(row["reason"]) for row in home.rows("hooks")] == [2003]

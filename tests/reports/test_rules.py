@@ -1,7 +1,7 @@
 import pytest
 
 from dashboard.harnesses.codex import rules
-from dashboard.reports.rules import dangers
+from dashboard.reports.rule_dangers import dangers
 from dashboard.sources import shell
 
 RULES = """\

@@ -7,7 +7,13 @@ from dashboard import settings
 from dashboard.actions import notify
 from dashboard.live.alerts import Alert
 from tests.driving import press, settled, shows, until
-from tests.homes import fake_program
+from tests.homes import (
+    B,
+    event,
+    fake_program,
+    meta,
+    started,
+)
 
 
 @pytest.fixture
@@ -44,7 +50,7 @@ async def test_each_alert_fires_once_and_history_never(home, heard, monkeypatch)
             home.tick(0.01)
             thread.prompt("Again")
             thread.end_turn(error)
-            await until(lambda: app.snapshot.moment.statuses[thread.id][0].turn_ended_at >= home.clock.now - 0.001)
+            await until(lambda: app.snapshot.live.agents[thread.id].session.turn.ended_at >= home.clock.now - 0.001)
         await until(lambda: "error" in heard(), "the error")
     assert sorted(heard()) == ["error", "finished", "finished_over_failure", "loop", "needs_approval"]
     assert written.count("bell") == len([sequence for sequence in written if sequence.startswith("\x1b]9;")]) == 5
@@ -76,3 +82,17 @@ async def test_a_muted_alert_is_not_saved_for_later(home, heard):
 )
 def test_a_desktop_notification_in_each_dialect(env, sequence):
     assert notify.desktop_sequence(Alert("needs_approval", 0, "api needs you", "a; b"), env) == sequence
+
+
+async def test_a_reviewer_is_no_row_and_no_alert(home):
+    home.thread().prompt("Go")
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await shows(pilot.app, "● working")
+        home.clock.now = time.time() - 600
+        home.write(B, meta(B, source={"subagent": {"other": "guardian"}}), started(21))
+        home.clock.now = time.time()
+        home.write(B, event("task_complete", last_agent_message='{"outcome": "allow"}'))
+        await until(
+            lambda: B in pilot.app.snapshot.live.agents and pilot.app.snapshot.live.agents[B].session.turn.ended_at
+        )
+        assert (len(pilot.app.snapshot.agents), len(pilot.app._notifications)) == (1, 0)

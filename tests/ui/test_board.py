@@ -5,6 +5,7 @@ import pytest
 
 from dashboard import settings
 from tests.driving import cursor_line, press, screen_text, settled, shows, until
+from tests.homes import A, event, meta
 
 SIZES = [(140, 40), (60, 30), (40, 12)]
 
@@ -164,7 +165,7 @@ async def test_every_one_of_textuals_themes_draws(home, two_agents):
 
 async def test_a_damaged_index_is_rebuilt_under_the_running_board(home, two_agents):
     home.catch_up()
-    home.settings.index_path.write_bytes(b"not a database" * 99)
+    home.index_path.write_bytes(b"not a database" * 99)
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await shows(pilot.app, "2 working", "The index was damaged")
         await asyncio.to_thread(home.run, "index", "--rebuild")
@@ -182,6 +183,21 @@ async def test_an_unusable_cache_is_explained(home):
 
 async def test_with_no_logs_it_names_its_folders_and_offers_the_demo(home):
     async with home.app().run_test(size=(80, 24)) as pilot:
-        await shows(pilot.app, "~/.codex/sessions", "~/.han/*/projects", "D demo")
+        await shows(pilot.app, "~/.codex/sessions", "~/.han/codex/projects", "D demo")
         await pilot.press("D")
     assert pilot.app.return_value is True
+
+
+async def test_a_limit_is_named_by_its_length(home):
+    weekly = {"primary": {"used_percent": 61.0, "window_minutes": 10_080, "resets_at": int(time.time()) + 9000}}
+    home.write(A, meta(A), event("token_count", info=None, rate_limits=weekly))
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await shows(pilot.app, "week ▰▰▰▱▱ 61%")
+        assert "5h" not in screen_text(pilot.app)
+
+
+async def test_brackets_are_shown_as_they_are(home):
+    home.thread(title="[b + and [/x]").prompt("Go")
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await settled(pilot)
+        await shows(pilot.app, "[b + and [/x]")

@@ -1,6 +1,5 @@
 import pytest
 
-from dashboard.reports import bodies, timeline
 from dashboard.ui.lines import length
 from dashboard.ui.views import transcript
 from tests.driving import cursor_line, press, screen_text, settled, shows
@@ -95,7 +94,7 @@ async def test_history_filters_sorts_and_folds(home):
 async def test_enter_descends_into_a_sub_agent(home, recording):
     async with home.copy(recording).app().run_test(size=WIDE) as pilot:
         await settled(pilot)
-        pilot.app.open_transcript(await pilot.app.monitor.index.find_session(home.id("subagent")), None)
+        pilot.app.open_transcript(await pilot.app.backend.find_session(home.id("subagent")), None)
         await settled(pilot)
         pilot.app.screen.rows.move_to_next(lambda row: row.item.kind == "subagent", 1)
         await press(pilot, "enter")
@@ -109,12 +108,10 @@ async def test_enter_descends_into_a_sub_agent(home, recording):
 async def test_every_session_opens_with_every_entry_unfolded(home, recording):
     async with home.copy(recording).app().run_test(size=NARROW) as pilot:
         await settled(pilot)
-        index, context = pilot.app.monitor.index, pilot.app.screen.context
+        backend, context = pilot.app.backend, pilot.app.screen.context
         for expected in home.expected:
-            entries = (
-                await timeline.load(index, await index.find_session(expected["id"]), context.snapshot.moment)
-            ).entries
-            loaded = await bodies.load(index, [entry.item for entry in entries])
+            entries = (await backend.timeline(await backend.session(expected["id"]), context.snapshot.live)).entries
+            loaded = await backend.bodies([entry.item for entry in entries])
             for entry in entries:
                 for unfolded in (False, True):
                     drawn = transcript.entry_lines(entry, loaded[entry.item.id], 58, context, unfolded=unfolded)

@@ -77,7 +77,7 @@ async def test_screens(home, hostile):
         async for text in tour(pilot):
             assert not set(text) & set(CONTROLS)
         hostile.end_turn(HOSTILE)
-        pilot.app.tell(HOSTILE)
+        pilot.app.show_message(HOSTILE)
         await shows(pilot.app, "[b +[/x][@click=app.quit]")
 
 
@@ -95,9 +95,12 @@ def test_tables_and_exports(home, hostile):
     ):
         for flags in ([], ["--json"]):
             result = home.run(*command, *flags)
+            assert result.exit_code == 0, (command, result.output)
             assert not set(result.output) & set(CONTROLS), command
     for command in (["show", hostile.id, "--markdown"], ["capture", "on", "--yes"]):
-        assert not set(home.run(*command).output) & set(CONTROLS)
+        result = home.run(*command)
+        assert result.exit_code == 0, (command, result.output)
+        assert not set(result.output) & set(CONTROLS), command
     assert HOSTILE in home.rows("escalations")[0]["command"]
 
 

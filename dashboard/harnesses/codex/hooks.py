@@ -1,31 +1,24 @@
-"""Codex's hook definitions, and whether it trusts each as it stands."""
+"""One of Codex's hook definitions, and whether Codex trusts it as it stands."""
 
 from __future__ import annotations
 
-import codecs
+import hashlib
 import json
-import json.decoder
-import json.scanner
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dashboard.errors import UserError
-from dashboard.events import Json
-from dashboard.settings import parse_toml, read_text
-from dashboard.sources.values import integer, mapping, sequence
+from dashboard.model.config import HookDefinition, Trust
+from dashboard.sources import located_json
+from dashboard.sources.values import Json, integer, mapping, sequence
 
 _TYPES = ("command", "mcp_tool", "prompt", "agent")
+#: Codex gives the hooks of these events one to three seconds.
 _BRIEF_EVENTS = ("SessionEnd", "Interrupt")
+#: Codex ignores a matcher on these events.
 _UNMATCHED_EVENTS = ("UserPromptSubmit", "Stop", "Interrupt")
-
-
-class Located(str):
-    """A JSON string that knows where it stands in its file."""
-
-    start: int
-    end: int
 
 
 class Hook(NamedTuple):
@@ -60,10 +53,8 @@ class Hook(NamedTuple):
     @property
     def fingerprint(self) -> str:
         """The hash that Codex stores when the user trusts this definition."""
-        import hashlib
-
-        handler = {"type": "command", "command": self.command, "timeout": self.timeout}
-        handler |= {"async": self.handler.get("async") is True}
+        is_async = self.handler.get("async") is True
+        handler = {"type": "command", "command": self.command, "timeout": self.timeout, "async": is_async}
         optional = ("statusMessage", "additionalContextLimit")
         handler |= {key: self.handler[key] for key in optional if self.handler.get(key) is not None}
         identity: Json = {"event_name": self.event_key, "hooks": [handler]}
@@ -72,35 +63,35 @@ class Hook(NamedTuple):
         canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str)
         return "sha256:" + hashlib.sha256(canonical.encode(errors="replace")).hexdigest()
 
-    def trust(self, config: Json) -> str:
-        """trusted, disabled, changed or untrusted. The key is positional, so only the hash decides."""
-        states = mapping(mapping(config.get("hooks")).get("state"))
+    def trust(self, states: Json) -> Trust:
+        """`states` is `hooks.state` in `config.toml`. Its keys are by position, so only the hash proves trust."""
         paths = (self.file, self.file.parent.resolve() / self.file.name, self.file.resolve())
         found = [mapping(states.get(f"{path}:{self.event_key}:{self.group}:{self.position}")) for path in paths]
         if any(state.get("enabled") is False for state in found):
             return "disabled"
         hashes = [state["trusted_hash"] for state in found if "trusted_hash" in state]
-        return "trusted" if self.fingerprint in hashes else "changed" if hashes else "untrusted"
+        if self.fingerprint in hashes:
+            return "trusted"
+        return "changed" if hashes else "untrusted"
 
-
-def _located_string(source: str, start: int, strict: bool = True) -> tuple[Located, int]:
-    value, end = json.decoder.scanstring(source, start, strict)  # type: ignore[attr-defined]
-    located = Located(value)
-    located.start, located.end = start - 1, end
-    return located, end
+    def definition(self, states: Json | None, cannot_wrap: str | None = None) -> HookDefinition:
+        """With no `states`, its trust is not known."""
+        return HookDefinition(
+            file=str(self.file),
+            event=self.event,
+            command=str(self.command),
+            description=str(self.handler.get("command") or self.handler.get("type") or "hook"),
+            timeout_seconds=self.timeout,
+            is_async=self.is_async,
+            span=located_json.span_of(self.command),
+            trust=self.trust(states) if self.command and states is not None else None,
+            cannot_wrap=cannot_wrap,
+        )
 
 
 def parse_json(path: Path, source: str) -> list[Hook]:
-    """The hooks of a `hooks.json`. Their strings are Located, so that one can be replaced and nothing else touched."""
-    decoder: Any = json.JSONDecoder()
-    decoder.parse_string = _located_string
-    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    try:
-        document = decoder.decode(source)
-    except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
-    except (RecursionError, ValueError) as error:
-        raise UserError(f"{path}, line 1: not valid JSON ({error})") from error
+    """The hooks of a `hooks.json`."""
+    document = located_json.parse(path, source)
     if not isinstance(document, dict) or not isinstance(document.get("hooks", {}), dict):
         raise UserError(f'{path}, line 1: expected an object such as {{"hooks": {{"Stop": [...]}}}}')
     return list(defined(path, document))
@@ -114,28 +105,14 @@ def defined(path: Path, document: Json) -> Iterator[Hook]:
                 yield Hook(path, event, group_number, position, matcher if isinstance(matcher, str) else None, handler)
 
 
-def read_json(path: Path) -> list[Hook]:
-    return parse_json(path, read_text(path)) if path.exists() else []
-
-
-def rejection(path: Path, found: list[Hook]) -> str | None:
-    """A slip for which Codex drops a whole `hooks.json`, trusted hooks included."""
-    if found and path.read_bytes().startswith(codecs.BOM_UTF8):
-        return f"{path}: it starts with a byte-order mark; save it without one"
-    for hook in found:
+def fatal_mistake(source: str, defined: list[Hook]) -> str | None:
+    """A mistake for which Codex drops a whole `hooks.json`, with its trusted hooks."""
+    if defined and source.startswith("\ufeff"):
+        return "it starts with a byte-order mark; save it without one"
+    for hook in defined:
         timeout = hook.handler.get("timeout")
         if "command" in hook.handler and hook.handler.get("type") not in _TYPES:
-            return f'{path}: a {hook.event} hook needs "type": "command"'
+            return f'a {hook.event} hook needs "type": "command"'
         if timeout is not None and (type(timeout) is not int or timeout < 0):
-            return f'{path}: the "timeout" of a {hook.event} hook must be a whole number, without quotes'
+            return f'the "timeout" of a {hook.event} hook must be a whole number, without quotes'
     return None
-
-
-def read_config(folder: Path) -> Json:
-    path = folder / "config.toml"
-    return parse_toml(path, read_text(path)) if path.exists() else {}
-
-
-def plugin_files(home: Path) -> list[Path]:
-    """Plugins are unpacked as cache/<marketplace>/<plugin>/<version>."""
-    return sorted([*home.glob("plugins/cache/*/*/*/hooks/hooks.json"), *home.glob("plugins/cache/*/*/*/hooks.json")])

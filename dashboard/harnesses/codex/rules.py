@@ -1,63 +1,63 @@
-"""`rules/*.rules`. Python's parser reads this subset of Starlark; nothing is evaluated."""
+"""Reads Codex's `rules/*.rules`. They are Starlark, of which Python's parser reads enough. Nothing is evaluated."""
 
 from __future__ import annotations
 
 import ast
+import json
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from dashboard.errors import UserError
+from dashboard.model.config import Decision, Pattern, Rule
 from dashboard.settings import read_text
 from dashboard.sources import shell
 
-DECISIONS = ("allow", "prompt", "forbidden")
+_DECISIONS: dict[str, Decision] = {"allow": "allow", "prompt": "prompt", "forbidden": "forbidden"}
 _USUAL_SHELLS = [f"{folder}{name}" for name in ("bash", "zsh", "sh") for folder in ("/bin/", "/usr/bin/")]
 
-Pattern = list[str | list[str]]
 
-
-class Rule(NamedTuple):
-    file: str
-    line: int
-    pattern: Pattern
-    decision: str
-    justification: str | None
-
-
-@dataclass
-class RuleSet:
+class RuleSet(Struct):
+    home: str
     rules: list[Rule] = field(default_factory=list)
-    #: The only paths of a program for which rules about its bare name count.
+    #: For a program's name, the only paths of it to which the rules about that name apply.
     executables: dict[str, list[str]] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
 
     def matching_words(self, words: list[str]) -> list[Rule]:
-        """The rules for one command. An absolute program that has none falls back to its name's."""
-        exact = [rule for rule in self.rules if _starts(words, rule.pattern)]
-        name = words[0].rpartition("/")[2]
-        if exact or not words[0].startswith("/") or words[0] not in self.executables.get(name, [words[0]]):
+        """The rules for one command. A program with an absolute path and no rule of its own gets those of its name."""
+        program, *arguments = words
+        exact = [rule for rule in self.rules if _starts_with(words, rule.pattern)]
+        if exact or not program.startswith("/"):
             return exact
-        return [rule for rule in self.rules if _starts([name, *words[1:]], rule.pattern)]
+        name = program.rpartition("/")[2]
+        if name in self.executables and program not in self.executables[name]:
+            return []
+        return [rule for rule in self.rules if _starts_with([name, *arguments], rule.pattern)]
 
-    def matching(self, script: str, shell_path: str | None = None) -> list[Rule]:
+    def matching(self, command: str, shell_path: str | None = None) -> list[Rule]:
         """The rules for what a user would type. A plain chain is split, and anything else is judged whole."""
-        whole = [[path, "-lc", script] for path in ([shell_path] if shell_path else _USUAL_SHELLS)]
-        found = [rule for words in shell.plain_commands(script) or whole for rule in self.matching_words(words)]
+        shells = [shell_path] if shell_path else _USUAL_SHELLS
+        commands = shell.plain_commands(command) or [[path, "-lc", command] for path in shells]
+        found = [rule for words in commands for rule in self.matching_words(words)]
         return [rule for rule in self.rules if rule in found]
 
+    def allow_line(self, prefix: Sequence[str]) -> str:
+        return f'prefix_rule(pattern={json.dumps(list(prefix), ensure_ascii=False)}, decision="allow")'
 
-def _starts(words: list[str], pattern: Pattern) -> bool:
+
+def _starts_with(words: list[str], pattern: Pattern) -> bool:
+    if len(words) < len(pattern):
+        return False
     pairs = zip(words, pattern, strict=False)
-    return len(words) >= len(pattern) and all(
-        word == want if isinstance(want, str) else word in want for word, want in pairs
-    )
+    return all(word == wanted if isinstance(wanted, str) else word in wanted for word, wanted in pairs)
 
 
 def load(home: Path) -> RuleSet:
     """Every rule of a home. A file with a fault gives none, as in Codex, and the others still load."""
-    loaded = RuleSet()
+    loaded = RuleSet(str(home))
     for path in sorted(home.glob("rules/*.rules")):
         try:
             rules, executables = _parse(path)
@@ -100,9 +100,8 @@ def _parse(path: Path) -> tuple[list[Rule], dict[str, list[str]]]:
 
 
 def _arguments(call: ast.Call, names: dict[str, object], *positional: str) -> dict[str, object]:
-    nodes = dict(zip(positional, call.args, strict=False)) | {
-        keyword.arg or "**": keyword.value for keyword in call.keywords
-    }
+    nodes = dict(zip(positional, call.args, strict=False))
+    nodes |= {keyword.arg or "**": keyword.value for keyword in call.keywords}
     return {name: _constant(node, names) for name, node in nodes.items()}
 
 
@@ -129,7 +128,7 @@ def _rule(path: Path, line: int, given: dict[str, object]) -> Rule:
     written, decision = given.get("pattern"), given.get("decision", "allow")
     if not isinstance(written, list) or not written or [] in written:
         raise ValueError("pattern must be a list of words, and not empty")
-    if decision not in DECISIONS:
-        raise ValueError(f"decision must be one of {', '.join(DECISIONS)}, not {decision!r}")
+    if not isinstance(decision, str) or decision not in _DECISIONS:
+        raise ValueError(f"decision must be one of {', '.join(_DECISIONS)}, not {decision!r}")
     pattern: Pattern = [token if isinstance(token, str) else _words(token) for token in written]
-    return Rule(str(path), line, pattern, str(decision), str(given.get("justification", "")) or None)
+    return Rule(str(path), line, pattern, _DECISIONS[decision], str(given.get("justification", "")) or None)

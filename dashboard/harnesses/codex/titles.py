@@ -1,30 +1,29 @@
-"""`session_index.jsonl`: the names that Codex or the user gave to threads."""
+"""Reads `session_index.jsonl`, which holds the names that Codex or the user gave to threads."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
-from dashboard.events import Json, Session
-from dashboard.sources.discovery import LogFile
+from dashboard.model.items import Title
+from dashboard.model.session import Session
 from dashboard.sources.reader import Log
-from dashboard.sources.values import string
+from dashboard.sources.values import Json, string
 
 
-@dataclass(slots=True)
-class TitleReader:
+class TitleReader(Struct):
     log: Log
 
     @classmethod
-    def start(cls, file: LogFile) -> TitleReader:
-        return cls(Log(Session("")))
+    def start(cls) -> TitleReader:
+        return cls(Log(Session("", "codex")))
 
     def summary(self) -> None:
-        return None
+        """The file is about many sessions, and is the log of none."""
 
     def read(self, record: Json) -> None:
-        thread, title = string(record.get("id")), string(record.get("thread_name")).strip()
-        if not thread:
+        thread_id, title = string(record.get("id")), string(record.get("thread_name")).strip()
+        if not thread_id:
             self.log.skip("damaged")
         elif title and not title.startswith("<hcom>"):
             self.log.stamp(record.get("updated_at"))
-            self.log.add("title", title).session_id = thread
+            self.log.add(Title(), title).session_id = thread_id

@@ -10,14 +10,14 @@ from textual.containers import Container
 
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
-from dashboard.ui.screens.page import SessionActions
+from dashboard.ui.screens.page import SessionPage
 from dashboard.ui.widgets.pager import Pager
 from dashboard.ui.widgets.rows import Rows
 
 T = TypeVar("T")
 
 
-class Browser(SessionActions, Generic[T]):
+class Browser(SessionPage, Generic[T]):
     BINDINGS = bind("zoom")
 
     def __init__(self) -> None:
@@ -32,6 +32,7 @@ class Browser(SessionActions, Generic[T]):
         raise NotImplementedError
 
     def row_key(self, row: T) -> Hashable:
+        """What identifies a row, so that the cursor stays on it when the list changes."""
         raise NotImplementedError
 
     def show_preview(self, row: T) -> None:

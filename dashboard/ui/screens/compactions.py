@@ -3,52 +3,51 @@
 from __future__ import annotations
 
 from dashboard import text
-from dashboard.events import Session
-from dashboard.index.queries import Index, Scope
-from dashboard.reports import compaction_detail
-from dashboard.reports import compactions as report
-from dashboard.reports.compactions import Compaction
+from dashboard.model.scope import Scope
+from dashboard.reports.compactions import CompactionRow
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.browser import Browser
-from dashboard.ui.screens.compaction_detail import WindowScreen
+from dashboard.ui.screens.compaction_detail import CompactionDetailScreen
+from dashboard.ui.screens.page import NO_MATCH, Selection
 from dashboard.ui.views import compactions
 
 
-class CompactionsScreen(Browser[Compaction]):
+class CompactionsScreen(Browser[CompactionRow]):
     BINDINGS = bind("filter")
     HINTS = ("open", "filter", "transcript", "zoom")
     heading = "Compactions"
 
     def __init__(self) -> None:
         super().__init__()
-        self._all: list[Compaction] = []
+        self._all: list[CompactionRow] = []
 
-    async def reload(self, index: Index) -> None:
-        self._all = await report.fetch(index, Scope(), brief=True)
-        self.typed_changed()
+    async def reload(self) -> None:
+        self._all = await self.backend.compactions(Scope(), brief=True)
+        self.filter_changed()
 
-    def typed_changed(self) -> None:
-        rows = [
-            row for row in self._all if not self.typed or text.has_all(compactions.words(row, self.context), self.typed)
-        ]
-        self.list.show(rows, "Nothing matches." if self.typed else compactions.EMPTY)
+    def filter_changed(self) -> None:
+        rows = self._all
+        if self.filter_input:
+            rows = [row for row in rows if text.has_all(compactions.filter_text(row, self.context), self.filter_input)]
+        self.list.show(rows, NO_MATCH if self.filter_input else compactions.EMPTY_MESSAGE)
 
-    def draw_row(self, row: Compaction, width: int) -> list[Line]:
+    def draw_row(self, row: CompactionRow, width: int) -> list[Line]:
         return compactions.row(row, width, self.context)
 
-    def row_key(self, row: Compaction) -> int:
+    def row_key(self, row: CompactionRow) -> int:
         return row.item.id
 
-    def show_preview(self, row: Compaction) -> None:
-        async def show(index: Index) -> None:
-            window = await compaction_detail.load(index, row)
-            self.preview.display_document(lambda width: compactions.overview(window, width, self.context))
+    def show_preview(self, row: CompactionRow) -> None:
+        async def show() -> None:
+            detail = await self.backend.compaction_detail(row)
+            self.preview.display_document(lambda width: compactions.overview(detail, width, self.context))
 
         self.load(show, "preview")
 
-    def open_row(self, row: Compaction) -> None:
-        self.app.push_screen(WindowScreen(row))
+    def open_row(self, row: CompactionRow) -> None:
+        self.app.push_screen(CompactionDetailScreen(row))
 
-    def selection(self) -> tuple[Session, int | None] | None:
-        return (row.session, row.item.id) if (row := self.list.current) else None
+    def selection(self) -> Selection | None:
+        row = self.list.current
+        return Selection(row.session, row.item.id) if row else None

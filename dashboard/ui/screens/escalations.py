@@ -1,62 +1,82 @@
-"""The escalation ledger, what it adds up to, and the rules."""
+"""Every escalation, their totals, and the rules that cover them."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from dashboard import text, units
-from dashboard.events import Session
-from dashboard.index.queries import Index, Scope
-from dashboard.reports import escalations as ledger
-from dashboard.reports import rules
-from dashboard.reports.escalations import Escalation
+from dashboard.filters import split_filters
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.reports import escalations as report
+from dashboard.reports.escalations import EscalationRow
 from dashboard.reports.rules import RulesReport, RuleUse, Suggestion
-from dashboard.reports.sessions import split_filters
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
+from dashboard.ui.screens.page import NO_MATCH, Selection
 from dashboard.ui.views import agents, escalations
 from dashboard.ui.views.context import Context
 
-#: The list is the totals of its escalations, and the text is a rules file's error.
-Row = Escalation | Suggestion | RuleUse | Session | list[Escalation] | str
-_ADVICE = "To stop being asked, add this line to a file in Codex's rules folder. It then runs with no sandbox."
+
+@dataclass
+class Totals:
+    """The row that adds these escalations up."""
+
+    escalations: list[EscalationRow]
 
 
-class LedgerScreen(Browser[Row]):
+@dataclass
+class RulesError:
+    """The row for a rules file that could not be read."""
+
+    message: str
+
+
+#: A session is a row if it ran without a sandbox.
+Row = EscalationRow | Totals | Suggestion | Session | RuleUse | RulesError
+_LIST_TAB, _SUMMARY_TAB, _RULES_TAB = range(3)
+_NO_RULES = "No rules in rules/*.rules. One is saved when you approve a prefix."
+_ADVICE = "To stop being asked, add this line to a file in the rules folder. It then runs with no sandbox."
+
+
+class EscalationsScreen(Browser[Row]):
     BINDINGS = bind("filter", "copy")
     HINTS = ("open", "next_tab", "filter", "transcript", "copy", "zoom")
     TABS = ("Ledger", "Summary", "Rules")
-    PROMPT = "words, outcome:denied, by:user, project:NAME"
+    FILTER_PLACEHOLDER = "words, outcome:denied, by:user, project:NAME"
     heading = "Escalations"
 
     def __init__(self) -> None:
         super().__init__()
         self.list.follows_top = True
-        self._records = ledger.Records(Scope(), [])
-        self._ledger: list[Escalation] = []
+        self._records = report.EscalationRecords(Scope(), [])
+        self._escalations: list[EscalationRow] = []
         self._rules = RulesReport([], [], [])
         self._unsandboxed: list[Session] = []
-        self._open_requests: object = None
+        self._latest_outcomes: object = None
 
     def subheading(self) -> Line:
         count = len(self._unsandboxed)
         return [(f"⚠ {units.plural(count, 'session')} had no sandbox", "warn")] if count else []
 
-    async def reload(self, index: Index) -> None:
-        self._records = await ledger.fetch(index, Scope())
-        self._unsandboxed = await index.unsandboxed_sessions()
-        self._ledger = self._records.at(self.dash.snapshot.moment)
+    async def reload(self) -> None:
+        self._records = await self.backend.escalation_records(Scope())
+        self._unsandboxed = await self.backend.unsandboxed_sessions(Scope())
+        self._escalations = self._records.at(self.services.snapshot.live)
         self._show()
-        self._rules = await rules.load(index, self.dash.settings, self._ledger)
+        self._rules = await self.backend.rules(self._escalations)
         self._show()
 
     def redraw(self) -> None:
-        """The ledger is long, so it is worked out again only when an outcome may have changed."""
-        current = [(row.item.id, row.outcome) for row in self.dash.snapshot.escalations]
-        if current != self._open_requests:
-            self._open_requests, self._ledger = current, self._records.at(self.dash.snapshot.moment)
+        """The list is long, so it is worked out again only when an outcome may have changed."""
+        outcomes = [(row.item.id, row.outcome) for row in self.services.snapshot.escalations]
+        if outcomes != self._latest_outcomes:
+            self._latest_outcomes = outcomes
+            self._escalations = self._records.at(self.services.snapshot.live)
             self._show()
         else:
             self.list.redraw()
@@ -65,34 +85,42 @@ class LedgerScreen(Browser[Row]):
         self.list.show([], reset=True)
         self._show()
 
-    def typed_changed(self) -> None:
+    def filter_changed(self) -> None:
         self._show()
 
     def _show(self) -> None:
-        words, filters = split_filters(self.typed, ("outcome", "by", "project"))
-        kept = [row for row in self._ledger if ledger.passes(row, filters)] if filters else self._ledger
-        kept = [row for row in kept if text.has_all(escalations.words(row, self.context), words)] if words else kept
-        rows: Sequence[Row] = kept
-        if self.tab == 1:
-            ids = {row.item.id for row in kept}
-            suggested = [each for each in self._rules.suggestions if any(row.item.id in ids for row in each.approvals)]
-            rows = [kept, *suggested, *self._unsandboxed]
-        elif self.tab == 2:
-            rows = [
-                *self._rules.errors,
-                *(u for u in self._rules.uses if text.has_all(f"{u.rule.pattern} {u.rule.decision}", words)),
-            ]
-        none = (
-            "No rules in rules/*.rules. Codex saves one when you approve a prefix."
-            if self.tab == 2
-            else escalations.EMPTY
-        )
-        self.list.show(rows, "Nothing matches." if self.typed else none)
+        words, filters = split_filters(self.filter_input, ("outcome", "by", "project"))
+        if self.tab == _LIST_TAB:
+            self._show_rows(self._matching(words, filters), escalations.EMPTY_MESSAGE)
+        elif self.tab == _SUMMARY_TAB:
+            self._show_rows(self._summary_rows(self._matching(words, filters)), escalations.EMPTY_MESSAGE)
+        elif self.tab == _RULES_TAB:
+            self._show_rows(self._rule_rows(words), _NO_RULES)
+
+    def _show_rows(self, rows: Sequence[Row], empty_message: str) -> None:
+        self.list.show(rows, NO_MATCH if self.filter_input else empty_message)
         self.update_preview()
+
+    def _matching(self, words: str, filters: list[tuple[str, str]]) -> list[EscalationRow]:
+        kept = self._escalations
+        if filters:
+            kept = [row for row in kept if report.passes(row, filters)]
+        if words:
+            kept = [row for row in kept if text.has_all(escalations.filter_text(row, self.context), words)]
+        return kept
+
+    def _summary_rows(self, kept: list[EscalationRow]) -> list[Row]:
+        ids = {row.item.id for row in kept}
+        suggested = [each for each in self._rules.suggestions if any(row.item.id in ids for row in each.approvals)]
+        return [Totals(kept), *suggested, *self._unsandboxed]
+
+    def _rule_rows(self, words: str) -> list[Row]:
+        uses = [use for use in self._rules.uses if text.has_all(f"{use.rule.pattern} {use.rule.decision}", words)]
+        return [*map(RulesError, self._rules.errors), *uses]
 
     def draw_row(self, row: Row, width: int) -> list[Line]:
         match row:
-            case Escalation():
+            case EscalationRow():
                 return escalations.row(row, width, self.context)
             case Suggestion():
                 return escalations.suggestion(row, width)
@@ -100,13 +128,13 @@ class LedgerScreen(Browser[Row]):
                 return escalations.rule(row, width)
             case Session():
                 return escalations.unsandboxed(row, width, self.context)
-            case str():
-                return paragraph(row, width, "bad", [("✗ ", "bad")])
-        return [*escalations.totals(row, width), BLANK]
+            case RulesError():
+                return paragraph(row.message, width, "bad", [("✗ ", "bad")])
+        return [*escalations.totals(row.escalations, width), BLANK]
 
     def row_key(self, row: Row) -> Hashable:
         match row:
-            case Escalation():
+            case EscalationRow():
                 return escalations.key(row)
             case Suggestion():
                 return row.line
@@ -114,12 +142,14 @@ class LedgerScreen(Browser[Row]):
                 return row.rule.file, row.rule.line
             case Session():
                 return row.id
-        return row if isinstance(row, str) else None
+            case RulesError():
+                return row.message
+        return None
 
     @staticmethod
     def _detail(row: Row, width: int, context: Context) -> list[Line]:
         match row:
-            case Escalation():
+            case EscalationRow():
                 return escalations.detail(row, width, context)
             case Suggestion():
                 advice = [*paragraph(row.line, width, "info"), *paragraph(_ADVICE, width, "muted")]
@@ -128,36 +158,37 @@ class LedgerScreen(Browser[Row]):
                 return escalations.rule_detail(row, width, context)
             case Session():
                 return facts(agents.session_facts(row), width)
-            case str():
-                return paragraph(f"{row}\n\nNone of this file's rules are shown.", width)
-        return escalations.deciders(row, width)
+            case RulesError():
+                return paragraph(f"{row.message}\n\nNone of this file's rules are shown.", width)
+        return escalations.deciders(row.escalations, width)
 
     def show_preview(self, row: Row) -> None:
         self.preview.display_document(lambda width: self._detail(row, width, self.context))
 
     def open_row(self, row: Row) -> None:
-        if isinstance(row, Escalation):
+        if isinstance(row, EscalationRow):
             self.app.push_screen(details.for_row(row))
-        else:
-            session = chosen[0] if (chosen := self.selection()) else None
-            self.app.push_screen(details.Sheet(self.TABS[self.tab], lambda *args: self._detail(row, *args), session))
+            return
+        selected = self.selection()
+        session = selected.session if selected else None
+        self.app.push_screen(details.DetailScreen(self.TABS[self.tab], partial(self._detail, row), session))
 
-    def selection(self) -> tuple[Session, int | None] | None:
+    def selection(self) -> Selection | None:
         match self.list.current:
             case Session() as session:
-                return session, None
-            case RuleUse(saved_in=Session() as saver, matches=matches):
-                return saver, next((row.item.id for row in reversed(matches) if row.session.id == saver.id), None)
-            case (Escalation() as row) | Suggestion(approvals=[row, *_]) | RuleUse(matches=[row, *_]):
-                return row.session, row.item.id
+                return Selection(session)
+            case RuleUse(saved_in=Session() as saved_in, matches=matches):
+                item_ids = [row.item.id for row in matches if row.session.id == saved_in.id]
+                return Selection(saved_in, item_ids[-1] if item_ids else None)
+            case (EscalationRow() as row) | Suggestion(approvals=[row, *_]) | RuleUse(matches=[row, *_]):
+                return Selection(row.session, row.item.id)
         return None
 
     def action_copy(self) -> None:
         row = self.list.current
-        self.dash.copy(
-            row.line
-            if isinstance(row, Suggestion)
-            else row.item.text
-            if isinstance(row, Escalation)
-            else self.preview.whole_text
-        )
+        if isinstance(row, Suggestion):
+            self.services.copy(row.line)
+        elif isinstance(row, EscalationRow):
+            self.services.copy(row.item.text)
+        else:
+            self.services.copy(self.preview.whole_text)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 
-from dashboard.ui.lines import BLANK, Line, cell, heading, paragraph, spread
+from dashboard.ui.bindings import Shortcut
+from dashboard.ui.lines import Line, cell, heading, paragraph, side_by_side
 from dashboard.ui.screens.page import Page
 from dashboard.ui.views.agents import STATES
 from dashboard.ui.widgets.pager import Pager
@@ -26,37 +27,48 @@ _MARKS = (
     ("▲85%", "warn", "the context is nearly full"),
     ("✗ ■ ◆ ↯ ⚠", "", "in history: errors, failed hooks, escalations, compactions, no sandbox"),
 )
-_COLUMN = 38
+_GROUP_WIDTH = 38
+_KEY_WIDTH = 11
 
 
 class HelpScreen(Page):
     heading = "Help"
 
-    def __init__(self, actions: dict[str, tuple[list[str], str]], *, has_panes: bool) -> None:
+    def __init__(self, shortcuts: dict[str, Shortcut], *, has_panes: bool) -> None:
         super().__init__()
-        rows = {action: (" ".join(keys), label) for action, (keys, label) in actions.items()}
-        here = [row for action, row in rows.items() if action not in _MOVING + _EVERYWHERE]
-        moving = [rows[action] for action in _MOVING if action in rows] + [("1-5 tab", "choose a pane")] * has_panes
-        self._groups = {"Here": here, "Moving": moving, "Everywhere": [rows[a] for a in _EVERYWHERE if a in rows]}
+        here = [shortcut for action, shortcut in shortcuts.items() if action not in _MOVING + _EVERYWHERE]
+        moving = [shortcuts[action] for action in _MOVING if action in shortcuts]
+        if has_panes:
+            moving.append(Shortcut(["1-5", "tab"], "choose a pane"))
+        everywhere = [shortcuts[action] for action in _EVERYWHERE if action in shortcuts]
+        self._groups = {"Here": here, "Moving": moving, "Everywhere": everywhere}
 
     def body(self) -> ComposeResult:
-        yield Pager("sheet")
+        yield Pager("detail")
 
     def on_mount(self) -> None:
         self.query_one(Pager).display_document(self._document)
 
     def _document(self, width: int) -> list[Line]:
-        groups: list[list[Line]] = [
-            [*heading(title), *([cell(keys, 11, "accent"), (label, "")] for keys, label in rows)]
-            for title, rows in self._groups.items()
-            if rows
-        ]
-        across, drawn = max(1, width // _COLUMN), list[Line]()
+        groups = [_group(title, shortcuts) for title, shortcuts in self._groups.items() if shortcuts]
+        across = max(1, width // _GROUP_WIDTH)
+        drawn: list[Line] = []
         for start in range(0, len(groups), across):
-            band = groups[start : start + across]
-            for row in range(max(map(len, band))):
-                cells = (group[row] if row < len(group) else BLANK for group in band)
-                drawn.append([span for line in cells for span in spread(line, [], min(width, _COLUMN))])
-        marks = [(f"{glyph} {word}", role, _MEANINGS[state]) for state, (glyph, word, role) in STATES.items()]
-        legend = (paragraph(meaning, width, "", [cell(mark, 11, role)]) for mark, role, meaning in (*marks, *_MARKS))
-        return [*drawn[1:], *heading("What the marks mean"), *(line for lines in legend for line in lines)]
+            drawn += side_by_side(groups[start : start + across], min(width, _GROUP_WIDTH))
+        del drawn[:1]  # The first headings need no blank line above them.
+        return drawn + _legend(width)
+
+
+def _group(title: str, shortcuts: list[Shortcut]) -> list[Line]:
+    drawn = heading(title)
+    for shortcut in shortcuts:
+        drawn.append([cell(" ".join(shortcut.keys), _KEY_WIDTH, "accent"), (shortcut.label, "")])
+    return drawn
+
+
+def _legend(width: int) -> list[Line]:
+    states = [(f"{look.glyph} {look.word}", look.role, _MEANINGS[state]) for state, look in STATES.items()]
+    drawn = heading("What the marks mean")
+    for mark, role, meaning in (*states, *_MARKS):
+        drawn += paragraph(meaning, width, lead=[cell(mark, _KEY_WIDTH, role)])
+    return drawn

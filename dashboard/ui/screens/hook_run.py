@@ -1,55 +1,51 @@
-"""One hook run in full, and a fold of passes opened out."""
+"""One hook run in full, and the list behind a row of folded passes."""
 
 from __future__ import annotations
 
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from dashboard import text
-from dashboard.events import Session
-from dashboard.index import fulltext
-from dashboard.index.queries import Index
-from dashboard.reports import hook_detail
+from dashboard import search_terms, text
 from dashboard.reports.hook_detail import HookDetail
 from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
-from dashboard.ui.lines import BLANK
-from dashboard.ui.screens.page import SessionActions
+from dashboard.ui.screens.page import Selection, SessionPage
 from dashboard.ui.views import hooks
 from dashboard.ui.widgets.pager import Pager
 from dashboard.ui.widgets.rows import Rows
 
 
-class HookRunScreen(SessionActions):
+class HookRunScreen(SessionPage):
     BINDINGS = bind("search", "next_hit", "previous_hit", "zoom", copy="copy output")
     HINTS = ("search", "next_hit", "copy", "transcript", "zoom")
-    PROMPT = "search the output"
+    FILTER_PLACEHOLDER = "search the output"
     heading = "Hook run"
 
     def __init__(self, run: HookRun) -> None:
         super().__init__()
         self._run = run
         self._detail: HookDetail | None = None
-        self.output, self.changes = Pager("list"), Pager("preview")
+        self.output = Pager("list")
+        self.changes = Pager("preview")
 
     def body(self) -> ComposeResult:
         yield Container(self.output, self.changes, id="split")
 
-    async def reload(self, index: Index) -> None:
+    async def reload(self) -> None:
         if self._detail and self._run.outcome != "running":
             return
-        detail = self._detail = await hook_detail.load(index, self._run, self.dash.snapshot.moment)
+        detail = await self.backend.hook_detail(self._run, self.services.snapshot.live)
+        self._detail = detail
         self._run = detail.run
-        self.output.display_document(
-            lambda width: [*hooks.summary(detail.run, width, self.context), BLANK, *hooks.printed(detail, width)]
-        )
-        self.changes.display_document(lambda width: hooks.changes(detail, width, self.context)[1:])
+        self.output.display_document(lambda width: hooks.summary_and_output(detail, width, self.context))
+        self.changes.display_document(lambda width: hooks.changes(detail, width, self.context))
 
-    def selection(self) -> tuple[Session, int | None]:
-        return self._run.session, self._run.item.id
+    def selection(self) -> Selection:
+        return Selection(self._run.session, self._run.item.id)
 
-    def typed_changed(self) -> None:
-        self.output.terms = fulltext.terms(self.typed)
+    def filter_changed(self) -> None:
+        self.output.terms = search_terms.terms(self.filter_input)
+        # The search wraps around, so starting from the last line finds the first hit.
         self.output.cursor = max(0, len(self.output.rows) - 1)
         self.output.find(1)
         self.output.redraw()
@@ -65,16 +61,18 @@ class HookRunScreen(SessionActions):
         self.output.focus()
 
     def action_copy(self) -> None:
-        self.dash.copy(text.without_escapes(self._detail.output if self._detail else ""))
+        self.services.copy(text.without_escapes(self._detail.output if self._detail else ""))
 
 
-class PassesScreen(SessionActions):
+class PassesScreen(SessionPage):
+    """The runs that the feed folded into one row because they all passed."""
+
     HINTS = ("open", "transcript")
     heading = "Hooks that passed"
 
     def __init__(self, runs: list[HookRun]) -> None:
         super().__init__()
-        self.runs: Rows[HookRun] = Rows(lambda run, width: hooks.row(run, width, self.context), hooks.key, "sheet")
+        self.runs: Rows[HookRun] = Rows(lambda run, width: hooks.row(run, width, self.context), hooks.key, "detail")
         self._runs = runs
 
     def body(self) -> ComposeResult:
@@ -83,8 +81,9 @@ class PassesScreen(SessionActions):
     def redraw(self) -> None:
         self.runs.show(self._runs)
 
-    def selection(self) -> tuple[Session, int | None] | None:
-        return (run.session, run.item.id) if (run := self.runs.current) else None
+    def selection(self) -> Selection | None:
+        run = self.runs.current
+        return Selection(run.session, run.item.id) if run else None
 
     def on_rows_opened(self) -> None:
         if run := self.runs.current:

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from dashboard import text
-from dashboard.events import Session
-from dashboard.index.queries import Index, Scope
-from dashboard.reports import hook_detail, hook_health
-from dashboard.reports import hooks as hook_report
+from dashboard.model.scope import Scope
+from dashboard.reports import hook_health
 from dashboard.reports.hook_health import Health, HookWarning
 from dashboard.reports.hooks import BAD, HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, paragraph
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
+from dashboard.ui.screens.page import NO_MATCH, Selection
 from dashboard.ui.views import hooks
 
 Row = hooks.FeedRow | Health
-_RUNS = 20_000
+_MOST_RUNS = 20_000
+_FEED_TAB, _HEALTH_TAB, _WARNINGS_TAB = range(3)
+_NO_WARNINGS = "No loop, no turn that finished over a failure, and no untrusted hook."
 
 
 class HooksScreen(Browser[Row]):
@@ -37,36 +38,66 @@ class HooksScreen(Browser[Row]):
         self._previewed: object = None
 
     def subheading(self) -> Line:
-        return [("failures only" * self._only_failures, "warn")]
+        return [("failures only", "warn")] if self._only_failures else []
 
-    async def reload(self, index: Index) -> None:
-        self._runs = (await hook_report.fetch(index, Scope(limit=_RUNS))).at(self.dash.snapshot.moment)
+    async def reload(self) -> None:
+        records = await self.backend.hook_records(Scope(limit=_MOST_RUNS))
+        self._runs = records.at(self.services.snapshot.live)
         self._health = hook_health.health(self._runs)
-        self._warnings = hook_health.warnings(self._runs, self.dash.settings.loop_failures)
+        self._warnings = hook_health.warnings(self._runs, self.services.settings.loop_failures)
         self.redraw()
 
+    @property
+    def _is_filtered(self) -> bool:
+        return self._only_failures or bool(self.filter_input)
+
     def redraw(self) -> None:
-        snapshot, context = self.dash.snapshot, self.context
-        setup = [warning for warning in snapshot.warnings if warning.kind == "untrusted"]
-        rows: Sequence[Row]
-        if self.tab == 1:
-            rows = [h for h in self._health if text.has_all(f"{h.name} {h.event}", self.typed)]
-            rows = [h for h in rows if h.passed < h.runs] if self._only_failures else rows
-        else:
-            # The snapshot has the latest runs as of this second. The rest matter only to someone looking for one.
-            oldest = snapshot.hooks[-1].item.at if snapshot.hooks else 0
-            older = [run for run in self._runs if run.item.at < oldest] if self._only_failures or self.typed else []
-            runs = [run for run in snapshot.hooks + older if run.outcome in BAD or not self._only_failures]
-            feed = hooks.feed(runs, snapshot.live_warnings) if self.tab == 0 else [*setup, *self._warnings]
-            rows = [row for row in feed if not self.typed or text.has_all(hooks.words(row, context), self.typed)]
-        none = "No loop, no turn that finished over a failure, and no untrusted hook." if self.tab == 2 else hooks.EMPTY
-        self.list.show(rows, "Nothing matches." if self.typed or self._only_failures else none)
-        if self._previewed != self._occasion():
+        if self.tab == _FEED_TAB:
+            self._show_rows(self._feed_rows(), hooks.EMPTY_MESSAGE)
+        elif self.tab == _HEALTH_TAB:
+            self._show_rows(self._health_rows(), hooks.EMPTY_MESSAGE)
+        elif self.tab == _WARNINGS_TAB:
+            self._show_rows(self._warning_rows(), _NO_WARNINGS)
+
+    def _show_rows(self, rows: Sequence[Row], empty_message: str) -> None:
+        self.list.show(rows, NO_MATCH if self._is_filtered else empty_message)
+        if self._previewed != self._preview_key():
             self.update_preview()
 
-    def _occasion(self) -> object:
-        run = None if self.list.current is None else hooks.run_of(self.list.current)
-        return run and (run.item.id, run.outcome)
+    def _feed_rows(self) -> list[hooks.FeedRow]:
+        snapshot = self.services.snapshot
+        runs = snapshot.hooks
+        if self._is_filtered:  # The snapshot has only the latest runs, and a filter should find older ones too.
+            oldest = runs[-1].item.at if runs else 0
+            runs = runs + [run for run in self._runs if run.item.at < oldest]
+        if self._only_failures:
+            runs = [run for run in runs if run.outcome in BAD]
+        return self._matching(hooks.feed(runs, snapshot.live_warnings))
+
+    def _health_rows(self) -> list[Health]:
+        rows = [hook for hook in self._health if text.has_all(f"{hook.name} {hook.event}", self.filter_input)]
+        if self._only_failures:
+            rows = [hook for hook in rows if hook.passed < hook.runs]
+        return rows
+
+    def _warning_rows(self) -> list[hooks.FeedRow]:
+        untrusted = [warning for warning in self.services.snapshot.warnings if warning.kind == "untrusted"]
+        return self._matching([*untrusted, *self._warnings])
+
+    def _matching(self, rows: list[hooks.FeedRow]) -> list[hooks.FeedRow]:
+        if not self.filter_input:
+            return rows
+        context = self.context
+        return [row for row in rows if text.has_all(hooks.filter_text(row, context), self.filter_input)]
+
+    def _selected_run(self) -> HookRun | None:
+        row = self.list.current
+        return None if row is None else hooks.run_of(row)
+
+    def _preview_key(self) -> object:
+        """Changes when the preview must be loaded again: another run is selected, or this one has ended."""
+        run = self._selected_run()
+        return (run.item.id, run.outcome) if run else None
 
     def draw_row(self, row: Row, width: int) -> list[Line]:
         return hooks.row(row, width, self.context)
@@ -75,12 +106,13 @@ class HooksScreen(Browser[Row]):
         return hooks.key(row)
 
     def show_preview(self, row: Row) -> None:
-        run, self._previewed = hooks.run_of(row), self._occasion()
+        run = hooks.run_of(row)
+        self._previewed = self._preview_key()
 
-        async def show(index: Index) -> None:
+        async def show() -> None:
             if run:
-                detail = await hook_detail.load(index, run, self.dash.snapshot.moment)
-                self.preview.display_document(lambda width: hooks.whole(detail, width, self.context))
+                detail = await self.backend.hook_detail(run, self.services.snapshot.live)
+                self.preview.display_document(lambda width: hooks.preview(detail, width, self.context))
             elif isinstance(row, HookWarning):
                 self.preview.display_document(lambda width: paragraph(row.message, width))
 
@@ -89,9 +121,9 @@ class HooksScreen(Browser[Row]):
     def open_row(self, row: Row) -> None:
         self.app.push_screen(details.for_row(row.latest if isinstance(row, Health) else row))
 
-    def selection(self) -> tuple[Session, int | None] | None:
-        run = None if self.list.current is None else hooks.run_of(self.list.current)
-        return (run.session, run.item.id) if run else None
+    def selection(self) -> Selection | None:
+        run = self._selected_run()
+        return Selection(run.session, run.item.id) if run else None
 
     def action_only_failures(self) -> None:
         self._only_failures = not self._only_failures

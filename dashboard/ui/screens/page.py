@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -13,48 +13,70 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input
 
-from dashboard.events import Session
-from dashboard.index.queries import Index
-from dashboard.ui import bindings
-from dashboard.ui.bindings import bind
+from dashboard.backend import Backend
+from dashboard.model.session import Session
+from dashboard.ui import bindings, session_actions
+from dashboard.ui.bindings import Shortcut, bind
 from dashboard.ui.lines import Line, brief, joined, length, spread
+from dashboard.ui.services import AppServices, Work
 from dashboard.ui.views import header
 from dashboard.ui.views.context import Context
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import Rows
 
-if TYPE_CHECKING:
-    from dashboard.ui.app import Dashboard
-
 #: A report is loaded again at most once in this many times its own duration.
-_RELOAD_PATIENCE = 10
+_RELOAD_BACKOFF = 10
+NO_MATCH = "Nothing matches."
+
+
+class Selection(NamedTuple):
+    session: Session
+    #: The item to show in its transcript.
+    item_id: int | None = None
+
+
+class _HasServices(Protocol):
+    @property
+    def services(self) -> AppServices: ...
+
+
+def _hint(action: str, shortcut: Shortcut) -> Line:
+    on_click = f"@press('{action}')"
+    return [(shortcut.keys[0], f"accent {on_click}"), (f" {shortcut.label}", f"muted {on_click}")]
 
 
 class Page(Screen[Any]):
+    """The base of every full screen. A subclass gives `body`, and overrides `reload` and `redraw` to fill it."""
+
     AUTO_FOCUS = "Rows"
     BINDINGS = bind("back", "next_tab", "previous_tab")
     #: The actions named at the bottom, in order of importance.
     HINTS: ClassVar[tuple[str, ...]] = ()
     TABS: ClassVar[tuple[str, ...]] = ()
-    PROMPT = "filter"
+    FILTER_PLACEHOLDER = "filter"
     heading = ""
 
     def __init__(self) -> None:
         super().__init__()
         self.tab = 0
-        self.typed = ""
-        self._returns_to: Widget | None = None
+        #: What the user has typed as a filter or a search.
+        self.filter_input = ""
+        self._focused_before_filter: Widget | None = None
         self._hints: list[Line] = []
         self._loaded_revision = -1
         self._reload_after = 0.0
 
     @property
-    def dash(self) -> Dashboard:
-        return cast("Dashboard", self.app)
+    def services(self) -> AppServices:
+        return cast(_HasServices, self.app).services
+
+    @property
+    def backend(self) -> Backend:
+        return self.services.backend
 
     @property
     def context(self) -> Context:
-        return Context(self.dash.snapshot, self.dash.settings)
+        return Context(self.services.snapshot, self.services.settings)
 
     def compose(self) -> ComposeResult:
         yield Bar(self.header_line, "header")
@@ -64,24 +86,23 @@ class Page(Screen[Any]):
         yield Bar(self._footer_line, "footer")
 
     def body(self) -> ComposeResult:
+        """The widgets between the header and the key hints."""
         raise NotImplementedError
 
     def header_line(self, width: int) -> Line:
-        """Whoever needs the user stays in sight on every screen."""
-        waiting = header.waiting(self.dash.snapshot, brief_form=width < 70)
-        return spread(
-            [brief(self.heading, "accent bold"), ("  ", ""), *self.subheading()],
-            joined([*self.dash.flags(), waiting], "  "),
-            width,
-        )
+        """The heading, and how many agents need the user, so that no screen hides them."""
+        left = [brief(self.heading, "accent bold"), ("  ", ""), *self.subheading()]
+        waiting = header.waiting(self.services.snapshot, brief_form=width < 70)
+        return spread(left, joined([*self.services.header_flags(), waiting], "  "), width)
 
     def subheading(self) -> Line:
         return []
 
     def tab_line(self, width: int) -> Line:
-        return header.tabs([(name,) for name in self.TABS], [[] for _ in self.TABS], self.tab, width)
+        return header.tabs([header.Tab(name, name) for name in self.TABS], self.tab, width)
 
     def _footer_line(self, width: int) -> Line:
+        """As many hints as fit. The last one, which is help, always stays."""
         if not self._hints:
             return []
         *hints, last = self._hints
@@ -90,24 +111,21 @@ class Page(Screen[Any]):
         return joined([*hints, last], "  ")
 
     def refresh_hints(self) -> None:
+        """Name the keys that work now at the bottom of the screen."""
         active = bindings.active(self)
         if isinstance(self.focused, Input):
-            active = {action: entry for action, entry in active.items() if action not in ("filter", "search")}
-            active |= {"open": (["enter"], "accept")}
-        self._hints = [
-            [
-                (active[action][0][0], f"accent @press('{action}')"),
-                (f" {active[action][1]}", f"muted @press('{action}')"),
-            ]
-            for action in (*self.HINTS, "back", "help")
-            if action in active
-        ]
+            active.pop("filter", None)
+            active.pop("search", None)
+            active["open"] = Shortcut(["enter"], "accept")
+        self._hints = [_hint(action, active[action]) for action in (*self.HINTS, "back", "help") if action in active]
         self.redraw_bars()
 
     async def action_press(self, action: str) -> None:
         """Do what an action's key would."""
-        if entry := next((entry for entry in self.active_bindings.values() if entry.binding.id == action), None):
-            await self.app.run_action(action, entry.node)
+        for entry in self.active_bindings.values():
+            if entry.binding.id == action:
+                await self.app.run_action(action, entry.node)
+                return
 
     def redraw_bars(self) -> None:
         for bar in self.query(Bar):
@@ -122,31 +140,32 @@ class Page(Screen[Any]):
 
     def snapshot_changed(self) -> None:
         """Called each second and on every change, while this screen is on top."""
-        revision = self.dash.snapshot.revision
-        if revision != self._loaded_revision and time.monotonic() >= self._reload_after and self.dash.monitor.index:
-            self._loaded_revision, self._reload_after = revision, float("inf")
+        revision = self.services.snapshot.revision
+        is_due = revision != self._loaded_revision and time.monotonic() >= self._reload_after
+        if is_due and not self.services.snapshot.problem:
+            self._loaded_revision = revision
+            self._reload_after = float("inf")  # No other reload starts until this one has ended.
             self.load(self._timed_reload, "reload")
         self.redraw()
         self.redraw_bars()
 
-    async def _timed_reload(self, index: Index) -> None:
+    async def _timed_reload(self) -> None:
         began = time.monotonic()
         try:
-            await self.reload(index)
+            await self.reload()
         finally:
-            self._reload_after = began + (time.monotonic() - began) * _RELOAD_PATIENCE
+            self._reload_after = began + (time.monotonic() - began) * _RELOAD_BACKOFF
         self.redraw_bars()
 
-    async def reload(self, index: Index) -> None:
+    async def reload(self) -> None:
         """Fetch the screen's report, at the start and when the index has changed."""
 
     def redraw(self) -> None:
         """Show what depends on the snapshot, the tab or the filter."""
 
-    def load(self, work: Callable[[Index], Awaitable[None]], group: str) -> None:
+    def load(self, work: Work, group: str) -> None:
         """Run a query in the background, in place of any earlier one of its group."""
-        if index := self.dash.monitor.index:
-            self.dash.start(partial(work, index), self, group)
+        self.services.start(work, self, group)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return bool(self.TABS) or action not in ("next_tab", "previous_tab")
@@ -167,91 +186,92 @@ class Page(Screen[Any]):
 
     def action_filter(self) -> None:
         if not self.query(Input):
-            line = Input(self.typed, self.PROMPT, id="typed", compact=True, select_on_focus=False)
-            line.cursor_blink = False
-            self.mount(line, before="#footer")
-            self._returns_to = self.focused
+            field = Input(self.filter_input, self.FILTER_PLACEHOLDER, id="filter", compact=True, select_on_focus=False)
+            field.cursor_blink = False
+            self.mount(field, before="#footer")
+            self._focused_before_filter = self.focused
         self.set_focus(self.query_one(Input))
-        if self._returns_to:
-            self._returns_to.add_class("-driven")
+        if self._focused_before_filter:
+            self._focused_before_filter.add_class("-filtering")
 
     def action_search(self) -> None:
         self.action_filter()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if event.value != self.typed:
-            self.typed = event.value
-            self.typed_changed()
+        if event.value != self.filter_input:
+            self.filter_input = event.value
+            self.filter_changed()
             self.redraw_bars()
 
-    def typed_changed(self) -> None:
+    def filter_changed(self) -> None:
         self.redraw()
 
     def on_input_submitted(self) -> None:
         self._leave_input()
 
     def _leave_input(self) -> None:
-        self.query(Rows).remove_class("-driven")
-        self.set_focus(self._returns_to)
-        if not self.typed:
+        self.query(Rows).remove_class("-filtering")
+        self.set_focus(self._focused_before_filter)
+        if not self.filter_input:
             self.query(Input).remove()
 
     def on_key(self, event: events.Key) -> None:
-        """The arrows go on moving the list while its filter is typed."""
-        if (
-            isinstance(self.focused, Input)
-            and isinstance(rows := self._returns_to, Rows)
-            and event.key in ("up", "down")
-        ):
+        """Let the arrow keys move the list while its filter is being typed."""
+        rows = self._focused_before_filter
+        if not isinstance(self.focused, Input) or not isinstance(rows, Rows):
+            return
+        if event.key == "up":
             event.stop()
-            (rows.action_up if event.key == "up" else rows.action_down)()
+            rows.action_up()
+        elif event.key == "down":
+            event.stop()
+            rows.action_down()
 
     def action_back(self) -> None:
         if not self.query(Input):
             self.leave()
             return
-        self.typed = ""
+        self.filter_input = ""
         self._leave_input()
-        self.typed_changed()
+        self.filter_changed()
         self.redraw_bars()
 
     def leave(self) -> None:
+        """Called for the back key when there is no filter to clear."""
         self.dismiss()
 
 
-class SessionActions(Page):
-    """For a screen on which something selected belongs to a session."""
+class SessionPage(Page):
+    """A page whose selection belongs to a session, with the keys that act on that session."""
 
     BINDINGS = bind("transcript", "jump", "message", "copy_id", "copy_resume", "resume", "fork")
 
-    def selection(self) -> tuple[Session, int | None] | None:
-        """The session, and the item in its transcript."""
+    def selection(self) -> Selection | None:
+        """What the session keys act on now."""
         raise NotImplementedError
 
     def action_transcript(self) -> None:
-        if chosen := self.selection():
-            self.dash.open_transcript(*chosen)
+        if selected := self.selection():
+            self.services.open_transcript(selected.session, selected.item_id)
 
-    def _act(self, action: str) -> None:
-        from dashboard.ui import session_actions
-
-        if chosen := self.selection():
-            self.dash.start(lambda: session_actions.DEEDS[action](self.dash, chosen[0]))
+    def _start_on_selection(self, action: Callable[[AppServices, Session], Awaitable[None]]) -> None:
+        if selected := self.selection():
+            self.services.start(partial(action, self.services, selected.session))
 
     def action_jump(self) -> None:
-        self._act("jump")
+        self._start_on_selection(session_actions.jump)
 
     def action_message(self) -> None:
-        self._act("message")
+        self._start_on_selection(session_actions.message)
 
     def action_copy_id(self) -> None:
-        self._act("copy_id")
+        self._start_on_selection(session_actions.copy_id)
 
     def action_copy_resume(self) -> None:
-        self._act("copy_resume")
+        self._start_on_selection(session_actions.copy_resume)
 
     def action_resume(self) -> None:
-        self._act("resume")
+        self._start_on_selection(session_actions.resume)
 
     def action_fork(self) -> None:
-        self._act("fork")
+        self._start_on_selection(session_actions.fork)

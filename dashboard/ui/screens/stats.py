@@ -4,27 +4,28 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 
-from dashboard.index.queries import Index, Scope
-from dashboard.reports import stats
+from dashboard.model.scope import Scope
 from dashboard.ui.screens.page import Page
 from dashboard.ui.views.stats import document
 from dashboard.ui.widgets.pager import Pager
 
-_DAYS = (None, 30, 7)
+_DAYS_BY_TAB = {"All time": None, "30 days": 30, "7 days": 7}
 
 
 class StatsScreen(Page):
     HINTS = ("next_tab",)
-    TABS = ("All time", "30 days", "7 days")
+    TABS = tuple(_DAYS_BY_TAB)
     heading = "Statistics"
 
     def body(self) -> ComposeResult:
-        yield Pager("sheet")
+        yield Pager("detail")
 
-    async def reload(self, index: Index) -> None:
-        tab, days = self.tab, _DAYS[self.tab]
-        totals = await stats.load(index, Scope(since=self.dash.snapshot.now - days * 86_400 if days else 0))
-        if tab == self.tab:
+    async def reload(self) -> None:
+        tab = self.tab
+        days = _DAYS_BY_TAB[self.TABS[tab]]
+        since = self.services.snapshot.now - days * 86_400 if days else 0
+        totals = await self.backend.stats(Scope(since=since))
+        if tab == self.tab:  # The user may have changed the tab while this was loading.
             self.query_one(Pager).display_document(lambda width: document(totals, width), reset=False)
 
     def tab_changed(self) -> None:

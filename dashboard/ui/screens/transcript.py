@@ -1,29 +1,36 @@
-"""A session's timeline, and what its model was told."""
+"""A session's timeline, and the instructions that its model was given."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from dashboard.events import Item, Session
-from dashboard.index import fulltext
-from dashboard.index.queries import Index
-from dashboard.reports import bodies, instructions, search, timeline
-from dashboard.reports.bodies import Body
-from dashboard.reports.instructions import Told
+from dashboard import search_terms
+from dashboard.model.items import AnyItem, Body
+from dashboard.model.session import Session
+from dashboard.reports import instructions
+from dashboard.reports.instructions import InstructionRow
 from dashboard.reports.timeline import Entry, Timeline
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, highlight, plain
-from dashboard.ui.screens.page import SessionActions
+from dashboard.ui.screens.page import Selection, SessionPage
 from dashboard.ui.views import transcript
 from dashboard.ui.widgets.rows import Rows
 
-Row = Entry | Told
-_KEPT_ROWS = 400
+Row = Entry | InstructionRow
+_CACHED_ROWS = 400
+_TIMELINE_TAB, _INSTRUCTIONS_TAB = range(2)
 
 
-class TranscriptScreen(SessionActions):
+class _LoadedBody(NamedTuple):
+    #: Where the item's result was when the body was read. If that has changed, the body is out of date.
+    result_offset: int | None
+    body: Body
+
+
+class TranscriptScreen(SessionPage):
     BINDINGS = bind(
         "search",
         "fold",
@@ -37,128 +44,152 @@ class TranscriptScreen(SessionActions):
     )
     HINTS = ("open", "search", "next_hit", "next_turn", "next_failure", "next_tab", "resume", "copy")
     TABS = ("Timeline", "What the model was told")
-    PROMPT = "search this session"
+    FILTER_PLACEHOLDER = "search this session"
 
-    def __init__(self, session: Session, item_id: int | None = None, words: str = "") -> None:
+    def __init__(self, session: Session, item_id: int | None = None, search_text: str = "") -> None:
         super().__init__()
-        self.session, self.heading = session, session.project
-        self.rows: Rows[Row] = Rows(self._draw, lambda row: row.item.id, "sheet")
-        self._landing, self._terms = item_id, fulltext.terms(words)
+        self.session = session
+        self.heading = session.project
+        self.rows: Rows[Row] = Rows(self._draw, lambda row: row.item.id, "detail")
+        #: The item that the screen opens at.
+        self._target_item_id = item_id
+        self._terms = search_terms.terms(search_text)
         self._timeline: Timeline | None = None
-        self._told: list[Told] = []
+        self._instructions: list[InstructionRow] = []
         self._unfolded: set[int] = set()
-        self._bodies: dict[int, tuple[int | None, Body]] = {}
-        self._wanted: dict[int, Item] = {}
-        self._drawn: dict[object, list[Line]] = {}
-        self._places = [0, 0]
-        self._seeks_hit = False
+        self._bodies: dict[int, _LoadedBody] = {}
+        self._bodies_to_fetch: dict[int, AnyItem] = {}
+        self._line_cache: dict[object, list[Line]] = {}
+        self._cursor_by_tab = {_TIMELINE_TAB: 0, _INSTRUCTIONS_TAB: 0}
+        self._scrolls_to_hit_when_fetched = False
 
     def body(self) -> ComposeResult:
         yield self.rows
 
     def subheading(self) -> Line:
-        is_live = self.session.id in self.dash.snapshot.moment.alive
-        live: Line = [("● following " if self._is_following else "● live ", "good")] if is_live else []
-        return [*live, brief(self.session.title or self.session.short_id)]
+        title = brief(self.session.title or self.session.short_id)
+        if self.session.id not in self.services.snapshot.live.alive:
+            return [title]
+        return [("● following " if self._is_following else "● live ", "good"), title]
 
     @property
     def _is_following(self) -> bool:
-        return self.tab == 0 and self.rows.cursor >= len(self.rows.rows) - 1 and self.rows.at_end
+        return self.tab == _TIMELINE_TAB and self.rows.cursor >= len(self.rows.rows) - 1 and self.rows.at_end
 
-    async def reload(self, index: Index) -> None:
-        session = (await index.sessions_by_id([self.session.id])).get(self.session.id)
-        is_first, moment = self._timeline is None, self.dash.snapshot.moment
+    async def reload(self) -> None:
+        session = await self.backend.session(self.session.id)
+        live = self.services.snapshot.live
+        is_first = self._timeline is None
         if not is_first and session in (None, self.session):
             return
         self.session = session or self.session
-        loaded = await timeline.load(index, self.session, moment)
-        follows = self.session.id in moment.alive if is_first else self._is_following
-        self._timeline, self._told = loaded, instructions.parts(loaded)
+        loaded = await self.backend.timeline(self.session, live)
+        follows = self.session.id in live.alive if is_first else self._is_following
+        self._timeline = loaded
+        self._instructions = instructions.rows(loaded)
         self._show()
-        landing = (
-            next((n for n, entry in enumerate(loaded.entries) if entry.item.id == self._landing), None)
-            if is_first
-            else None
-        )
-        if landing is not None:
-            self._land(landing)
-        elif follows:
+        if is_first:
+            for position, entry in enumerate(loaded.entries):
+                if entry.item.id == self._target_item_id:
+                    self._reveal(position)
+                    return
+        if follows:
             self.rows.action_bottom()
 
-    def _land(self, position: int) -> None:
+    def _reveal(self, position: int) -> None:
+        """Move to a row, and unfold it if what the user came for may be inside."""
         entry = self.rows.rows[position]
         if self._terms or entry.item.kind in ("hook", "escalation", "compaction"):
             self._unfolded.add(entry.item.id)
         self.rows.redraw()
         self.rows.move_to(position, "upper")
-        self._seek_hit()
-        self._seeks_hit = bool(self._wanted)
+        self._scroll_to_hit()
+        self._scrolls_to_hit_when_fetched = bool(self._bodies_to_fetch)
 
-    def _seek_hit(self) -> None:
+    def _scroll_to_hit(self) -> None:
         self.rows.scroll_to_line(lambda line: any(role == "hit" for _, role in line))
 
     def _show(self) -> None:
-        if self._timeline:
-            none = ("Nothing has happened in this session.", "Its log does not record what the model was told.")
-            self.rows.show(self._told if self.tab else self._timeline.entries, none[self.tab])
+        if self._timeline is None:
+            return
+        if self.tab == _TIMELINE_TAB:
+            self.rows.show(self._timeline.entries, "Nothing has happened in this session.")
+        else:
+            self.rows.show(self._instructions, "Its log does not record what the model was told.")
 
     def action_tab(self, number: int) -> None:
-        self._places[self.tab] = self.rows.cursor
+        self._cursor_by_tab[self.tab] = self.rows.cursor
         super().action_tab(number)
 
     def tab_changed(self) -> None:
         self.rows.show([], reset=True)
         self._show()
-        self.rows.move_to(self._places[self.tab], "upper")
+        self.rows.move_to(self._cursor_by_tab[self.tab], "upper")
 
-    def _body(self, item: Item) -> Body | None:
+    def _body(self, item: AnyItem) -> Body | None:
         """A body that is not here yet is fetched after this frame."""
         known = self._bodies.get(item.id)
-        if known and known[0] == item.result_offset:
-            return known[1]
-        if item.id not in self._wanted:
-            self._wanted[item.id] = item
+        if known and known.result_offset == item.result_offset:
+            return known.body
+        if item.id not in self._bodies_to_fetch:
+            self._bodies_to_fetch[item.id] = item
             self.call_later(self.load, self._fetch_bodies, "bodies")
         return None
 
-    async def _fetch_bodies(self, index: Index) -> None:
-        items = list(self._wanted.values())
-        loaded = await bodies.load(index, items)
+    async def _fetch_bodies(self) -> None:
+        items = list(self._bodies_to_fetch.values())
+        loaded = await self.backend.bodies(items)
         follows = self._is_following
-        self._bodies = dict(list(self._bodies.items())[-_KEPT_ROWS:])
+        self._bodies = dict(list(self._bodies.items())[-_CACHED_ROWS:])
         for item in items:
-            self._bodies[item.id] = item.result_offset, loaded[item.id]
-            del self._wanted[item.id]
+            self._bodies[item.id] = _LoadedBody(item.result_offset, loaded[item.id])
+            del self._bodies_to_fetch[item.id]
         self._show()
-        if self._seeks_hit:
-            self._seeks_hit = False
+        if self._scrolls_to_hit_when_fetched:
+            self._scrolls_to_hit_when_fetched = False
             self.rows.move_to(self.rows.cursor, "upper")
-            self._seek_hit()
-        elif follows and self.session.id in self.dash.snapshot.moment.alive:
+            self._scroll_to_hit()
+        elif follows and self.session.id in self.services.snapshot.live.alive:
             self.rows.action_bottom()
 
     def _draw(self, row: Row, width: int) -> list[Line]:
-        item, unfolded = row.item, row.item.id in self._unfolded
-        if isinstance(row, Told):
-            largest = max(part.item.data.get("size", 0) for part in self._told)
-            return self._marked(transcript.told(row, self._body(item) if unfolded else None, width, largest))
-        body = self._body(item) if transcript.needs_body(row, unfolded=unfolded) else None
-        key = (item.id, width, unfolded, row.mark, row.outcome, item.duration_ms, body, *self._terms)
-        if key not in self._drawn or item.kind in ("turn", "escalation"):
-            self._drawn = self._drawn if len(self._drawn) < _KEPT_ROWS else {}
-            self._drawn[key] = self._marked(transcript.entry_lines(row, body, width, self.context, unfolded=unfolded))
-        return self._drawn[key]
+        unfolded = row.item.id in self._unfolded
+        if isinstance(row, InstructionRow):
+            return self._draw_instruction(row, width, unfolded=unfolded)
+        return self._draw_entry(row, width, unfolded=unfolded)
 
-    def _marked(self, lines: list[Line]) -> list[Line]:
-        return [highlight(line, search.spans(plain(line), self._terms)) for line in lines] if self._terms else lines
+    def _draw_instruction(self, row: InstructionRow, width: int, *, unfolded: bool) -> list[Line]:
+        largest = max(each.size for each in self._instructions)
+        body = self._body(row.item) if unfolded else None
+        return self._highlighted(transcript.instruction(row, body, width, largest))
+
+    def _draw_entry(self, entry: Entry, width: int, *, unfolded: bool) -> list[Line]:
+        item = entry.item
+        body = self._body(item) if transcript.needs_body(entry, unfolded=unfolded) else None
+        key = (item.id, width, unfolded, entry.mark, entry.outcome, item.duration_ms, body, *self._terms)
+        # Turns and escalations show things that are not in the key, so they are always drawn again.
+        if key not in self._line_cache or item.kind in ("turn", "escalation"):
+            if len(self._line_cache) >= _CACHED_ROWS:
+                self._line_cache = {}
+            lines = transcript.entry_lines(entry, body, width, self.context, unfolded=unfolded)
+            self._line_cache[key] = self._highlighted(lines)
+        return self._line_cache[key]
+
+    def _highlighted(self, lines: list[Line]) -> list[Line]:
+        if not self._terms:
+            return lines
+        return [highlight(line, search_terms.spans(plain(line), self._terms)) for line in lines]
 
     def on_rows_moved(self) -> None:
         self.redraw_bars()
 
     def on_rows_opened(self) -> None:
         row = self.rows.current
-        if row and row.item.kind == "subagent" and self._timeline and (child := self._timeline.child_of(row.item)):
-            self.dash.open_transcript(child, None)
+        child = None
+        if row and row.item.kind == "subagent" and self._timeline:
+            child = self._timeline.subagent_started_by(row.item)
+        if child:
+            self.services.open_transcript(child, None)
         else:
             self.action_fold()
 
@@ -168,54 +199,58 @@ class TranscriptScreen(SessionActions):
             self.rows.redraw()
             self.rows.move_to(self.rows.cursor)
 
-    def selection(self) -> tuple[Session, int | None]:
-        return self.session, None
+    def selection(self) -> Selection:
+        return Selection(self.session)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "transcript" and (bool(self._terms) or action not in ("next_hit", "previous_hit"))
+        if action in ("next_hit", "previous_hit"):
+            return bool(self._terms)
+        return action != "transcript"
 
     def action_copy(self) -> None:
-        async def copy(index: Index) -> None:
+        async def copy() -> None:
             if row := self.rows.current:
-                body = (await bodies.load(index, [row.item]))[row.item.id]
-                self.dash.copy(body.source or (body.output if row.item.kind == "hook" else row.item.text))
+                body = (await self.backend.bodies([row.item]))[row.item.id]
+                fallback = body.output if row.item.kind == "hook" else row.item.text
+                self.services.copy(body.source or fallback)
 
         self.load(copy, "copy")
 
-    def typed_changed(self) -> None:
-        self._terms = fulltext.terms(self.typed)
+    def filter_changed(self) -> None:
+        self._terms = search_terms.terms(self.filter_input)
         self.rows.redraw()
-        if self._terms and not ((row := self.rows.current) and self._is_hit(row)):
+        row = self.rows.current
+        if self._terms and row and not self._is_hit(row):
             self.rows.move_to_next(self._is_hit, 1)
 
     def _is_hit(self, row: Row) -> bool:
         """Any of the words will do, since they are highlighted one by one."""
-        words = search.fold(row.item.text) if row.item.kind != "script" else ""
-        return row.item.id == self._landing or any(search.fold(term) in words for term in self._terms)
+        words = search_terms.fold(row.item.text) if row.item.kind != "script" else ""
+        return row.item.id == self._target_item_id or any(search_terms.fold(term) in words for term in self._terms)
 
-    def _step(self, wanted: Callable[[Row], object], step: int, what: str) -> None:
+    def _go_to_next(self, wanted: Callable[[Row], object], step: int, what: str) -> None:
         if not self.rows.move_to_next(wanted, step):
-            self.dash.tell(f"This session has no {what}.")
+            self.services.show_message(f"This session has no {what}.")
         elif what == "match":
-            self._land(self.rows.cursor)
+            self._reveal(self.rows.cursor)
 
     def action_next_hit(self) -> None:
-        self._step(self._is_hit, 1, "match")
+        self._go_to_next(self._is_hit, 1, "match")
 
     def action_previous_hit(self) -> None:
-        self._step(self._is_hit, -1, "match")
+        self._go_to_next(self._is_hit, -1, "match")
 
     def action_next_failure(self) -> None:
-        self._step(_is_failure, 1, "failure")
+        self._go_to_next(_is_failure, 1, "failure")
 
     def action_previous_failure(self) -> None:
-        self._step(_is_failure, -1, "failure")
+        self._go_to_next(_is_failure, -1, "failure")
 
     def action_next_turn(self) -> None:
-        self._step(_is_turn, 1, "turn")
+        self._go_to_next(_is_turn, 1, "turn")
 
     def action_previous_turn(self) -> None:
-        self._step(_is_turn, -1, "turn")
+        self._go_to_next(_is_turn, -1, "turn")
 
 
 def _is_failure(row: Row) -> bool:

@@ -2,56 +2,60 @@
 
 from __future__ import annotations
 
-from dashboard.events import Item
 from dashboard.live.snapshot import Activity
+from dashboard.model.items import AnyItem, Message, Patch
 from dashboard.ui.lines import Line, brief, cell, spread
 from dashboard.ui.views.context import Context
 
-EMPTY = "Prompts, commands, edits and replies appear here as agents work."
+EMPTY_MESSAGE = "Prompts, commands, edits and replies appear here as agents work."
 _MARKS = {"prompt": ("❯", "accent"), "reply": ("•", "muted"), "question": ("?", "warn"), "subagent": ("└", "info")}
+_OUTCOME_ROLES = {"failed": "bad", "declined": "bad", "aborted": "warn", "background": "muted"}
+_PATCH_VERBS: dict[str | None, str] = {"completed": "edited ", None: "editing "}
 
 
-def words(entry: Activity, context: Context) -> str:
-    who = (
-        context.snapshot.label(entry.session) if entry.session else " ".join([entry.item.name, *entry.item.data["to"]])
-    )
-    return f"{who} {entry.item.kind} {entry.item.text}"
+def filter_text(entry: Activity, context: Context) -> str:
+    item = entry.item
+    names = [context.snapshot.label(entry.session)] if entry.session else [item.name, *recipients(item)]
+    return " ".join([*names, item.kind, item.text])
 
 
-def line_counts(patch: Item) -> Line:
-    if "added" not in patch.data:
+def recipients(item: AnyItem) -> list[str]:
+    return item.detail.recipients if isinstance(item.detail, Message) else []
+
+
+def line_counts(item: AnyItem) -> Line:
+    """How many lines an item added and removed, if it is a patch."""
+    patch = item.detail
+    if not isinstance(patch, Patch) or patch.from_han:
         return []
-    return [(f"+{patch.data['added']}", "good"), (f" -{patch.data['removed']}", "bad")]
+    return [(f"+{patch.added}", "good"), (f" -{patch.removed}", "bad")]
 
 
-def ending(item: Item) -> Line:
+def outcome_mark(item: AnyItem) -> Line:
     """How a call ended, unless it ended well."""
     if item.exit_code:
         return [(f"exit {item.exit_code}", "bad")]
-    roles = {"failed": "bad", "declined": "bad", "aborted": "warn", "background": "muted"}
-    return [(item.outcome, roles[item.outcome])] if item.outcome in roles else []
+    if item.outcome in _OUTCOME_ROLES:
+        return [(item.outcome, _OUTCOME_ROLES[item.outcome])]
+    return []
+
+
+def _hcom_message(item: AnyItem, width: int, context: Context) -> Line:
+    sender = cell(item.name, context.name_width(width), "info")
+    to = brief(", ".join(recipients(item)) or "all", "info")
+    return [*context.time_column(item.at, width), sender, (" → ", "info"), to, (" ", ""), brief(item.text)]
 
 
 def row(entry: Activity, width: int, context: Context) -> list[Line]:
-    item, when = entry.item, context.when(entry.item.at, width)
+    item = entry.item
     if entry.session is None:
-        sender = cell(item.name, context.name_width(width), "info")
-        return [
-            [
-                *when,
-                sender,
-                (" → ", "info"),
-                brief(", ".join(item.data["to"]) or "all", "info"),
-                (" ", ""),
-                brief(item.text),
-            ]
-        ]
-    glyph, role = _MARKS.get(item.kind, ("$", "muted"))
-    what: Line = [(f"{glyph} ", role), brief(item.text, "muted" if item.kind == "reply" else "")]
-    end = ending(item)
-    if item.kind == "patch":
-        what, end = (
-            [({"completed": "edited ", None: "editing "}.get(item.outcome, "edit "), "muted"), brief(item.text)],
-            end or line_counts(item),
-        )
-    return [spread([*when, context.who(entry.session, width), (" ", ""), *what], end, width)]
+        return [_hcom_message(item, width, context)]
+    left = [*context.time_column(item.at, width), context.name_cell(entry.session, width), (" ", "")]
+    right = outcome_mark(item)
+    if isinstance(item.detail, Patch):
+        left += [(_PATCH_VERBS.get(item.outcome, "edit "), "muted"), brief(item.text)]
+        right = right or line_counts(item)
+    else:
+        glyph, role = _MARKS.get(item.kind, ("$", "muted"))
+        left += [(f"{glyph} ", role), brief(item.text, "muted" if item.kind == "reply" else "")]
+    return [spread(left, right, width)]

@@ -8,25 +8,34 @@ from dashboard import units
 from dashboard.ui.lines import Line
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
+#: The width of the vertical axis, with its labels.
 AXIS = 6
 
 
+def _at_least_one(steps: int, value: float) -> int:
+    """A value above zero must not be rounded down to nothing."""
+    least = 1 if value > 0 else 0
+    return max(least, steps)
+
+
 def gauge(percent: float, role: str, cells: int = 5) -> Line:
-    filled = max(percent > 0, min(cells, round(percent * cells / 100)))
+    filled = _at_least_one(min(cells, round(percent * cells / 100)), percent)
     return [("▰" * filled, role), ("▱" * (cells - filled), "faint")]
 
 
 def bar(value: float, largest: float, width: int, role: str = "accent") -> Line:
-    filled = max(value > 0, round(width * value / largest)) if largest else 0
+    """A horizontal bar, which fills the width when the value is the largest."""
+    filled = _at_least_one(round(width * value / largest), value) if largest else 0
     return [("━" * filled, role), (" " * (width - filled), "")]
 
 
 def columns(values: Sequence[float], roles: Sequence[str], top: float, height: int) -> list[Line]:
     """One column for each value, beside an axis."""
-    levels = [max(value > 0, round(8 * height * value / top)) if top else 0 for value in values]
+    levels = [_at_least_one(round(8 * height * value / top), value) if top else 0 for value in values]
+    labels = {0: "0", height - 1: units.count(int(top))}
     chart = []
     for row in reversed(range(height)):
-        label = units.count(int(top)) if row == height - 1 else "0" if not row else ""
+        label = labels.get(row, "")
         cells: Line = [
             (_EIGHTHS[max(0, min(8, level - 8 * row))], role) for level, role in zip(levels, roles, strict=True)
         ]

@@ -7,110 +7,136 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from dashboard import units
-from dashboard.events import Item
-from dashboard.reports.compactions import Compaction, tally
+from dashboard.model.items import Compaction, Item
+from dashboard.reports.compactions import CompactionRow, in_words
 from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, paragraph, spread
 from dashboard.ui.views import charts
-from dashboard.ui.views.context import ROOMY, Context
+from dashboard.ui.views.context import Context, second_line
 
 if TYPE_CHECKING:
-    from dashboard.reports.compaction_detail import Held, Window
+    from dashboard.reports.compaction_detail import CompactionDetail, HeldEntry
 
-EMPTY = "No context has been compacted. When one is, what it dropped is shown here."
+EMPTY_MESSAGE = "No context has been compacted. When one is, what it dropped is shown here."
 _CHART_HEIGHT = 5
-_FATES = {True: ("✓ kept", "good"), False: ("✗ dropped", "bad"), None: ("? unknown", "muted")}
+#: How many compactions are listed on each side of the one that is shown.
+_CHAIN_NEIGHBOURS = 4
+_KEPT_LABELS = {True: ("✓ kept", "good"), False: ("✗ dropped", "bad"), None: ("? unknown", "muted")}
 _NOUNS = {"prompts": "prompt", "replies": "reply", "tool_calls": "call"}
 
 
-def sizes(item: Item) -> str:
-    return " → ".join(units.count(item.data[side]) or "?" for side in ("tokens_before", "tokens_after"))
+def token_change(compaction: Compaction) -> str:
+    """The context's size before and after a compaction."""
+    return " → ".join(units.count(size) or "?" for size in (compaction.tokens_before, compaction.tokens_after))
 
 
-def words(entry: Compaction, context: Context) -> str:
-    return f"{context.snapshot.label(entry.session)} {entry.item.data['trigger']} {entry.session.title}"
+def filter_text(entry: CompactionRow, context: Context) -> str:
+    return f"{context.snapshot.label(entry.session)} {entry.item.detail.trigger} {entry.session.title}"
 
 
-def row(entry: Compaction, width: int, context: Context) -> list[Line]:
+def row(entry: CompactionRow, width: int, context: Context) -> list[Line]:
     item = entry.item
-    start = [*context.when(item.at, width), ("↯ ", "info"), context.who(entry.session, width), (" ", "")]
-    start += [cell(item.data["trigger"], 7, "muted"), (sizes(item), "")]
-    dropped = tally(item.data.get("dropped"))
-    lost = brief(f"dropped {dropped}" * bool(dropped), "warn" if "prompt" in dropped else "muted")
+    start = [*context.time_column(item.at, width), ("↯ ", "info"), context.name_cell(entry.session, width), (" ", "")]
+    start += [cell(item.detail.trigger, 7, "muted"), (token_change(item.detail), "")]
+    dropped = in_words(item.detail.dropped)
+    note = brief(f"dropped {dropped}" if dropped else "", "warn" if "prompt" in dropped else "muted")
     if width >= 90 or not dropped:
-        return [[*start, ("  ", ""), lost]]
-    return [start, [(" " * (9 if width >= ROOMY else 2), ""), lost]]
+        return [[*start, ("  ", ""), note]]
+    return [start, second_line(note, width)]
 
 
-def chart(window: Window, width: int) -> list[Line]:
-    """Time runs left to right. Each column is the fullest that the context was in its stretch."""
-    points, room = sorted(window.fill, key=lambda point: point[0]), width - charts.AXIS
-    if len(points) < 2 or room < 8 or points[-1][0] <= points[0][0]:
+def _peaks(times: list[float], sizes: list[int], step: float, columns: int) -> list[int]:
+    """The largest size in each stretch of time. A stretch with no point repeats the point before it."""
+    edges = [bisect_right(times, times[0] + step * column) for column in range(1, columns)]
+    peaks = []
+    for start, end in pairwise([0, *edges, len(times)]):
+        stretch = sizes[start:end]
+        peaks.append(max(stretch) if stretch else sizes[end - 1])
+    return peaks
+
+
+def _chart(detail: CompactionDetail, width: int) -> list[Line]:
+    """The context's size over time, with each compaction marked on the axis."""
+    points = sorted(detail.fill, key=lambda point: point.at)
+    times = [point.at for point in points]
+    columns = width - charts.AXIS
+    if len(times) < 2 or columns < 8 or times[-1] <= times[0]:
         return []
-    times, start, step = [at for at, _ in points], points[0][0], (points[-1][0] - points[0][0]) / room
-    edges = [0, *(bisect_right(times, start + step * (column + 1)) for column in range(room - 1)), len(points)]
-    values = [max(size for _, size in points[max(0, min(a, b - 1)) : max(b, 1)]) for a, b in pairwise(edges)]
-    marks = {min(room - 1, max(0, int((item.at - start) / step))): item for item in window.chain}
-    marks[min(room - 1, max(0, int((window.compaction.item.at - start) / step)))] = window.compaction.item
-    roles = ["warn" if column in marks else "accent" for column in range(room)]
-    under: Line = [
-        ("▲", "warn bold")
-        if marks.get(column) is window.compaction.item
-        else ("↯", "info")
-        if column in marks
-        else ("─", "faint")
-        for column in range(room)
+    step = (times[-1] - times[0]) / columns
+
+    def column_of(item: Item[Compaction]) -> int:
+        return min(columns - 1, max(0, int((item.at - times[0]) / step)))
+
+    axis: Line = [("─", "faint")] * columns
+    roles = ["accent"] * columns
+    for item in (*detail.chain, detail.compaction.item):
+        axis[column_of(item)] = ("↯", "info")
+        roles[column_of(item)] = "warn"
+    axis[column_of(detail.compaction.item)] = ("▲", "warn bold")
+
+    peaks = _peaks(times, [point.tokens for point in points], step, columns)
+    top = max(detail.compaction.session.context.size or 0, *peaks)
+    margin = (" " * (charts.AXIS - 1), "")
+    first, last = (units.local(at, "%b %d %H:%M:%S") for at in (times[0], times[-1]))
+    return [
+        *charts.columns(peaks, roles, top, _CHART_HEIGHT),
+        [margin, ("└", "faint"), *axis],
+        spread([margin, (" ", ""), (first, "muted")], [(last, "muted")], width),
     ]
-    first, last = ([(units.local(at, "%b %d %H:%M:%S"), "muted")] for at in (start, times[-1]))
-    margin: Line = [(" " * (charts.AXIS - 1), "")]
-    top = max(window.compaction.session.context_window or 0, *values)
-    plot = charts.columns(values, roles, top, _CHART_HEIGHT)
-    return [*plot, [*margin, ("└", "faint"), *under], spread([*margin, (" ", ""), *first], [*last], width)]
 
 
-def overview(window: Window, width: int, context: Context) -> list[Line]:
-    entry, item = window.compaction, window.compaction.item
-    is_known = "kept" in item.data
+def _chain(detail: CompactionDetail, width: int, context: Context) -> list[Line]:
+    """The session's compactions around this one."""
+    lines: list[Line] = []
+    own_position = 0
+    for position, item in enumerate(detail.chain):
+        mark = ("↯ ", "info")
+        if item.id == detail.compaction.item.id:
+            mark = ("▲ ", "warn bold")
+            own_position = position
+        numbers = cell(f"{position + 1} → {position + 2}", 9)
+        trigger = cell(item.detail.trigger, 7, "muted")
+        lines.append([mark, numbers, *context.time_column(item.at, width), trigger, (token_change(item.detail), "")])
+    nearby = lines[max(0, own_position - _CHAIN_NEIGHBOURS) : own_position + _CHAIN_NEIGHBOURS + 1]
+    return [*heading(f"Chain of {len(lines) + 1} windows"), *nearby]
+
+
+def _summary(item: Item[Compaction], width: int) -> list[Line]:
+    if item.text:
+        return paragraph(item.text, width)
+    if item.detail.encrypted:
+        return paragraph("The summary is encrypted: only the model's vendor can read it.", width, "muted")
+    return paragraph("It has no summary.", width, "muted")
+
+
+def overview(detail: CompactionDetail, width: int, context: Context) -> list[Line]:
+    """One compaction in full: the chart, what it kept and dropped, its neighbours and its summary."""
+    entry, item = detail.compaction, detail.compaction.item
+    is_known = item.detail.kept is not None
     pairs = [
-        ("trigger", item.data["trigger"] or "the log does not say"),
-        ("tokens", sizes(item)),
+        ("trigger", item.detail.trigger or "the log does not say"),
+        ("tokens", token_change(item.detail)),
         ("took", units.duration(item.duration_ms)),
-        ("kept", tally(window.counts(kept=True)) if is_known else "this Codex did not record it"),
-        ("dropped", tally(window.counts(kept=False)) if is_known else None),
+        ("kept", in_words(detail.contents(kept=True)) if is_known else "the log does not say"),
+        ("dropped", in_words(detail.contents(kept=False)) if is_known else None),
     ]
-    chain: list[Line] = [
-        [
-            ("▲ " if link.id == item.id else "↯ ", "warn bold" if link.id == item.id else "info"),
-            cell(f"{number} → {number + 1}", 9),
-            *context.when(link.at, width),
-            cell(link.data["trigger"], 7, "muted"),
-            (sizes(link), ""),
-        ]
-        for number, link in enumerate(window.chain, 1)
-    ]
-    place = next((number for number, link in enumerate(window.chain) if link.id == item.id), 0)
-    hidden = (
-        "The summary is encrypted: only the model's vendor can read it."
-        if item.data["encrypted"]
-        else "It has no summary."
-    )
     return [
         [brief(context.snapshot.label(entry.session), "bold"), ("  ", ""), brief(entry.session.title, "muted")],
-        *chart(window, width),
+        *_chart(detail, width),
         BLANK,
         *facts(pairs, width),
-        *heading(f"Chain of {len(chain) + 1} windows"),
-        *chain[max(0, place - 4) : place + 5],
+        *_chain(detail, width, context),
         *heading("Summary"),
-        *(paragraph(item.text, width) if item.text else paragraph(hidden, width, "muted")),
+        *_summary(item, width),
     ]
 
 
-def held(entry: Held, width: int) -> list[Line]:
-    word, role = _FATES[entry.kept]
+def held_row(entry: HeldEntry, width: int) -> list[Line]:
+    """Something that was in the context window, and whether it was kept. A dropped prompt is shown at more length."""
+    word, role = _KEPT_LABELS[entry.kept]
     noun = "edit" if entry.item and entry.item.kind == "patch" else _NOUNS[entry.group]
-    is_loss = entry.group == "prompts" and entry.kept is False
-    start: Line = [cell(word, 10, role if is_loss or entry.kept else "muted"), cell(noun, 7, "muted")]
-    if is_loss:
+    is_dropped_prompt = entry.group == "prompts" and entry.kept is False
+    start: Line = [cell(word, 10, role if is_dropped_prompt or entry.kept else "muted"), cell(noun, 7, "muted")]
+    if is_dropped_prompt:
         return paragraph(entry.text[:600], width, "bold", start)[:4]
     carried: Line = [("carried over", "faint")] if entry.carried_over and width >= 56 else []
     return [spread([*start, brief(entry.text, "" if entry.kept else "muted")], carried, width)]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dashboard import units
-from dashboard.events import Session
 from dashboard.live.snapshot import Snapshot
+from dashboard.model.session import Session
 from dashboard.settings import Settings
 from dashboard.ui.lines import Line, Span, cell
 
@@ -22,13 +22,30 @@ class Context(NamedTuple):
     def now(self) -> float:
         return self.snapshot.now
 
-    def when(self, at: float, width: int) -> Line:
-        roomy = width >= ROOMY
-        return [cell(units.clock(at, self.now, seconds=roomy) if at else "", 8 if roomy else 5, "muted"), (" ", "")]
+    def time_column(self, at: float, width: int) -> Line:
+        """The time that starts a row, with seconds if there is room."""
+        is_roomy = width >= ROOMY
+        clock = units.clock(at, self.now, seconds=is_roomy) if at else ""
+        return [cell(clock, 8 if is_roomy else 5, "muted"), (" ", "")]
 
     @staticmethod
     def name_width(width: int) -> int:
-        return 13 if width >= ROOMY else 12 if width >= 56 else 9 if width >= 46 else 7
+        """How much of a row of this width the session's name gets."""
+        if width >= ROOMY:
+            return 13
+        if width >= 56:
+            return 12
+        return 9 if width >= 46 else 7
 
-    def who(self, session: Session, width: int) -> Span:
+    def name_cell(self, session: Session, width: int) -> Span:
         return cell(self.snapshot.label(session), self.name_width(width))
+
+    def full_name(self, session: Session) -> str:
+        """A session's name and title."""
+        return f"{self.snapshot.label(session)} · {session.title or session.short_id}"
+
+
+def second_line(note: Span, width: int) -> Line:
+    """A note under a row, indented past the time column if there is room."""
+    indent = 9 if width >= ROOMY else 2
+    return [(" " * indent, ""), note]

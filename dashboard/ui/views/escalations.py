@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dashboard import text, units
-from dashboard.events import Session
+from dashboard.model.session import Session
 from dashboard.reports import escalations
-from dashboard.reports.escalations import UNLOGGED, Escalation
-from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, paragraph, spread
+from dashboard.reports.escalations import UNLOGGED, EscalationRow
+from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread
 from dashboard.ui.views import charts
-from dashboard.ui.views.context import ROOMY, Context
+from dashboard.ui.views.context import ROOMY, Context, second_line
 
 if TYPE_CHECKING:
     from dashboard.reports.rules import RuleUse, Suggestion
@@ -27,8 +27,11 @@ OUTCOMES = {
     "abandoned": ("·", "muted"),
     "unconfirmed": ("?", "muted"),
 }
-EMPTY = "No agent has asked to leave its sandbox. Requests appear here with their outcome."
+EMPTY_MESSAGE = "No agent has asked to leave its sandbox. Requests appear here with their outcome."
 _DECIDERS = {"user": "you", "rule": "rule", "policy": "policy", "auto_review": "review", "hook": "hook"}
+_LONG_DECIDERS = {"user": "you", "auto_review": "the auto-reviewer"}
+_DECIDED = ("allowed", "denied")
+_MOST_MATCHES = 200
 _DECISION_ROLES = {"allow": "good", "prompt": "warn", "forbidden": "bad"}
 _MEANINGS = {
     "aborted": "cut short; the log cannot say whether before or after approval",
@@ -37,137 +40,168 @@ _MEANINGS = {
 }
 
 
-def key(row: Escalation) -> tuple[int, str]:
+def key(row: EscalationRow) -> tuple[int, str]:
     return row.item.id, row.session.id
 
 
-def words(row: Escalation, context: Context) -> str:
-    return (
-        f"{context.snapshot.label(row.session)} {row.outcome} {row.item.text} {row.item.data.get('justification', '')}"
-    )
+def filter_text(row: EscalationRow, context: Context) -> str:
+    justification = row.item.detail.justification or ""
+    return f"{context.snapshot.label(row.session)} {row.outcome} {row.item.text} {justification}"
 
 
-def note(row: Escalation) -> str:
+def decision_note(row: EscalationRow) -> str:
+    """A word or two on who decided, or is deciding."""
     if row.outcome == "pending":
-        return "in review" if row.item.data.get("auto_review") else ""
-    return "rule saved" if row.item.data.get("saved_rule") else _DECIDERS.get(row.decided_by or "", "")
+        return "in review" if row.item.detail.auto_review else ""
+    if row.item.detail.saved_rule:
+        return "rule saved"
+    return _DECIDERS.get(row.decided_by or "", "")
 
 
-def row(entry: Escalation, width: int, context: Context) -> list[Line]:
-    (glyph, role), item = OUTCOMES[entry.outcome], entry.item
-    is_pending = entry.outcome == "pending"
-    waited = units.timer(context.now - item.at) if is_pending else units.duration(entry.wait_ms) * (width >= 76)
-    command = brief(item.data.get("host") or item.text, "muted" if role == "muted" else "")
-    start = [*context.when(item.at, width), (f"{glyph} ", role)]
+def _wait(entry: EscalationRow, width: int, context: Context) -> str:
+    if entry.outcome == "pending":
+        return units.timer(context.now - entry.item.at)
+    return units.duration(entry.wait_ms) if width >= 76 else ""
+
+
+def _explanation(entry: EscalationRow) -> str | None:
+    if entry.outcome == "pending":
+        return entry.item.detail.justification
+    return entry.reason if entry.outcome == "denied" else None
+
+
+def row(entry: EscalationRow, width: int, context: Context) -> list[Line]:
+    item = entry.item
+    glyph, role = OUTCOMES[entry.outcome]
+    command = brief(item.detail.host or item.text, "muted" if role == "muted" else "")
+    left = [*context.time_column(item.at, width), (f"{glyph} ", role)]
+    right: Line = [(entry.outcome, role)]
     if width >= ROOMY:
-        end: Line = [(f"{note(entry)} {waited}".strip(), "muted")]
-        first = spread(
-            [*start, cell(entry.outcome, 9, role), (" ", ""), context.who(entry.session, width), (" ", ""), command],
-            end,
-            width,
-        )
-    else:
-        first = spread([*start, context.who(entry.session, width), (" ", ""), command], [(entry.outcome, role)], width)
-    why = item.data.get("justification") if is_pending else entry.reason if entry.outcome == "denied" else None
-    return [first, [(" " * (9 if width >= ROOMY else 2), ""), brief(why, "muted")]] if why else [first]
+        left += [cell(entry.outcome, 9, role), (" ", "")]
+        right = [(f"{decision_note(entry)} {_wait(entry, width, context)}".strip(), "muted")]
+    left += [context.name_cell(entry.session, width), (" ", ""), command]
+    drawn = [spread(left, right, width)]
+    if explanation := _explanation(entry):
+        drawn.append(second_line(brief(explanation, "muted"), width))
+    return drawn
 
 
-def detail(entry: Escalation, width: int, context: Context) -> list[Line]:
-    (glyph, role), item, data = OUTCOMES[entry.outcome], entry.item, entry.item.data
-    decider = {"user": "you", "auto_review": "the auto-reviewer"}.get(entry.decided_by or "", entry.decided_by)
-    if data.get("inferred") and entry.decided_by == "user":
-        decider = "you, going by how long Codex held it"
-    failure = data.get("after_failure")
+def _decider(entry: EscalationRow) -> str | None:
+    if entry.decided_by == "user" and entry.item.detail.inferred:
+        return "you, going by how long it was held"
+    if entry.decided_by:
+        return _LONG_DECIDERS.get(entry.decided_by, entry.decided_by)
+    return "the log does not say" if entry.outcome in _DECIDED else None
+
+
+def _meaning(entry: EscalationRow) -> str | None:
+    if entry.item.id == UNLOGGED:
+        return "seen live; the log has no record of this prompt"
+    return _MEANINGS.get(entry.outcome)
+
+
+def _earlier_failure(entry: EscalationRow) -> str | None:
+    failure = entry.item.detail.after_failure
+    if not failure:
+        return None
+    return f"{failure.command}\n{failure.line}"
+
+
+def detail(entry: EscalationRow, width: int, context: Context) -> list[Line]:
+    item, asked = entry.item, entry.item.detail
+    glyph, role = OUTCOMES[entry.outcome]
     pairs = [
-        ("why", data.get("justification")),
-        ("asks for", data.get("permissions") or data.get("host")),
-        (
-            "meaning",
-            "seen live; the log has no record of this prompt" if item.id == UNLOGGED else _MEANINGS.get(entry.outcome),
-        ),
-        ("decided by", decider or ("the log does not say" if entry.outcome in ("allowed", "denied") else None)),
+        ("why", asked.justification),
+        ("asks for", asked.permissions or asked.host),
+        ("meaning", _meaning(entry)),
+        ("decided by", _decider(entry)),
         ("risk", entry.risk),
         ("reason", entry.reason),
         ("waited", units.duration(entry.wait_ms)),
         ("exit code", None if item.exit_code is None else str(item.exit_code)),
-        ("rule saved", shlex.join(data.get("saved_rule", ()))),
-        ("proposed", shlex.join(data.get("prefix_rule", ())) if not data.get("saved_rule") else None),
-        ("after", failure and f"{failure[0]}\n{failure[1]}"),
-        ("session", f"{context.snapshot.label(entry.session)} · {entry.session.title or entry.session.short_id}"),
+        ("rule saved", shlex.join(asked.saved_rule or ())),
+        ("proposed", shlex.join(asked.prefix_rule or ()) if not asked.saved_rule else None),
+        ("after", _earlier_failure(entry)),
+        ("session", context.full_name(entry.session)),
         ("when", units.local(item.at)),
     ]
-    first: Line = [(f"{glyph} {entry.outcome}", role), (f"  {data['kind']}", "muted")]
+    first: Line = [(f"{glyph} {entry.outcome}", role), (f"  {asked.kind}", "muted")]
     return [first, *paragraph(item.text, width, "bold"), BLANK, *facts(pairs, width)]
 
 
-def totals(rows: list[Escalation], width: int) -> list[Line]:
+def totals(rows: list[EscalationRow], width: int) -> list[Line]:
+    """How many escalations had each outcome, and how long agents waited for them."""
     waits = escalations.waits(rows)
-    counted = [(sum(row.outcome == outcome for row in rows), outcome) for outcome in OUTCOMES]
-    longest = waits.longest
+    counts = Counter[str](row.outcome for row in rows)
+    outcomes = [f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES if counts[outcome]]
     pairs = [
-        ("requests", ", ".join(f"{count:,} {outcome}" for count, outcome in counted if count) or "none"),
+        ("requests", ", ".join(outcomes) or "none"),
         ("waited on you", f"{units.duration(waits.on_user_ms)} over {units.plural(waits.by_user, 'request')}"),
-        (
-            "decider unknown",
-            f"{units.duration(waits.unattributed_ms)} more over {waits.unattributed:,}" * bool(waits.unattributed),
-        ),
-        ("longest wait", longest and f"{units.duration(longest.wait_ms)} for {longest.item.text[:80]}"),
     ]
+    if waits.unattributed:
+        pairs.append(("decider unknown", f"{units.duration(waits.unattributed_ms)} more over {waits.unattributed:,}"))
+    if longest := waits.longest:
+        pairs.append(("longest wait", f"{units.duration(longest.wait_ms)} for {longest.item.text[:80]}"))
     return facts(pairs, width)
 
 
-def deciders(rows: list[Escalation], width: int) -> list[Line]:
-    counted = Counter(
-        _DECIDERS.get(row.decided_by or "", "unknown") for row in rows if row.outcome in ("allowed", "denied")
-    )
+def deciders(rows: list[EscalationRow], width: int) -> list[Line]:
+    """A chart of who allowed or denied these escalations."""
+    counted = Counter(_DECIDERS.get(row.decided_by or "", "unknown") for row in rows if row.outcome in _DECIDED)
     most = max(counted.values(), default=0)
     bars: list[Line] = [
         [cell(who, 8), *charts.bar(count, most, max(1, width - 15)), cell(f"{count:,}", 7, "muted", right=True)]
         for who, count in counted.most_common()
     ]
-    return [*heading("Who decided")[1:], *bars]
+    return [heading_line("Who decided"), *bars]
 
 
 def suggestion(entry: Suggestion, width: int) -> list[Line]:
+    """The row for a rule that would have spared the user these approvals."""
     count = f"approved {len(entry.approvals)}× · {units.duration(entry.waited_ms)}"
     first = spread([("+ ", "good"), brief(shlex.join(entry.prefix), "bold")], [(count, "muted")], width)
     return [first, *paragraph(entry.line, width, "info", [("  ", "")])]
 
 
 def unsandboxed(session: Session, width: int, context: Context) -> list[Line]:
+    """The row for a session that ran without a sandbox."""
     start = [
-        *context.when(session.last_activity_at or 0, width),
+        *context.time_column(session.last_activity_at or 0, width),
         ("⚠ ", "warn"),
-        context.who(session, width),
+        context.name_cell(session, width),
         (" ", ""),
     ]
     return [spread([*start, brief(session.title, "muted")], [("no sandbox", "warn")], width)]
 
 
 def rule(use: RuleUse, width: int) -> list[Line]:
+    """The row for a rule, with any warnings that it allows too much."""
     found = use.rule
-    shown = " ".join(token if isinstance(token, str) else "{" + "|".join(token) + "}" for token in found.pattern)
-    start: Line = [cell(found.decision, 10, _DECISION_ROLES[found.decision]), brief(shown, "bold")]
-    end = f"{Path(found.file).name}:{found.line} · " * (width >= ROOMY) + units.plural(
-        len(use.matches), "match", "matches"
-    )
-    warned = (line for warning in use.warnings for line in paragraph(warning, width, "warn", [("  ⚠ ", "warn")]))
-    return [spread(start, [brief(end, "muted")], width), *warned]
+    pattern = " ".join(token if isinstance(token, str) else "{" + "|".join(token) + "}" for token in found.pattern)
+    left = [cell(found.decision, 10, _DECISION_ROLES[found.decision]), brief(pattern, "bold")]
+    note = units.plural(len(use.matches), "match", "matches")
+    if width >= ROOMY:
+        note = f"{Path(found.file).name}:{found.line} · {note}"
+    drawn = [spread(left, [brief(note, "muted")], width)]
+    for warning in use.warnings:
+        drawn += paragraph(warning, width, "warn", [("  ⚠ ", "warn")])
+    return drawn
 
 
 def rule_detail(use: RuleUse, width: int, context: Context) -> list[Line]:
-    found, saver = use.rule, use.saved_in
+    found, session = use.rule, use.saved_in
     pairs = [
         ("pattern", json.dumps(found.pattern, ensure_ascii=False)),
-        ("decision", found.decision + ", which runs it with no sandbox" * (found.decision == "allow")),
+        ("decision", "allow, which runs it with no sandbox" if found.decision == "allow" else found.decision),
         ("why", found.justification),
         ("file", f"{text.from_home(found.file)}, line {found.line}"),
-        ("saved in", saver and f"{saver.project} · {saver.title or ''} · {saver.short_id}"),
+        ("saved in", f"{session.project} · {session.title or ''} · {session.short_id}" if session else None),
         ("too open", "\n".join(use.warnings)),
     ]
     return [*facts(pairs, width), *matches(use.matches, width, context)]
 
 
-def matches(rows: list[Escalation], width: int, context: Context) -> list[Line]:
-    listed = (line for entry in rows[:200] for line in row(entry, width, context))
+def matches(rows: list[EscalationRow], width: int, context: Context) -> list[Line]:
+    """The escalations that a rule covers, under a heading."""
+    listed = (line for entry in rows[:_MOST_MATCHES] for line in row(entry, width, context))
     return [*heading(units.plural(len(rows), "recorded request")), *listed]

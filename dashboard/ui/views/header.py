@@ -3,72 +3,146 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dashboard import units
-from dashboard.live import agents
 from dashboard.live.snapshot import Snapshot
-from dashboard.ui.lines import Line, joined, length, spread
+from dashboard.model import groups
+from dashboard.ui.lines import BLANK, Line, joined, length, spread
 from dashboard.ui.views.charts import gauge
 
-_ROLES = {"needs you": "warn bold", "failed": "bad", "working": "good", "idle": "muted", "unknown": "muted"}
+_ROLES: dict[groups.Group, str] = {
+    "needs you": "warn bold",
+    "failed": "bad",
+    "working": "good",
+    "idle": "muted",
+    "unknown": "muted",
+}
+
+
+class Tab(NamedTuple):
+    name: str
+    short_name: str
+    badge: Line = BLANK
+
+
+class _Figure(NamedTuple):
+    """A count or a rate limit in the header, in full and shortened."""
+
+    full: Line
+    short: Line
 
 
 def board(snapshot: Snapshot, flags: list[Line], width: int) -> Line:
-    """As much as fits. The counts are the last to go."""
-    tally = agents.tally(snapshot.agents)
-    counts = [(agents.GLYPHS[group], tally[group], group, role) for group, role in _ROLES.items() if tally[group]]
-    if failing := len(snapshot.failing):
-        counts.append(("✗", failing, "hook failing" if failing == 1 else "hooks failing", "bad"))
-
-    def left(*, named: bool, words: int) -> Line:
-        parts: list[Line] = [[("codexdash", "accent bold")]] if named or not counts else []
-        parts += [
-            [(f"{glyph} {count}" + (f" {word}" if place < words else " hook" * word.startswith("hook")), role)]
-            for place, (glyph, count, word, role) in enumerate(counts)
-        ]
-        return joined([*parts, [("none running", "muted")] if named and not counts and snapshot.complete else []], "  ")
-
-    limits = _limits(snapshot)
-    short = [[*line[:1], *line[-1:]] for line in limits]
-    layouts = [(True, 9, limits), (True, 9, short), (False, 9, short), (False, 1, short), (False, 1, short[:1])]
-    for named, words, shown in [*layouts, (False, 1, []), (False, 0, [])]:
-        start, end = left(named=named, words=words), joined([*flags, *shown], "  ")
-        if length(start) + length(end) + 2 <= width:
+    """The board's header, in the fullest layout that fits. The counts are the last to go."""
+    for left_parts, limits in _layouts(snapshot):
+        left = joined(left_parts, "  ")
+        right = joined([*flags, *limits], "  ")
+        if length(left) + length(right) + 2 <= width:
             break
-    return spread(start, end if length(start) + length(end) < width else joined(flags[:1]), width)
+    if length(left) + length(right) >= width:
+        right = joined(flags[:1])
+    return spread(left, right, width)
+
+
+def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
+    """What to put on the left, and which rate limits on the right, from the widest choice to the narrowest."""
+    name: Line = [("codexdash", "accent bold")]
+    counts = _counts(snapshot)
+    full = [count.full for count in counts]
+    short = [count.short for count in counts]
+    with_name = [name, *full]
+    if not counts:
+        full = short = [name]
+        if snapshot.complete:
+            with_name.append([("none running", "muted")])
+    first_in_full = full[:1] + short[1:]
+    limits = _rate_limits(snapshot)
+    short_limits = [limit.short for limit in limits]
+    return [
+        (with_name, [limit.full for limit in limits]),
+        (with_name, short_limits),
+        (full, short_limits),
+        (first_in_full, short_limits),
+        (first_in_full, short_limits[:1]),
+        (first_in_full, []),
+        (short, []),
+    ]
+
+
+def _counts(snapshot: Snapshot) -> list[_Figure]:
+    tally = groups.tally(snapshot.agents)
+    counts = []
+    for group, role in _ROLES.items():
+        if tally[group]:
+            number = f"{groups.GLYPHS[group]} {tally[group]}"
+            counts.append(_Figure(full=[(f"{number} {group}", role)], short=[(number, role)]))
+    if failing := len(snapshot.failing):
+        noun = "hook" if failing == 1 else "hooks"
+        counts.append(_Figure(full=[(f"✗ {failing} {noun} failing", "bad")], short=[(f"✗ {failing} hook", "bad")]))
+    return counts
+
+
+def _rate_limits(snapshot: Snapshot) -> list[_Figure]:
+    limits = []
+    for limit in snapshot.limits:
+        if not limit.holds_at(snapshot.now):
+            continue
+        used = limit.used_percent
+        role = _usage_role(used)
+        name = (f"{units.window(limit.window_minutes)} ", "muted")
+        percent = (f"{used:.0f}%", role)
+        limits.append(_Figure(full=[name, *gauge(used, role), (" ", ""), percent], short=[name, percent]))
+    return limits
+
+
+def _usage_role(percent: float) -> str:
+    if percent >= 90:
+        return "bad"
+    return "warn" if percent >= 75 else "muted"
 
 
 def waiting(snapshot: Snapshot, *, brief_form: bool) -> Line:
-    count = agents.tally(snapshot.agents)["needs you"]
-    return [(f"◆ {count}" + " needs you" * (not brief_form), "warn bold")] if count else []
+    """How many agents need the user, if any do."""
+    count = groups.tally(snapshot.agents)["needs you"]
+    if not count:
+        return []
+    return [(f"◆ {count}" if brief_form else f"◆ {count} needs you", "warn bold")]
 
 
-def _limits(snapshot: Snapshot) -> list[Line]:
-    """A window that has reset since it was logged says nothing of now."""
-    session, drawn = snapshot.limits, list[Line]()
-    for minutes, used, resets_at in session.limits if session else ():
-        if session and (resets_at or session.limits_at + minutes * 60) > snapshot.now:
-            role = "bad" if used >= 90 else "warn" if used >= 75 else "muted"
-            drawn.append(
-                [(f"{units.window(minutes)} ", "muted"), *gauge(used, role), (" ", ""), (f"{used:.0f}%", role)]
-            )
-    return drawn
+def hooks_badge(snapshot: Snapshot) -> Line:
+    if snapshot.failing:
+        return [(f"✗{len(snapshot.failing)}", "bad")]
+    if any(warning.kind == "untrusted" for warning in snapshot.warnings):
+        return [("⚠", "warn")]
+    return []
 
 
-def tabs(names: Sequence[Sequence[str]], badges: Sequence[Line], current: int, width: int) -> Line:
-    """Each tab has names from long to short. The current one is marked by more than its colour."""
-    for choice, gap in ((0, " ─ "), (-1, " ─ "), (-1, " ")):
-        parts = [
-            [
-                (
-                    f"[{name[choice]}]" if place == current else name[choice],
-                    f"{'accent bold' if place == current else 'muted'} @tab({place})",
-                ),
-                *([(" ", ""), *badge] if badge and gap != " " else badge),
-            ]
-            for place, (name, badge) in enumerate(zip(names, badges, strict=True))
-        ]
-        line: Line = [("─ ", "faint"), *joined(parts, gap), (" ", "")]
-        if length(line) <= width:
-            break
+def escalations_badge(snapshot: Snapshot) -> Line:
+    pending = [row for row in snapshot.escalations if row.outcome == "pending"]
+    return [(f"◆{len(pending)}", "warn")] if pending else []
+
+
+def tabs(entries: Sequence[Tab], current: int, width: int) -> Line:
+    """A strip of tabs. To fit, it first shortens their names and then the gaps."""
+    line = _tab_strip(entries, current)
+    if length(line) > width:
+        line = _tab_strip(entries, current, short_names=True)
+    if length(line) > width:
+        line = _tab_strip(entries, current, short_names=True, tight=True)
     return [*line, ("─" * (width - length(line)), "faint")]
+
+
+def _tab_strip(entries: Sequence[Tab], current: int, *, short_names: bool = False, tight: bool = False) -> Line:
+    parts = []
+    for number, tab in enumerate(entries):
+        name = tab.short_name if short_names else tab.name
+        role = "muted"
+        if number == current:
+            name = f"[{name}]"  # The brackets mark it on a terminal without colour.
+            role = "accent bold"
+        part: Line = [(name, f"{role} @tab({number})")]
+        if tab.badge and not tight:
+            part.append((" ", ""))
+        parts.append(part + tab.badge)
+    return [("─ ", "faint"), *joined(parts, " " if tight else " ─ "), (" ", "")]

@@ -2,84 +2,141 @@
 
 from __future__ import annotations
 
-from dashboard import text, units
-from dashboard.events import Item, Session
-from dashboard.index.fulltext import HIT_END, HIT_START
+from dashboard import search_terms, text, units
+from dashboard.model.items import AnyItem
+from dashboard.model.session import Session
+from dashboard.reports.history import HistoryRow
 from dashboard.reports.search import Hit
-from dashboard.reports.sessions import Folded
-from dashboard.ui.lines import BLANK, Line, brief, cell, cut, facts, heading, length, paragraph, spread, wrap
+from dashboard.ui.lines import (
+    BLANK,
+    Line,
+    Span,
+    brief,
+    cell,
+    facts,
+    heading,
+    length,
+    paragraph,
+    spread,
+    substring,
+    wrap,
+)
 from dashboard.ui.views.agents import session_facts
 from dashboard.ui.views.context import Context
 
 ONE_LINE_WIDTH = 76
+#: From this width the table has columns for the branch and the model.
+_ALL_COLUMNS_WIDTH = 92
+#: The most characters that are kept before the hit when a snippet is too long.
 _LEAD_IN = 24
 
 
 def marks(session: Session) -> Line:
+    """One glyph for each kind of event that the session had, and a space for each that it did not."""
     counted = (
-        (session.errors, "✗", "bad"),
-        (session.failed_hooks, "■", "bad"),
-        (session.escalations, "◆", "warn"),
-        (session.compactions, "↯", "info"),
+        (session.counts.errors, "✗", "bad"),
+        (session.counts.failed_hooks, "■", "bad"),
+        (session.counts.escalations, "◆", "warn"),
+        (session.counts.compactions, "↯", "info"),
         (session.unsandboxed, "⚠", "warn"),
     )
     return [(glyph, role) if count else (" ", "") for count, glyph, role in counted]
 
 
 def _title(session: Session) -> str:
-    return session.title or ("(no prompt)" if session.home else f"({session.harness} hooks)")
+    if session.title:
+        return session.title
+    return "(no prompt)" if session.transcript else f"({session.harness} hooks)"
 
 
-def row(entry: Folded, width: int, context: Context) -> list[Line]:
-    session = entry.session
-    age = units.age(context.now - (session.last_activity_at or context.now))
-    is_live = session.id in context.snapshot.moment.alive
-    when = cell("live" if is_live else age, 4, "good" if is_live else "muted", right=True)
-    kin = "  " * (entry.depth - 1) + ("└ fork " if session.role == "main" else "└ ") if entry.depth else ""
-    folder = f" {'▾' if entry.unfolded else '▸'}{entry.children}" if entry.children else ""
-    project, tokens = session.project, units.count(session.total_tokens)
+def _age_cell(session: Session, context: Context) -> Span:
+    if session.id in context.snapshot.live.alive:
+        return cell("live", 4, "good", right=True)
+    return cell(units.age(context.now - (session.last_activity_at or context.now)), 4, "muted", right=True)
+
+
+def _tree_branch(entry: HistoryRow) -> Span:
+    if not entry.depth:
+        return "", "faint"
+    branch = "└ fork " if entry.session.lineage.role == "main" else "└ "
+    return "  " * (entry.depth - 1) + branch, "faint"
+
+
+def _fold_mark(entry: HistoryRow) -> Line:
+    if not entry.children:
+        return []
+    arrow = "▾" if entry.unfolded else "▸"
+    return [(f" {arrow}{entry.children}", "accent")]
+
+
+def row(entry: HistoryRow, width: int, context: Context) -> list[Line]:
     if width < ONE_LINE_WIDTH:
-        title: Line = [when, (" ", ""), (kin, "faint"), brief(_title(session))]
-        words = [project, session.branch, units.plural(session.prompts, "prompt") * bool(session.prompts), tokens]
-        words += [session.model] if width >= 56 else []
-        second: Line = [(" " * 5, ""), brief(" · ".join(filter(None, words)), "muted")]
-        return [
-            spread(title, [(folder, "accent")], width),
-            spread(second, [mark for mark in marks(session) if mark[1]], width),
-        ]
-    wide: Line = [cell(session.branch, 10, "muted"), (" ", ""), cell(session.model or session.harness, 13, "muted")]
-    end: Line = [cell(project, 14), (" ", ""), *(wide if width >= 92 else [])]
-    end += [cell(str(session.prompts or ""), 7, "muted", right=True), cell(tokens, 7, "muted", right=True), (" ", "")]
-    end += marks(session)
-    title = spread(
-        [when, ("  ", ""), (kin, "faint"), brief(_title(session))], [(folder, "accent")], width - length(end) - 1
-    )
-    return [[*title, (" ", ""), *end]]
+        return _two_line_row(entry, width, context)
+    return [_table_row(entry, width, context)]
+
+
+def _two_line_row(entry: HistoryRow, width: int, context: Context) -> list[Line]:
+    session = entry.session
+    title = [_age_cell(session, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
+    notes = [session.project, session.branch]
+    if session.counts.prompts:
+        notes.append(units.plural(session.counts.prompts, "prompt"))
+    notes.append(units.count(session.total_tokens))
+    if width >= 56:
+        notes.append(session.model)
+    second: Line = [(" " * 5, ""), brief(" · ".join(filter(None, notes)), "muted")]
+    present_marks = [(glyph, role) for glyph, role in marks(session) if role]
+    return [spread(title, _fold_mark(entry), width), spread(second, present_marks, width)]
+
+
+def _table_row(entry: HistoryRow, width: int, context: Context) -> Line:
+    session = entry.session
+    columns: Line = [cell(session.project, 14), (" ", "")]
+    if width >= _ALL_COLUMNS_WIDTH:
+        columns += [cell(session.branch, 10, "muted"), (" ", ""), cell(session.model or session.harness, 13, "muted")]
+    columns += [
+        cell(str(session.counts.prompts or ""), 7, "muted", right=True),
+        cell(units.count(session.total_tokens), 7, "muted", right=True),
+        (" ", ""),
+        *marks(session),
+    ]
+    title = [_age_cell(session, context), ("  ", ""), _tree_branch(entry), brief(_title(session))]
+    return [*spread(title, _fold_mark(entry), width - length(columns) - 1), (" ", ""), *columns]
 
 
 def column_titles(width: int) -> Line:
-    wide = f"{'branch':<11}{'model':<13}" if width >= 92 else ""
+    wide = f"{'branch':<11}{'model':<13}" if width >= _ALL_COLUMNS_WIDTH else ""
     return spread([("  age  title", "muted")], [(f"{'project':<15}{wide}prompts tokens      ", "muted")], width + 1)
 
 
 def snippet(marked: str) -> Line:
-    pieces = text.one_line(marked, 600).replace(HIT_END, HIT_START).split(HIT_START)
-    return [(piece, "hit" if number % 2 else "muted") for number, piece in enumerate(pieces)]
+    """A search result's text, with what lies between the hit markers highlighted."""
+    pieces = search_terms.pieces(text.one_line(marked, 600))
+    return [(words, "hit" if is_hit else "muted") for words, is_hit in pieces]
+
+
+def _starting_near_hit(line: Line, width: int) -> Line:
+    """Drop the start of a long snippet, so that its first hit stays in view."""
+    (before_hit, _), *rest = line
+    excess = len(before_hit) - min(_LEAD_IN, width // 4)
+    if rest and excess > 0 and length(line) > width - 14:
+        return [("…", "muted"), *substring(line, excess, 1000)]
+    return line
 
 
 def hit_row(hit: Hit, width: int, context: Context) -> list[Line]:
-    session, line = hit.session, snippet(hit.marked)
-    if len(line) > 1 and (lead := len(line[0][0])) > min(_LEAD_IN, width // 4) and length(line) > width - 14:
-        line = [("…", "muted"), *cut(line, lead - min(_LEAD_IN, width // 4), 1000)]
     age = cell(units.age(context.now - (hit.item.at or context.now)), 4, "muted", right=True)
-    where = context.snapshot.label(session) + (f" · {hit.matches} hits" if hit.matches > 1 and width >= 56 else "")
-    first = spread(
-        [age, (" ", ""), brief(_title(session), "bold")], [brief(text.clip(where, width // 3), "muted")], width
-    )
-    return [first, [(" " * 5, ""), (f"{hit.kind} ", "info"), *line]]
+    where = context.snapshot.label(hit.session)
+    if hit.matches > 1 and width >= 56:
+        where += f" · {hit.matches} hits"
+    title = [age, (" ", ""), brief(_title(hit.session), "bold")]
+    return [
+        spread(title, [brief(text.clip(where, width // 3), "muted")], width),
+        [(" " * 5, ""), (f"{hit.kind} ", "info"), *_starting_near_hit(snippet(hit.marked), width)],
+    ]
 
 
-def preview(session: Session, hit: Hit | None, latest: list[Item], width: int) -> list[Line]:
+def preview(session: Session, hit: Hit | None, latest: list[AnyItem], width: int) -> list[Line]:
     drawn = paragraph(_title(session), width, "bold")
     if hit:
         drawn += [*wrap(snippet(hit.marked), width), BLANK]

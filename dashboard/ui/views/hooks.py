@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dashboard import units
 from dashboard.reports.hook_health import Health, HookWarning
 from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
-from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread
 from dashboard.ui.views import output
 from dashboard.ui.views.charts import gauge
-from dashboard.ui.views.context import ROOMY, Context
+from dashboard.ui.views.context import ROOMY, Context, second_line
 
 if TYPE_CHECKING:
     from dashboard.reports.hook_detail import HookDetail
@@ -19,24 +20,42 @@ if TYPE_CHECKING:
 #: A run, passes folded together, or a warning.
 FeedRow = HookRun | list[HookRun] | HookWarning
 ROLES = {"running": "info", "passed": "good", "failed": "bad", "blocked": "warn", "killed": "bad"}
-EMPTY = "No hook has run yet. Han's hooks appear by themselves; `codexdash capture on` records Codex's own."
+EMPTY_MESSAGE = "No hook has run yet. Han's hooks appear by themselves; `codexdash capture on` records the rest."
 _TOGETHER_SECONDS = 60
+_SOURCES = {"han": "Han", "capture": "codexdash capture", "rollout": "the transcript, which shows only blocks"}
+_NO_OUTPUT = {"running": "Still running.", "killed": "It was ended before it printed or reported anything."}
+
+
+@dataclass
+class _Fold:
+    """One session's passes that share a row, newest first."""
+
+    passes: list[HookRun]
+    #: The hooks that have a failure listed below this row.
+    failed: set[Hashable] = field(default_factory=set)
+
+    def accepts(self, run: HookRun) -> bool:
+        return run.identity not in self.failed and self.passes[-1].item.at - run.item.at <= _TOGETHER_SECONDS
 
 
 def feed(runs: list[HookRun], warnings: list[HookWarning]) -> list[FeedRow]:
     """Warnings, then what is running, then the rest, newest first. No pass is folded past its own hook's failure."""
     rows: list[FeedRow] = [*warnings, *(run for run in runs if run.outcome == "running")]
-    folds: dict[str, tuple[list[HookRun], set[object]]] = {}
+    folds: dict[str, _Fold] = {}
     for run in runs:
-        fold, failed_since = folds.get(run.session.id, ([], set()))
-        if run.outcome == "passed":
-            if not fold or run.identity in failed_since or fold[-1].item.at - run.item.at > _TOGETHER_SECONDS:
-                fold, _ = folds[run.session.id] = [], set()
-                rows.append(fold)
-            fold.append(run)
-        elif run.outcome != "running":
-            failed_since.add(run.identity)
+        if run.outcome == "running":
+            continue
+        fold = folds.get(run.session.id)
+        if run.outcome != "passed":
             rows.append(run)
+            if fold:
+                fold.failed.add(run.identity)
+        elif fold and fold.accepts(run):
+            fold.passes.append(run)
+        else:
+            fold = _Fold([run])
+            folds[run.session.id] = fold
+            rows.append(fold.passes)
     return rows
 
 
@@ -49,20 +68,24 @@ def key(row: FeedRow | Health) -> Hashable:
 
 
 def run_of(row: FeedRow | Health) -> HookRun | None:
+    """The run that a row stands for, which is the newest if it has several."""
     if isinstance(row, Health):
         return row.latest
-    return row.run if isinstance(row, HookWarning) else row[0] if isinstance(row, list) else row
+    if isinstance(row, HookWarning):
+        return row.run
+    return row[0] if isinstance(row, list) else row
 
 
-def words(row: FeedRow, context: Context) -> str:
+def filter_text(row: FeedRow, context: Context) -> str:
     """What a filter is matched against."""
     if isinstance(row, HookWarning):
         return f"{row.message} {context.snapshot.label(row.session) if row.session else ''}"
     runs = row if isinstance(row, list) else [row]
-    return " ".join(f"{context.snapshot.label(r.session)} {r.name} {r.event} {r.outcome} {r.headline}" for r in runs)
+    label = context.snapshot.label
+    return " ".join(f"{label(run.session)} {run.name} {run.event} {run.outcome} {run.headline}" for run in runs)
 
 
-def verdict(run: HookRun) -> str:
+def outcome_text(run: HookRun) -> str:
     return f"exit {run.item.exit_code}" if run.outcome == "failed" and run.item.exit_code else run.outcome
 
 
@@ -70,52 +93,84 @@ def row(entry: FeedRow | Health, width: int, context: Context) -> list[Line]:
     if isinstance(entry, Health):
         return _health(entry, width)
     if isinstance(entry, HookWarning):
-        where = f"{context.snapshot.label(entry.session)}: " if entry.session else ""
-        role = "muted" if not entry.active else "warn" if entry.kind == "untrusted" else "bad"
-        return paragraph(where + entry.message, width, role, [("⚠ ", role)])[:3]
-    runs = entry if isinstance(entry, list) else [entry]
-    run, role = runs[0], ROLES[runs[0].outcome]
-    word = f"{len(runs)} passed" if len(runs) > 1 else verdict(run)
-    events, names = ({getattr(each, name): 0 for each in runs} for name in ("event", "name"))
-    took = units.timer(context.now - run.item.at) if run.outcome == "running" else units.duration(run.item.duration_ms)
-    took = took if len(runs) == 1 else ""
-    when, dim = context.when(run.item.at, width), "muted" if run.outcome == "passed" else ""
-    glyph, name = (f"{OUTCOME_GLYPHS[run.outcome]} ", role), brief(", ".join(names), dim or "bold")
-    if width >= ROOMY:
-        left = [*when, glyph, cell(word, 9, role), (" ", ""), context.who(run.session, width), (" ", ""), name]
-        first = spread([*left, ("  ", ""), brief(", ".join(events), "muted")], [(took, "muted")], width)
+        return _warning(entry, width, context)
+    return _runs(entry if isinstance(entry, list) else [entry], width, context)
+
+
+def _warning(warning: HookWarning, width: int, context: Context) -> list[Line]:
+    where = f"{context.snapshot.label(warning.session)}: " if warning.session else ""
+    if not warning.active:
+        role = "muted"
+    elif warning.kind == "untrusted":
+        role = "warn"
     else:
-        end: Line = [(word, role), *([cell(took, 6, "muted", right=True)] if width >= 46 else [])]
-        first = spread([*when, glyph, context.who(run.session, width), (" ", ""), name], end, width)
-    indent = " " * (9 if width >= ROOMY else 2)
-    return [first, [(indent, ""), brief(run.headline, "muted")]] if run.headline else [first]
+        role = "bad"
+    return paragraph(where + warning.message, width, role, [("⚠ ", role)])[:3]
+
+
+def _elapsed(run: HookRun, context: Context) -> str:
+    if run.outcome == "running":
+        return units.timer(context.now - run.item.at)
+    return units.duration(run.item.duration_ms)
+
+
+def _runs(runs: list[HookRun], width: int, context: Context) -> list[Line]:
+    """The row for one run, or for several passes."""
+    newest = runs[0]
+    role = ROLES[newest.outcome]
+    outcome = outcome_text(newest) if len(runs) == 1 else f"{len(runs)} passed"
+    elapsed = _elapsed(newest, context) if len(runs) == 1 else ""
+    names = ", ".join(dict.fromkeys(run.name for run in runs))
+    name_role = "muted" if newest.outcome == "passed" else "bold"
+    subject = [context.name_cell(newest.session, width), (" ", ""), brief(names, name_role)]
+    left = [*context.time_column(newest.item.at, width), (f"{OUTCOME_GLYPHS[newest.outcome]} ", role)]
+    if width >= ROOMY:
+        events = ", ".join(dict.fromkeys(run.event for run in runs))
+        left += [cell(outcome, 9, role), (" ", ""), *subject, ("  ", ""), brief(events, "muted")]
+        right: Line = [(elapsed, "muted")]
+    else:
+        left += subject
+        right = [(outcome, role)]
+        if width >= 46:
+            right.append(cell(elapsed, 6, "muted", right=True))
+    drawn = [spread(left, right, width)]
+    if newest.headline:
+        drawn.append(second_line(brief(newest.headline, "muted"), width))
+    return drawn
+
+
+def _pass_rate_role(rate: float) -> str:
+    if rate >= 0.95:
+        return "good"
+    return "warn" if rate >= 0.8 else "bad"
 
 
 def _health(hook: Health, width: int) -> list[Line]:
-    role = "good" if hook.pass_rate >= 0.95 else "warn" if hook.pass_rate >= 0.8 else "bad"
+    role = _pass_rate_role(hook.pass_rate)
     rate: Line = [*gauge(hook.pass_percent, role), cell(f"{hook.pass_percent}%", 5, role, right=True), (" ", "")]
-    strip: Line = [(OUTCOME_GLYPHS[outcome], ROLES[outcome]) for outcome in hook.recent[-max(5, width // 4) :]]
-    times = f"median {units.duration(hook.median_ms)} · p95 {units.duration(hook.p95_ms)} · " * (
-        hook.p95_ms is not None
-    )
-    summary = f"{units.plural(hook.runs, 'run')} · " * (width >= 58) + f"{times}waited {units.duration(hook.waited_ms)}"
-    first = spread([*rate, brief(hook.name, "bold"), ("  ", ""), brief(hook.event, "muted")], strip, width)
-    return [first, *paragraph(summary, width, "muted", [(" " * (11 if width >= 72 else 2), "")])]
+    recent: Line = [(OUTCOME_GLYPHS[outcome], ROLES[outcome]) for outcome in hook.recent[-max(5, width // 4) :]]
+    first = spread([*rate, brief(hook.name, "bold"), ("  ", ""), brief(hook.event, "muted")], recent, width)
+    notes = []
+    if width >= 58:
+        notes.append(units.plural(hook.runs, "run"))
+    if hook.p95_ms is not None:
+        notes += [f"median {units.duration(hook.median_ms)}", f"p95 {units.duration(hook.p95_ms)}"]
+    notes.append(f"waited {units.duration(hook.waited_ms)}")
+    indent = 11 if width >= 72 else 2
+    return [first, *paragraph(" · ".join(notes), width, "muted", [(" " * indent, "")])]
 
 
-def summary(run: HookRun, width: int, context: Context) -> list[Line]:
-    item, role = run.item, ROLES[run.outcome]
-    source = {"han": "Han", "capture": "codexdash capture", "rollout": "the rollout, which shows only blocks"}[
-        run.source
-    ]
-    ending = ", ".join(filter(None, [verdict(run), units.duration(item.duration_ms)]))
+def _summary(run: HookRun, width: int, context: Context) -> list[Line]:
+    item = run.item
+    role = ROLES[run.outcome]
+    ending = ", ".join(filter(None, [outcome_text(run), units.duration(item.duration_ms)]))
     pairs = [
-        ("session", f"{context.snapshot.label(run.session)} · {run.session.title or run.session.short_id}"),
+        ("session", context.full_name(run.session)),
         ("when", f"{units.local(item.at)}, on {run.event}"),
-        ("about", item.data.get("subject")),
-        ("command", item.data.get("command")),
-        ("reason", item.data.get("reason")),
-        ("from", source),
+        ("about", item.detail.subject),
+        ("command", item.detail.command),
+        ("reason", item.detail.reason),
+        ("from", _SOURCES[run.source]),
     ]
     return [
         [(f"{OUTCOME_GLYPHS[run.outcome]} ", role), brief(run.name, "bold"), (f"  {ending}", role)],
@@ -123,26 +178,33 @@ def summary(run: HookRun, width: int, context: Context) -> list[Line]:
     ]
 
 
-def printed(detail: HookDetail, width: int) -> list[Line]:
-    silence = {"running": "Still running.", "killed": "It was ended before it printed or reported anything."}
-    nothing: list[Line] = paragraph(silence.get(detail.run.outcome, "It printed nothing."), width, "muted")
-    return output.coloured(detail.output, width) if detail.output.strip() else nothing
+def _printed(detail: HookDetail, width: int) -> list[Line]:
+    if detail.output.strip():
+        return output.coloured(detail.output, width)
+    return paragraph(_NO_OUTPUT.get(detail.run.outcome, "It printed nothing."), width, "muted")
+
+
+def summary_and_output(detail: HookDetail, width: int, context: Context) -> list[Line]:
+    return [*_summary(detail.run, width, context), BLANK, *_printed(detail, width)]
 
 
 def changes(detail: HookDetail, width: int, context: Context) -> list[Line]:
+    """The files changed since the hook last passed, and how its output differs from its previous failure."""
     passed, failed = detail.last_pass, detail.previous_failure
     since = f"it last passed, {units.clock(passed.item.at, context.now)}" if passed else "the session began"
-    drawn = [*heading(f"Changed since {since}")]
-    drawn += [line for path in detail.changed_files for line in paragraph(path, width)] or [
-        [("No patch was applied.", "muted")]
-    ]
+    drawn = [heading_line(f"Changed since {since}")]
+    for path in detail.changed_files:
+        drawn += paragraph(path, width)
+    if not detail.changed_files:
+        drawn.append([("No patch was applied.", "muted")])
     if failed:
         drawn += heading(f"Against its failure of {units.clock(failed.item.at, context.now)}")
-        drawn += (
-            output.diff("\n".join(detail.diff), width) if detail.diff else [[("The same, timings apart.", "muted")]]
-        )
+        if detail.diff:
+            drawn += output.diff("\n".join(detail.diff), width)
+        else:
+            drawn.append([("The same, timings apart.", "muted")])
     return drawn
 
 
-def whole(detail: HookDetail, width: int, context: Context) -> list[Line]:
-    return [*summary(detail.run, width, context), BLANK, *printed(detail, width), *changes(detail, width, context)]
+def preview(detail: HookDetail, width: int, context: Context) -> list[Line]:
+    return [*summary_and_output(detail, width, context), BLANK, *changes(detail, width, context)]

@@ -9,13 +9,14 @@ from rich.ansi import AnsiDecoder
 from rich.style import Style
 
 from dashboard import text
-from dashboard.ui.lines import BLANK, Line, paragraph, wrap
+from dashboard.ui.lines import BLANK, Line, paragraph, plain, wrap
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 #: Longer replies are shown as they were written, since laying out Markdown would hold up the screen.
 _LONGEST_MARKDOWN = 30_000
+_LONGEST_COLOUR_CODE = 63
 _DIFF_ROLES = {"+": "good", "-": "bad", "@": "info", "*": "bold"}
 
 
@@ -28,14 +29,17 @@ def _visible(style: str | Style) -> str | Style:
 
 
 def coloured(output: str, width: int, role: str = "", lead: Line = BLANK) -> list[Line]:
-    decoder, drawn = AnsiDecoder(), []
+    """A program's output in its own colours. Text with no colour takes the role."""
+    decoder = AnsiDecoder()
+    drawn: list[Line] = []
     for raw in text.without_escapes(output, keep_colours=True).rstrip("\n").split("\n"):
-        pieces, codes = text.COLOUR.split(raw.expandtabs(4)), text.COLOUR.findall(raw)
+        pieces = text.COLOUR.split(raw.expandtabs(4))
+        codes = text.COLOUR.findall(raw)
         line: Line = []
         for piece, code in zip(pieces, [*codes, ""], strict=True):
             line.append((text.safe(piece), _visible(decoder.style) if decoder.style else role))
-            if code and len(code) < 64:
-                decoder.decode_line(code)
+            if code and len(code) <= _LONGEST_COLOUR_CODE:
+                decoder.decode_line(code)  # This sets decoder.style for the next piece.
         drawn += wrap(line, width, lead, lead)
     return drawn
 
@@ -67,9 +71,11 @@ def markdown(source: str, width: int) -> list[Line]:
 
     document = Markdown("", code_theme="ansi_dark", hyperlinks=False)
     # Rich would drop anything that looks like HTML, and a reply about code is full of that.
-    document.parsed = (
-        MarkdownIt(options_update={"html": False}).enable(["table", "strikethrough"]).parse(text.block(source))
-    )
-    rendered = _console().render_lines(document, _console().options.update(width=max(8, width), height=None), pad=False)
+    parser = MarkdownIt(options_update={"html": False}).enable(["table", "strikethrough"])
+    document.parsed = parser.parse(text.block(source))
+    options = _console().options.update(width=max(8, width), height=None)
+    rendered = _console().render_lines(document, options, pad=False)
     drawn: list[Line] = [[(text.safe(part.text), _visible(part.style or "")) for part in line] for line in rendered]
-    return drawn[1:] if drawn and not "".join(words for words, _ in drawn[0]).strip() else drawn
+    if drawn and not plain(drawn[0]).strip():
+        del drawn[0]
+    return drawn

@@ -4,77 +4,109 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import date, timedelta
+from itertools import zip_longest
+from typing import NamedTuple
 
 from dashboard import units
 from dashboard.reports.stats import Share, Stats
 from dashboard.ui.lines import BLANK, Line, cell, heading, paragraph, spread
 from dashboard.ui.views import charts
 
-_TOP = 8
-_SIDE_BY_SIDE = 110
-_MEASURES: dict[str, Callable[[Share], int]] = {
-    "Tokens": lambda share: share.tokens,
-    "Turns": lambda share: share.turns,
-    "Sessions": lambda share: len(share.sessions),
-}
+_MOST_RANKED = 8
+_TWO_COLUMN_WIDTH = 110
+_COLUMN_GAP = 4
 
 
-def _by_day(days: dict[str, Share], measure: str, width: int, height: int) -> list[Line]:
-    dated = [date.fromisoformat(day) for day in days if day[0].isdecimal()]
+class _DayChart(NamedTuple):
+    title: str
+    measure: Callable[[Share], int]
+    height: int
+
+
+class _Ranked(NamedTuple):
+    name: str
+    value: int
+    note: str
+
+
+_DAY_CHARTS = (
+    _DayChart("Tokens by day", lambda share: share.tokens, height=7),
+    _DayChart("Turns by day", lambda share: share.turns, height=4),
+    _DayChart("Sessions by day", lambda share: len(share.sessions), height=4),
+)
+
+
+def _by_day(days: dict[str, Share], chart: _DayChart, width: int) -> list[Line]:
+    dates = [date.fromisoformat(day) for day in days if day[0].isdecimal()]
     room = width - charts.AXIS
-    if not dated or room < 8:
+    if not dates or room < 8:
         return []
-    span = min(room, max(14, (dated[-1] - dated[0]).days + 1))
-    each, shown = min(5, room // span) or 1, [dated[-1] - timedelta(days=back) for back in reversed(range(span))]
-    totals = [_MEASURES[measure](days.get(day.isoformat(), Share())) for day in shown]
-    values = [value for total in totals for value in [total] * max(1, each - 1) + [0] * (each > 1)]
-    ends: list[Line] = [[(" " * charts.AXIS + f"{shown[0]:%b %d}", "muted")], [(f"{shown[-1]:%b %d}", "muted")]]
-    plot = charts.columns(values, ["accent"] * len(values), max(totals), height)
-    return [*heading(f"{measure} by day"), *plot, spread(ends[0], ends[1], max(20, charts.AXIS + len(values)))]
+    day_count = min(room, max(14, (dates[-1] - dates[0]).days + 1))
+    shown = [dates[-1] - timedelta(days=back) for back in reversed(range(day_count))]
+    totals = [chart.measure(days.get(day.isoformat(), Share())) for day in shown]
+    values = _widened(totals, min(5, room // day_count))
+    plot = charts.columns(values, ["accent"] * len(values), max(totals), chart.height)
+    first: Line = [(" " * charts.AXIS + f"{shown[0]:%b %d}", "muted")]
+    last: Line = [(f"{shown[-1]:%b %d}", "muted")]
+    return [*heading(chart.title), *plot, spread(first, last, max(20, charts.AXIS + len(values)))]
 
 
-def _ranking(title: str, rows: list[tuple[str, int, str]], width: int) -> list[Line]:
-    name_width, note_width = min(18, width // 3), max((len(note) for _, _, note in rows[:_TOP]), default=0)
-    room, largest = max(0, width - name_width - note_width - 2), max((value for _, value, _ in rows), default=0)
-    listed: list[Line] = [
-        [cell(name, name_width), (" ", ""), *charts.bar(value, largest, room), (" " + note.rjust(note_width), "muted")]
-        for name, value, note in rows[:_TOP]
-    ]
-    more: list[Line] = [[(f"and {len(rows) - _TOP:,} more", "muted")]] if len(rows) > _TOP else []
-    return [*heading(title), *listed, *more]
+def _widened(totals: list[int], columns_each: int) -> list[int]:
+    """Give each total several columns, the last of which is a gap."""
+    if columns_each == 1:
+        return totals
+    values: list[int] = []
+    for total in totals:
+        values += [total] * (columns_each - 1)
+        values.append(0)
+    return values
 
 
-def _shares(what: str, stats: Stats, width: int) -> list[Line]:
-    def note(share: Share) -> str:
-        counts = (
-            f" {len(share.sessions):>4} sess {share.turns:>5} turns"
-            if width >= 56
-            else f" {len(share.sessions):>4} sess"
-        )
-        return units.count(share.tokens) + counts
+def _ranking(title: str, rows: list[_Ranked], width: int) -> list[Line]:
+    shown = rows[:_MOST_RANKED]
+    name_width = min(18, width // 3)
+    note_width = max((len(row.note) for row in shown), default=0)
+    bar_width = max(0, width - name_width - note_width - 2)
+    largest = max((row.value for row in rows), default=0)
+    drawn = heading(title)
+    for row in shown:
+        bar = charts.bar(row.value, largest, bar_width)
+        drawn.append([cell(row.name, name_width), (" ", ""), *bar, (" " + row.note.rjust(note_width), "muted")])
+    if len(rows) > len(shown):
+        drawn.append([(f"and {len(rows) - len(shown):,} more", "muted")])
+    return drawn
 
-    return _ranking(
-        f"Tokens by {what}", [(name, share.tokens, note(share)) for name, share in stats.by[what].items()], width
-    )
+
+def _tokens_by(group: str, shares: dict[str, Share], width: int) -> list[Line]:
+    rows = []
+    for name, share in shares.items():
+        note = f"{units.count(share.tokens)} {len(share.sessions):>4} sess"
+        if width >= 56:
+            note += f" {share.turns:>5} turns"
+        rows.append(_Ranked(name, share.tokens, note))
+    return _ranking(f"Tokens by {group}", rows, width)
 
 
 def _tools(stats: Stats, width: int) -> list[Line]:
-    rows = [(name, calls, f"{calls:,} {nested:>6,} in scripts") for name, calls, nested in stats.tools]
+    rows = [_Ranked(name, calls, f"{calls:,} {nested:>6,} in scripts") for name, calls, nested in stats.tools]
     return _ranking("Tool calls", rows, width)
 
 
 def document(stats: Stats, width: int) -> list[Line]:
+    """The charts by day and the rankings, next to each other if there is room."""
     if not stats.sessions:
         return paragraph("There are no sessions to count yet.", width, "muted")
-    column = (width - 4) // 2 if width >= _SIDE_BY_SIDE else width
-    days = [
-        line
-        for name, height in zip(_MEASURES, (7, 4, 4), strict=True)
-        for line in _by_day(stats.by["day"], name, column, height)
+    has_two_columns = width >= _TWO_COLUMN_WIDTH
+    column = (width - _COLUMN_GAP) // 2 if has_two_columns else width
+    days = [line for chart in _DAY_CHARTS for line in _by_day(stats.by_day, chart, column)]
+    rankings = [
+        *_tokens_by("project", stats.by_project, column),
+        *_tokens_by("model", stats.by_model, column),
+        *_tools(stats, column),
     ]
-    ranks = [*_shares("project", stats, column), *_shares("model", stats, column), *_tools(stats, column)]
-    if width >= _SIDE_BY_SIDE:
-        rows = max(len(days), len(ranks))
-        left, right = (side + [BLANK] * (rows - len(side)) for side in (days, ranks))
-        days, ranks = [[*spread(a, [], column + 4), *b] for a, b in zip(left, right, strict=True)], []
-    return [*paragraph(stats.headline, width, "bold"), *days, *ranks]
+    drawn = paragraph(stats.headline, width, "bold")
+    if not has_two_columns:
+        return drawn + days + rankings
+    for left, right in zip_longest(days, rankings, fillvalue=BLANK):
+        drawn.append(spread(left, [], column + _COLUMN_GAP) + right)
+    return drawn

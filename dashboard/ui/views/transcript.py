@@ -1,34 +1,47 @@
-"""A timeline's entries, folded or whole, and what the model was told."""
+"""A timeline's entries, folded or whole, and the instructions that the model was given."""
 
 from __future__ import annotations
 
 from dashboard import units
-from dashboard.reports.bodies import Body
-from dashboard.reports.hooks import OUTCOME_GLYPHS
-from dashboard.reports.instructions import Told
+from dashboard.model import items
+from dashboard.model.items import AnyItem, Body
+from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
+from dashboard.reports.instructions import InstructionRow
 from dashboard.reports.timeline import Entry
 from dashboard.ui.lines import BLANK, Line, brief, cell, joined, length, paragraph, spread
 from dashboard.ui.views import activity, charts, compactions, escalations, hooks, output
 from dashboard.ui.views.context import Context
 
-_FOLDED_DIFF, _FOLDED_FAILURE, _FOLDED_PROMPT = 14, 4, 30
+#: How many lines of each are shown while an entry is folded.
+_FOLDED_DIFF = 14
+_FOLDED_FAILURE = 4
+_FOLDED_PROMPT = 30
 _RAIL: Line = [("  │ ", "faint")]
 _INDENT: Line = [("  ", "")]
+_TURN_ROLES = {"error": "bad", "interrupted": "warn", "unfinished": "warn"}
 _PLAN_MARKS = {"completed": ("✓ ", "good"), "in_progress": ("▸ ", "accent")}
 
 
 def needs_body(entry: Entry, *, unfolded: bool) -> bool:
+    """Whether drawing an entry takes text that must be read from the log."""
     if entry.item.kind in ("command", "script", "tool", "hook", "reasoning", "subagent"):
         return unfolded or (entry.is_failure and entry.item.kind != "hook")
     return entry.item.kind in ("patch", "question")
 
 
 def entry_lines(entry: Entry, body: Body | None, width: int, context: Context, *, unfolded: bool) -> list[Line]:
-    """What was inherited or rewound has a rail down its side, and its turn says which."""
-    rail: Line = [("┃ ", "faint" if entry.mark == "inherited" else "warn")] if entry.mark else []
-    nested = _INDENT if entry.item.data.get("nested") else []
-    drawn = _draw(entry, body or Body(), width - length(rail) - length(nested), context, unfolded)
-    return [[*rail, *nested, *line] for line in drawn] if rail or nested else drawn
+    """An entry's lines. One that was inherited or rewound has a rail down its side, and its turn says which."""
+    margin: Line = []
+    if entry.mark:
+        margin.append(("┃ ", "faint" if entry.mark == "inherited" else "warn"))
+    if _is_in_script(entry.item):
+        margin += _INDENT
+    drawn = _draw(entry, body or Body(), width - length(margin), context, unfolded)
+    return [margin + line for line in drawn] if margin else drawn
+
+
+def _is_in_script(item: AnyItem) -> bool:
+    return isinstance(item.detail, items.ToolCall) and item.detail.in_script
 
 
 def _folded(lines: list[Line], most: int, unfolded: bool, lead: Line) -> list[Line]:
@@ -38,140 +51,197 @@ def _folded(lines: list[Line], most: int, unfolded: bool, lead: Line) -> list[Li
 
 
 def _draw(entry: Entry, body: Body, width: int, context: Context, unfolded: bool) -> list[Line]:
-    item, data = entry.item, entry.item.data
-    match item.kind:
-        case "turn":
-            return _turn(entry, width, context)
-        case "prompt":
+    item = entry.item
+    match item.detail:
+        case items.Turn() as turn:
+            return _turn(entry, turn, width, context)
+        case items.Prompt():
             shown = item.text if unfolded else item.text[:20_000]
             return _folded(paragraph(shown, width, "bold", [("❯ ", "accent bold")]), _FOLDED_PROMPT, unfolded, _INDENT)
-        case "reply":
-            return [
-                [("  " if n else "• ", "muted"), *line] for n, line in enumerate(output.markdown(item.text, width - 2))
-            ]
-        case "reasoning":
-            return paragraph(
-                body.source if unfolded and body.source else item.text, width, "muted italic", [("∴ ", "faint")]
-            )
-        case "message":
-            sender: Line = [("← ", "info"), brief(item.name or "message", "info"), (" ", "")]
-            said = paragraph(item.text or "(encrypted)", width, "" if item.text else "muted", sender, _INDENT)
-            return _folded(said, _FOLDED_DIFF, unfolded, _INDENT)
-        case "plan":
-            steps = (
-                paragraph(step, width, "", [*_INDENT, _PLAN_MARKS.get(status, ("○ ", "muted"))])
-                for step, status in data["steps"]
-            )
-            return [[("• ", "muted"), ("plan", "muted")], *(line for step in steps for line in step)]
-        case "question":
-            options = paragraph(" / ".join(data["options"]), width, "muted", _INDENT) if data["options"] else []
-            answer = paragraph(body.output, width, "bold", [("  → ", "accent")]) if body.output else []
-            return [*paragraph(item.text, width, "warn", [("? ", "warn")]), *options, *answer]
-        case "escalation":
-            return _escalation(entry, width, context, unfolded)
-        case "hook" if entry.hook:
-            run, role = entry.hook, hooks.ROLES[entry.hook.outcome]
-            first = spread(
-                [(f"{OUTCOME_GLYPHS[run.outcome]} ", role), brief(f"{run.event} hook {run.name}", "muted")],
-                [(hooks.verdict(run), role)],
-                width,
-            )
-            more = output.coloured(body.output, width, "muted", _RAIL) if unfolded and body.output else []
-            return [first, *(more or (paragraph(run.headline, width, role, _RAIL, _RAIL)[:2] if run.headline else []))]
-        case "compaction":
-            words = f"↯ compacted {compactions.sizes(item)}" + (f" ({data['trigger']})" if data["trigger"] else "")
-            summary = item.text or ("The summary is encrypted." if data["encrypted"] else "")
-            return [
-                [(words, "info bold")],
-                *(paragraph(summary, width, "muted", _RAIL, _RAIL) if unfolded and summary else []),
-            ]
-        case "rewind":
-            return [[(f"← rewound {units.plural(data['turns'], 'turn')}", "warn")]]
-        case "rule":
-            return [[("✓ ", "good"), ("rule saved: ", "muted"), brief(" ".join(data["prefix"]))]]
-        case "verdict":
-            return paragraph(f"{item.outcome} ({data['risk'] or 'no'} risk): {item.text}", width, "", [("◆ ", "info")])
+        case items.Reply():
+            return _reply(item, width)
+        case items.Reasoning():
+            shown = body.source if unfolded and body.source else item.text
+            return paragraph(shown, width, "muted italic", [("∴ ", "faint")])
+        case items.Message():
+            return _message(item, width, unfolded)
+        case items.Plan() as plan:
+            return _plan(plan, width)
+        case items.Question(options=options):
+            return _question(item, options, body, width)
+        case items.Escalation(justification=justification):
+            return _escalation(entry, justification, width, context, unfolded)
+        case items.Hook() if entry.hook:
+            return _hook(entry.hook, body, width, unfolded)
+        case items.Compaction() as compaction:
+            return _compaction(compaction, item.text, width, unfolded)
+        case items.Rewind(turns=turns):
+            return [[(f"← rewound {units.plural(turns, 'turn')}", "warn")]]
+        case items.SavedRule(prefix=prefix):
+            return [[("✓ ", "good"), ("rule saved: ", "muted"), brief(" ".join(prefix))]]
+        case items.Verdict(risk=risk):
+            return paragraph(f"{item.outcome} ({risk or 'no'} risk): {item.text}", width, "", [("◆ ", "info")])
     return _call(entry, body, width, unfolded)
 
 
-def _turn(entry: Entry, width: int, context: Context) -> list[Line]:
+def _turn(entry: Entry, turn: items.Turn, width: int, context: Context) -> list[Line]:
     item = entry.item
-    role = {"error": "bad", "interrupted": "warn", "unfinished": "warn"}.get(item.outcome or "", "muted")
-    words = [units.clock(item.at, context.now) if item.at else "", units.duration(item.duration_ms or None)]
-    words += (
-        [item.name, f"{units.count(item.data['tokens'])} tokens" * bool(item.data["tokens"])] if width >= 60 else []
-    )
-    parts: list[Line] = [[brief(word, "muted")] for word in words if word]
-    parts += [[(item.outcome, role)]] if item.outcome and role != "muted" else []
-    parts += [[(entry.mark, "warn" if entry.mark == "rewound" else "info")]] if entry.mark else []
+    notes = [units.clock(item.at, context.now) if item.at else "", units.duration(item.duration_ms or None)]
+    if width >= 60:
+        notes.append(item.name)
+        if turn.total_tokens:
+            notes.append(f"{units.count(turn.total_tokens)} tokens")
+    parts: list[Line] = [[brief(note, "muted")] for note in notes if note]
+    if item.outcome in _TURN_ROLES:
+        parts.append([(item.outcome, _TURN_ROLES[item.outcome])])
+    if entry.mark:
+        parts.append([(entry.mark, "warn" if entry.mark == "rewound" else "info")])
     label: Line = [("── ", "faint"), *joined(parts, " · "), (" ", "")]
     error = paragraph(item.text, width, "bad", [("✗ ", "bad")]) if item.text else []
     return [BLANK, [*label, ("─" * max(0, width - length(label)), "faint")], *error]
 
 
-def _escalation(entry: Entry, width: int, context: Context, unfolded: bool) -> list[Line]:
-    request, outcome = entry.escalation, entry.outcome or "unconfirmed"
-    glyph, role = escalations.OUTCOMES[outcome]
-    if request and unfolded:
-        return escalations.detail(request, width, context)
-    decided = f"{escalations.note(request)} {units.duration(request.wait_ms)}".strip() if request else ""
-    first = spread(
-        [(f"{glyph} {outcome} ", role), ("outside the sandbox: " * (width >= 72), "muted"), brief(entry.item.text)],
-        [(decided, "muted")],
-        width,
-    )
-    why = (request and request.reason) or entry.item.data.get("justification")
-    return [first, *paragraph(why, width, "muted", _INDENT)[:2]] if why else [first]
+def _reply(item: AnyItem, width: int) -> list[Line]:
+    lines = output.markdown(item.text, width - 2)
+    return [[("• " if number == 0 else "  ", "muted"), *line] for number, line in enumerate(lines)]
 
 
-def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
-    item = entry.item
-    took: Line = [(units.duration(item.duration_ms), "muted")] if (item.duration_ms or 0) >= 100 else []
-    passed: Line = [("✓", "good")] if item.exit_code == 0 else []
-    end = joined([took, activity.ending(item) or activity.line_counts(item) or passed])
-    leads: dict[str, Line] = {
-        "command": [("$ ", "accent")],
-        "patch": [("• ", "muted"), ("edit ", "muted")],
-        "script": [("▾ " if unfolded else "▸ ", "faint"), ("script", "muted")],
-        "subagent": [("└ ", "info"), ("sub-agent ", "info")],
-    }
-    lead = leads.get(item.kind, [("• ", "muted"), brief(item.name, "info"), (" ", "")])
-    if item.kind == "command" and unfolded:
-        drawn = paragraph(item.text, width - length(end) - 1, "", lead)
-        drawn[0] = spread(drawn[0], end, width)
-    else:
-        drawn = [
-            spread(
-                [*lead, brief("" if item.kind == "script" else item.text, "muted" * (item.kind == "tool"))], end, width
-            )
-        ]
-    if item.kind == "patch" and body.source:
-        names_one_file = len(item.data["files"]) == 1 and body.source.startswith("*** ")
-        changes = body.source.partition("\n")[2].removeprefix("@@\n") if names_one_file else body.source
-        drawn += _folded(output.diff(changes, width, _RAIL), _FOLDED_DIFF, unfolded, _RAIL)
-    elif unfolded and body.source:
-        drawn += paragraph(body.source, width, "info", _RAIL, _RAIL)
-    if unfolded and (body.output.strip() or item.kind == "command"):
-        nothing = (
-            "(its output is the script's)" if item.result_offset is None and item.data.get("nested") else "(no output)"
-        )
-        drawn += output.coloured(body.output if body.output.strip() else nothing, width, "muted", _RAIL)
-    elif entry.is_failure and body.output.strip():
-        drawn += output.coloured(body.output.rstrip()[-2000:], width, "muted", _RAIL)[-_FOLDED_FAILURE:]
+def _message(item: AnyItem, width: int, unfolded: bool) -> list[Line]:
+    sender: Line = [("← ", "info"), brief(item.name or "message", "info"), (" ", "")]
+    lines = paragraph(item.text or "(encrypted)", width, "" if item.text else "muted", sender, _INDENT)
+    return _folded(lines, _FOLDED_DIFF, unfolded, _INDENT)
+
+
+def _plan(plan: items.Plan, width: int) -> list[Line]:
+    drawn: list[Line] = [[("• ", "muted"), ("plan", "muted")]]
+    for step, status in plan.steps:
+        drawn += paragraph(step, width, lead=[*_INDENT, _PLAN_MARKS.get(status, ("○ ", "muted"))])
     return drawn
 
 
-def told(part: Told, body: Body | None, width: int, largest: int) -> list[Line]:
-    """`body` is given when the part is unfolded."""
-    item = part.item
-    turn = cell(part.mark or (f"turn {part.turn}" if part.turn else "start"), 10, "muted")
-    if item.kind == "settings":
-        changed = ", ".join(
-            f"{name} {'' if item.data['first'] else '→ '}{value}" for name, value in item.data["changed"].items()
-        )
-        return paragraph(changed, width, "info", [turn, ("• ", "info")])
-    size: Line = [cell(units.size(item.data["size"]), 10, "warn" if part.warning else "muted", right=True)]
-    share = charts.bar(item.data["size"], largest, width // 5) if width >= 60 else []
-    drawn = [spread([turn, ("▾ " if body else "▸ ", "faint"), brief(item.name, "bold")], [*share, *size], width)]
-    drawn += paragraph(part.warning, width, "warn", [("  ⚠ ", "warn")]) if part.warning else []
-    return drawn + (paragraph(body.source, width, "", _RAIL, _RAIL) if body else [])
+def _question(item: AnyItem, options: list[str], body: Body, width: int) -> list[Line]:
+    drawn = paragraph(item.text, width, "warn", [("? ", "warn")])
+    if options:
+        drawn += paragraph(" / ".join(options), width, "muted", _INDENT)
+    if body.output:
+        drawn += paragraph(body.output, width, "bold", [("  → ", "accent")])
+    return drawn
+
+
+def _escalation(entry: Entry, justification: str | None, width: int, context: Context, unfolded: bool) -> list[Line]:
+    escalation = entry.escalation
+    if escalation and unfolded:
+        return escalations.detail(escalation, width, context)
+    outcome = entry.outcome or "unconfirmed"
+    glyph, role = escalations.OUTCOMES[outcome]
+    left: Line = [(f"{glyph} {outcome} ", role)]
+    if width >= 72:
+        left.append(("outside the sandbox: ", "muted"))
+    left.append(brief(entry.item.text))
+    decision = ""
+    reason = justification
+    if escalation:
+        decision = f"{escalations.decision_note(escalation)} {units.duration(escalation.wait_ms)}".strip()
+        reason = escalation.reason or reason
+    drawn = [spread(left, [(decision, "muted")], width)]
+    if reason:
+        drawn += paragraph(reason, width, "muted", _INDENT)[:2]
+    return drawn
+
+
+def _hook(run: HookRun, body: Body, width: int, unfolded: bool) -> list[Line]:
+    role = hooks.ROLES[run.outcome]
+    left = [(f"{OUTCOME_GLYPHS[run.outcome]} ", role), brief(f"{run.event} hook {run.name}", "muted")]
+    drawn = [spread(left, [(hooks.outcome_text(run), role)], width)]
+    if unfolded and body.output:
+        drawn += output.coloured(body.output, width, "muted", _RAIL)
+    elif run.headline:
+        drawn += paragraph(run.headline, width, role, _RAIL, _RAIL)[:2]
+    return drawn
+
+
+def _compaction(compaction: items.Compaction, summary: str, width: int, unfolded: bool) -> list[Line]:
+    title = f"↯ compacted {compactions.token_change(compaction)}"
+    if compaction.trigger:
+        title += f" ({compaction.trigger})"
+    drawn: list[Line] = [[(title, "info bold")]]
+    if unfolded and (summary or compaction.encrypted):
+        drawn += paragraph(summary or "The summary is encrypted.", width, "muted", _RAIL, _RAIL)
+    return drawn
+
+
+def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
+    return [
+        *_call_title(entry.item, width, unfolded),
+        *_call_source(entry.item, body, width, unfolded),
+        *_call_output(entry, body, width, unfolded),
+    ]
+
+
+def _call_lead(item: AnyItem, unfolded: bool) -> Line:
+    match item.detail:
+        case items.Command():
+            return [("$ ", "accent")]
+        case items.Patch():
+            return [("• ", "muted"), ("edit ", "muted")]
+        case items.Script():
+            return [("▾ " if unfolded else "▸ ", "faint"), ("script", "muted")]
+        case items.Subagent():
+            return [("└ ", "info"), ("sub-agent ", "info")]
+    return [("• ", "muted"), brief(item.name, "info"), (" ", "")]
+
+
+def _call_title(item: AnyItem, width: int, unfolded: bool) -> list[Line]:
+    took: Line = [(units.duration(item.duration_ms), "muted")] if (item.duration_ms or 0) >= 100 else []
+    passed: Line = [("✓", "good")] if item.exit_code == 0 else []
+    result = joined([took, activity.outcome_mark(item) or activity.line_counts(item) or passed])
+    lead = _call_lead(item, unfolded)
+    if item.kind == "command" and unfolded:
+        first, *rest = paragraph(item.text, width - length(result) - 1, lead=lead)
+        return [spread(first, result, width), *rest]
+    subject = "" if item.kind == "script" else item.text
+    return [spread([*lead, brief(subject, "muted" if item.kind == "tool" else "")], result, width)]
+
+
+def _call_source(item: AnyItem, body: Body, width: int, unfolded: bool) -> list[Line]:
+    if not body.source:
+        return []
+    if not isinstance(item.detail, items.Patch):
+        return paragraph(body.source, width, "info", _RAIL, _RAIL) if unfolded else []
+    changes = body.source
+    if len(item.detail.paths) == 1 and changes.startswith("*** "):  # The title already names the file.
+        _, _, changes = changes.partition("\n")
+        changes = changes.removeprefix("@@\n")
+    return _folded(output.diff(changes, width, _RAIL), _FOLDED_DIFF, unfolded, _RAIL)
+
+
+def _call_output(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
+    item = entry.item
+    has_output = bool(body.output.strip())
+    if unfolded and has_output:
+        return output.coloured(body.output, width, "muted", _RAIL)
+    if unfolded and item.kind == "command":
+        is_in_script = item.result_offset is None and _is_in_script(item)
+        return output.coloured("(its output is the script's)" if is_in_script else "(no output)", width, "muted", _RAIL)
+    if entry.is_failure and has_output:
+        return output.coloured(body.output.rstrip()[-2000:], width, "muted", _RAIL)[-_FOLDED_FAILURE:]
+    return []
+
+
+def instruction(row: InstructionRow, body: Body | None, width: int, largest: int) -> list[Line]:
+    """An instruction with its size, or a change of settings. `body` is given when it is unfolded."""
+    item, detail = row.item, row.item.detail
+    turn = f"turn {row.turn}" if row.turn else "start"
+    turn_cell = cell(row.mark or turn, 10, "muted")
+    if isinstance(detail, items.SettingsChange):
+        arrow = "" if detail.is_first else "→ "
+        changed = ", ".join(f"{name} {arrow}{value}" for name, value in detail.changed.items())
+        return paragraph(changed, width, "info", [turn_cell, ("• ", "info")])
+    size = cell(units.size(row.size), 10, "warn" if row.warning else "muted", right=True)
+    share = charts.bar(row.size, largest, width // 5) if width >= 60 else []
+    drawn = [spread([turn_cell, ("▾ " if body else "▸ ", "faint"), brief(item.name, "bold")], [*share, size], width)]
+    if row.warning:
+        drawn += paragraph(row.warning, width, "warn", [("  ⚠ ", "warn")])
+    if body:
+        drawn += paragraph(body.source, width, "", _RAIL, _RAIL)
+    return drawn

@@ -9,10 +9,12 @@ from textual import events
 from textual.strip import Strip
 
 from dashboard.ui.lines import Line, crop
-from dashboard.ui.widgets.line_widget import Drawn
+from dashboard.ui.widgets.line_widget import LineWidget
 
 
-class Bar(Drawn):
+class Bar(LineWidget):
+    """Shows the line that `draw` returns for its width. A click on a span with an "@" role runs that action."""
+
     def __init__(self, draw: Callable[[int], Line], id: str) -> None:
         super().__init__(id=id)
         self._draw = draw
@@ -20,7 +22,8 @@ class Bar(Drawn):
 
     def redraw(self) -> None:
         width = self.size.width
-        if (line := crop(self._draw(width), width) if width else []) != self._line:
+        line = crop(self._draw(width), width) if width else []
+        if line != self._line:
             self._line = line
             self.refresh()
 
@@ -31,5 +34,6 @@ class Bar(Drawn):
         position = event.get_content_offset_capture(self).x
         for words, role in self._line:
             if 0 <= position < cell_len(words) and isinstance(role, str) and "@" in role:
-                await self.app.run_action(role.partition("@")[2], self.screen)
+                _, _, action = role.partition("@")
+                await self.app.run_action(action, self.screen)
             position -= cell_len(words)

@@ -13,7 +13,9 @@ class _HasPalette(Protocol):
     palette: Palette
 
 
-class Drawn(Widget):
+class LineWidget(Widget):
+    """A widget that draws styled lines with the app's palette."""
+
     ALLOW_SELECT = False
 
     @property

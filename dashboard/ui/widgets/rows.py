@@ -1,13 +1,14 @@
 """A virtual list whose rows can be of any height. Only the rows in view are drawn, and only changed lines repainted.
 
-Its place is a row and a line within it, so it never needs the height of the whole.
+The scroll position is a row and a line within it, so the height of the whole list is never needed.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from itertools import zip_longest
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from textual import events
 from textual.geometry import Region
@@ -16,23 +17,51 @@ from textual.strip import Strip
 
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, crop, length, paragraph
-from dashboard.ui.widgets.line_widget import Drawn
+from dashboard.ui.widgets.line_widget import LineWidget
 
 T = TypeVar("T")
 #: One column on the left for the cursor, and one on the right for the scroll thumb.
 MARGINS = 2
 _WHEEL_LINES = 3
+#: A taller row has no background when it is selected, only the cursor's mark.
+_TALLEST_SHADED_ROW = 4
+_CACHED_SCREENS = 20
+#: How to bring the cursor into view: scroll as little as possible, leave some room above it, or show its last line.
+Alignment = Literal["near", "upper", "end"]
 
 
-class Rows(Drawn, Generic[T], can_focus=True):
+class _Place(NamedTuple):
+    row: int
+    #: Counted from the start of the row.
+    line: int
+
+
+class _ScreenLine(NamedTuple):
+    line: Line
+    #: The row that it belongs to, or _NO_ROW.
+    row: int
+    is_shaded: bool
+
+
+_START = _Place(0, 0)
+_NO_ROW = -1
+
+
+class Rows(LineWidget, Generic[T], can_focus=True):
+    """`draw` gives a row's lines at a width, and `key` identifies the row when the list is replaced."""
+
     BINDINGS = bind("up", "down", "top", "bottom", "page_up", "page_down", "open")
 
     @dataclass
     class Moved(Message):
+        """The cursor is on another row."""
+
         rows: Rows[Any]
 
     @dataclass
     class Opened(Message):
+        """The user opened the cursor's row."""
+
         rows: Rows[Any]
 
     def __init__(self, draw: Callable[[T, int], list[Line]], key: Callable[[T], Hashable], id: str) -> None:
@@ -40,15 +69,15 @@ class Rows(Drawn, Generic[T], can_focus=True):
         self._draw, self._key = draw, key
         self.rows: Sequence[T] = ()
         self.cursor = 0
-        self.empty = ""
+        self.empty_message = ""
         #: Whether a cursor on the first row stays there as rows arrive.
         self.follows_top = False
         self.has_cursor = True
-        self._top = (0, 0)
-        self._wanted_cursor: str | None = None
-        self._drawn: dict[int, list[Line]] = {}
-        #: Each line on screen, with its row and whether that is shown as selected.
-        self._frame: list[tuple[Line, int, bool]] = []
+        self._top = _START
+        #: How the next paint should scroll to the cursor, if it should.
+        self._alignment: Alignment | None = None
+        self._line_cache: dict[int, list[Line]] = {}
+        self._frame: list[_ScreenLine] = []
 
     @property
     def current(self) -> T | None:
@@ -58,129 +87,181 @@ class Rows(Drawn, Generic[T], can_focus=True):
     def line_width(self) -> int:
         return max(1, self.size.width - MARGINS)
 
-    def show(self, rows: Sequence[T], empty: str = "", *, reset: bool = False) -> None:
+    def show(self, rows: Sequence[T], empty_message: str = "", *, reset: bool = False) -> None:
         """Replace the rows. The cursor and the view stay on the rows that they were on."""
-        before, old = self.current, self.rows
-        self.rows, self.empty = rows, empty
-        if reset or not old or not rows or (self.follows_top and not self.cursor and self._top == (0, 0)):
-            self.cursor, self._top = 0, (0, 0)
+        old_current, old_rows = self.current, self.rows
+        self.rows = rows
+        self.empty_message = empty_message
+        stays_on_top = self.follows_top and self.cursor == 0 and self._top == _START
+        if reset or stays_on_top or not old_rows or not rows:
+            self.cursor = 0
+            self._top = _START
         else:
-            was_in_view = any(row == self.cursor for _, row, _ in self._frame)
-            self.cursor = self._find(old, self.cursor)
-            if self._top != (0, 0):
-                self._top = self._find(old, self._top[0]), self._top[1]
-            if was_in_view and self.has_cursor:
-                self._wanted_cursor = self._wanted_cursor or "near"
+            self._keep_place(old_rows)
         self.redraw()
-        now = self.current
-        if (before is None) != (now is None) or (before and now and self._key(before) != self._key(now)):
+        if not self._is_same_row(old_current, self.current):
             self.post_message(self.Moved(self))
 
-    def _find(self, old: Sequence[T], position: int) -> int:
-        position = min(position, len(old) - 1)
-        key, rows = self._key(old[position]), self.rows
-        if position < len(rows) and self._key(rows[position]) == key:
-            return position
-        return next((place for place, row in enumerate(rows) if self._key(row) == key), min(position, len(rows) - 1))
+    def _is_same_row(self, first: T | None, second: T | None) -> bool:
+        if first is None or second is None:
+            return first is second
+        return self._key(first) == self._key(second)
 
-    def move_to(self, position: int, place: str = "near") -> None:
-        """`place` is near (scroll as little as possible), upper (with some context above) or end (its last line)."""
-        if self.rows:
-            moved = self.cursor != (position := max(0, min(position, len(self.rows) - 1)))
-            self.cursor, self._wanted_cursor = position, place
-            self._paint()
-            if moved:
-                self.post_message(self.Moved(self))
+    def _keep_place(self, old_rows: Sequence[T]) -> None:
+        was_in_view = any(shown.row == self.cursor for shown in self._frame)
+        self.cursor = self._new_position(old_rows, self.cursor)
+        if self._top != _START:
+            self._top = _Place(self._new_position(old_rows, self._top.row), self._top.line)
+        if was_in_view and self.has_cursor and self._alignment is None:
+            self._alignment = "near"
+
+    def _new_position(self, old_rows: Sequence[T], position: int) -> int:
+        """Where an old row is now. If it is gone, the position stays."""
+        position = min(position, len(old_rows) - 1)
+        key = self._key(old_rows[position])
+        if position < len(self.rows) and self._key(self.rows[position]) == key:
+            return position
+        for candidate, row in enumerate(self.rows):
+            if self._key(row) == key:
+                return candidate
+        return self._clamped(position)
+
+    def _clamped(self, position: int) -> int:
+        return max(0, min(position, len(self.rows) - 1))
+
+    def move_to(self, position: int, alignment: Alignment = "near") -> None:
+        """Put the cursor on a row, and scroll it into view."""
+        if not self.rows:
+            return
+        old_cursor = self.cursor
+        self.cursor = self._clamped(position)
+        self._alignment = alignment
+        self._paint()
+        if self.cursor != old_cursor:
+            self.post_message(self.Moved(self))
 
     def move_to_next(self, wanted: Callable[[T], object], step: int) -> bool:
-        """Go to the nearest such row in a direction, round the end if need be."""
+        """Go to the nearest wanted row in a direction, wrapping at the ends. Returns whether there is one."""
         count = len(self.rows)
-        for position in ((self.cursor + step * distance) % count for distance in range(1, count + 1)):
+        for distance in range(1, count + 1):
+            position = (self.cursor + step * distance) % count
             if wanted(self.rows[position]):
                 self.move_to(position, "upper")
                 return True
         return False
 
     def scroll_to_line(self, wanted: Callable[[Line], object]) -> None:
-        """Bring the first such line of the cursor's row into view."""
+        """Bring the first wanted line of the cursor's row into view."""
         line = next((number for number, drawn in enumerate(self._lines(self.cursor)) if wanted(drawn)), 0)
         if line > self.size.height // 2:
-            self._top, self._wanted_cursor = self._shifted((self.cursor, line), -(self.size.height // 3)), None
+            self._top = self._shifted(_Place(self.cursor, line), -(self.size.height // 3))
+            self._alignment = None
             self._paint()
 
     def redraw(self) -> None:
-        self._drawn = {}
+        self._line_cache = {}
         self._paint()
 
     def _lines(self, position: int) -> list[Line]:
-        if position not in self._drawn:
-            self._drawn[position] = self._draw(self.rows[position], self.line_width) or [[]]
-        return self._drawn[position]
+        if position not in self._line_cache:
+            self._line_cache[position] = self._draw(self.rows[position], self.line_width) or [[]]
+        return self._line_cache[position]
 
-    def _shifted(self, place: tuple[int, int], lines: int) -> tuple[int, int]:
-        row, line = place[0], place[1] + lines
+    def _shifted(self, place: _Place, lines: int) -> _Place:
+        """The place that is this many lines further down, or the nearest one inside the list."""
+        row = place.row
+        line = place.line + lines
         while line < 0 and row > 0:
             row -= 1
             line += len(self._lines(row))
         while row < len(self.rows) - 1 and line >= len(self._lines(row)):
             line -= len(self._lines(row))
             row += 1
-        return row, max(0, min(line, len(self._lines(row)) - 1))
+        return _Place(row, max(0, min(line, len(self._lines(row)) - 1)))
 
-    def _settle(self, height: int) -> None:
-        """Scroll to the cursor if that is wanted, and never past the end."""
-        start, size = (self.cursor, 0), len(self._lines(self.cursor)) if self._wanted_cursor else 0
-        if self._wanted_cursor == "upper":
-            self._top = self._shifted(start, -min(height // 4, max(0, height - size)))
-        elif self._wanted_cursor == "end":
-            self._top = self._shifted(start, size - height)
-        elif self._wanted_cursor and not (self._top[0] == self.cursor and size > height):
-            self._top = min(start, max(self._top, self._shifted(start, min(0, size - height))))
-        self._wanted_cursor, self._top = None, self._shifted(self._top, 0)
-        if self._top[0] + height >= len(self.rows) and self._shifted(self._top, height)[0] == len(self.rows) - 1:
-            last = len(self.rows) - 1
-            self._top = min(self._top, self._shifted((last, len(self._lines(last))), -height))
+    def _top_showing_cursor(self, alignment: Alignment, height: int) -> _Place:
+        start = _Place(self.cursor, 0)
+        spare_lines = height - len(self._lines(self.cursor))
+        if alignment == "upper":
+            return self._shifted(start, -min(height // 4, max(0, spare_lines)))
+        if alignment == "end":
+            return self._shifted(start, -spare_lines)
+        if self._top.row == self.cursor and spare_lines < 0:  # The user is partway through a very tall row.
+            return self._top
+        earliest = self._shifted(start, -max(0, spare_lines))
+        return min(start, max(self._top, earliest))
+
+    def _settle_scroll(self, height: int) -> None:
+        """Scroll to the cursor if that was asked for, and never past the end."""
+        if self._alignment:
+            self._top = self._top_showing_cursor(self._alignment, height)
+            self._alignment = None
+        self._top = self._shifted(self._top, 0)  # The top row may have become shorter.
+        last = len(self.rows) - 1
+        if self._top.row + height > last and self._shifted(self._top, height).row == last:
+            end = _Place(last, len(self._lines(last)))
+            self._top = min(self._top, self._shifted(end, -height))
 
     def _paint(self) -> None:
-        height, width = self.size.height, self.line_width
-        if not height or not self.size.width:
+        width, height = self.size
+        if not width or not height:
             return
-        frame: list[tuple[Line, int, bool]] = []
-        if self.rows:
-            self._settle(height)
-            row, skipped = self._top
-            while row < len(self.rows) and len(frame) <= height:
-                frame += [(line, row, False) for line in self._lines(row)[skipped : skipped + height + 1]]
-                row, skipped = row + 1, 0
-            if len(self._drawn) > 20 * height:
-                self._drawn = {}
-        else:
-            frame = [(line, -1, False) for line in paragraph(self.empty, width, "muted")]
-        thumb = self._thumb(height, frame)
-        frame = [self._with_margins(line, row, y in thumb) for y, (line, row, _) in enumerate(frame[:height])]
-        before, self._frame = self._frame, frame
-        for y in range(max(len(before), len(frame))):
-            if before[y : y + 1] != frame[y : y + 1]:
-                self.refresh(Region(0, y, self.size.width, 1))
+        old_frame = self._frame
+        self._frame = self._frame_of_rows(height) if self.rows else self._empty_frame(height)
+        for y, (old, new) in enumerate(zip_longest(old_frame, self._frame)):
+            if old != new:
+                self.refresh(Region(0, y, width, 1))
 
-    def _thumb(self, height: int, frame: list[tuple[Line, int, bool]]) -> range:
-        if not self.rows or (self._top == (0, 0) and len(frame) <= height):
+    def _empty_frame(self, height: int) -> list[_ScreenLine]:
+        lines = paragraph(self.empty_message, self.line_width, "muted")
+        return [self._with_margins(line, _NO_ROW, has_thumb=False) for line in lines[:height]]
+
+    def _frame_of_rows(self, height: int) -> list[_ScreenLine]:
+        self._settle_scroll(height)
+        lines: list[Line] = []
+        row_of_line: list[int] = []
+        row, skipped = self._top
+        # One line more than fits is gathered, to learn whether the list goes on below.
+        while row < len(self.rows) and len(lines) <= height:
+            part = self._lines(row)[skipped : skipped + height + 1]
+            lines += part
+            row_of_line += [row] * len(part)
+            row += 1
+            skipped = 0
+        if len(self._line_cache) > _CACHED_SCREENS * height:
+            self._line_cache = {}
+        thumb = self._thumb(height, row_of_line)
+        return [self._with_margins(line, row_of_line[y], has_thumb=y in thumb) for y, line in enumerate(lines[:height])]
+
+    def _thumb(self, height: int, row_of_line: list[int]) -> range:
+        """The screen lines that the scroll thumb covers."""
+        shows_end = len(row_of_line) <= height
+        if shows_end and self._top == _START:
             return range(0)
-        first = self._top[0] + self._top[1] / len(self._lines(self._top[0]))
-        size = max(1, min(height - 1, round(height * (frame[:height][-1][1] + 1 - first) / len(self.rows))))
-        start = height - size if len(frame) <= height else min(height - size, int(height * first / len(self.rows)))
+        rows_above = self._top.row + self._top.line / len(self._lines(self._top.row))
+        last_row_shown = row_of_line[-1] if shows_end else row_of_line[height - 1]
+        rows_shown = last_row_shown + 1 - rows_above
+        size = max(1, min(height - 1, round(height * rows_shown / len(self.rows))))
+        start = height - size
+        if not shows_end:
+            start = min(start, int(height * rows_above / len(self.rows)))
         return range(start, start + size)
 
-    def _with_margins(self, line: Line, row: int, has_thumb: bool) -> tuple[Line, int, bool]:
-        is_cursor, line = self.has_cursor and row == self.cursor, crop(line, self.line_width)
-        is_active = is_cursor and (self.has_focus or self.has_class("-driven"))
-        thumb: Line = [(" " * (self.line_width - length(line)), ""), ("▐", "faint")] if has_thumb else []
-        return [("▌" if is_active else " ", "accent"), *line, *thumb], row, is_active and len(self._lines(row)) <= 4
+    def _with_margins(self, line: Line, row: int, *, has_thumb: bool) -> _ScreenLine:
+        line = crop(line, self.line_width)
+        is_cursor = self.has_cursor and row == self.cursor
+        is_active = is_cursor and (self.has_focus or self.has_class("-filtering"))
+        framed: Line = [("▌" if is_active else " ", "accent"), *line]
+        if has_thumb:
+            framed += [(" " * (self.line_width - length(line)), ""), ("▐", "faint")]
+        return _ScreenLine(framed, row, is_active and len(self._lines(row)) <= _TALLEST_SHADED_ROW)
 
     def render_line(self, y: int) -> Strip:
-        line, _, selected = self._frame[y] if y < len(self._frame) else ([], 0, False)
-        base = self.rich_style + self.palette.selected if selected else self.rich_style
-        return self.palette.strip(line, self.size.width, base)
+        if y >= len(self._frame):
+            return self.palette.strip([], self.size.width, self.rich_style)
+        shown = self._frame[y]
+        base = self.rich_style + self.palette.selected if shown.is_shaded else self.rich_style
+        return self.palette.strip(shown.line, self.size.width, base)
 
     def watch_has_focus(self, value: bool) -> None:
         super().watch_has_focus(value)
@@ -190,40 +271,51 @@ class Rows(Drawn, Generic[T], can_focus=True):
         """Move the view, and the cursor with it if it would be left behind."""
         if not self.rows or not self._frame:
             return
-        top, cursor = self._top, self.cursor
-        self._top = self._shifted(top, lines)
-        self._settle(self.size.height)
-        if self._top == top:
-            self.cursor = min(max(0, cursor + lines), len(self.rows) - 1)
+        old_top, old_cursor = self._top, self.cursor
+        self._top = self._shifted(old_top, lines)
+        self._settle_scroll(self.size.height)
+        if self._top == old_top:
+            self.cursor = self._clamped(old_cursor + lines)
         else:
-            self.cursor = min(max(cursor, self._top[0]), self._shifted(self._top, self.size.height - 1)[0])
+            bottom = self._shifted(self._top, self.size.height - 1)
+            self.cursor = min(max(old_cursor, self._top.row), bottom.row)
         self._paint()
-        if self.cursor != cursor:
+        if self.cursor != old_cursor:
             self.post_message(self.Moved(self))
 
+    def _is_taller_than_view(self, position: int) -> bool:
+        return len(self._lines(position)) > self.size.height
+
+    def _tall_row_goes_on_below(self) -> bool:
+        if self.at_end or not self._is_taller_than_view(self.cursor):
+            return False
+        return self._shifted(self._top, self.size.height).row == self.cursor
+
     def action_down(self) -> None:
-        runs_on = self.rows and self._shifted(self._top, self.size.height)[0] == self.cursor
-        if not self.has_cursor or (runs_on and len(self._lines(self.cursor)) > self.size.height and not self.at_end):
+        if not self.has_cursor or self._tall_row_goes_on_below():
             self.scroll_lines(1)
         else:
             self.move_to(self.cursor + 1)
 
     def action_up(self) -> None:
-        if not self.has_cursor or (self._top[0] == self.cursor and self._top[1]):
+        row_starts_above = self._top.row == self.cursor and self._top.line > 0
+        if not self.has_cursor or row_starts_above:
             self.scroll_lines(-1)
+        elif self.cursor > 0 and self._is_taller_than_view(self.cursor - 1):
+            self.move_to(self.cursor - 1, "end")
         else:
-            is_tall = self.cursor > 0 and len(self._lines(self.cursor - 1)) > self.size.height
-            self.move_to(self.cursor - 1, "end" if is_tall else "near")
+            self.move_to(self.cursor - 1)
 
     @property
     def at_end(self) -> bool:
         """Whether the last line is in view."""
-        return not self.rows or self._shifted(self._top, self.size.height) == self._shifted(
-            self._top, self.size.height - 1
-        )
+        if not self.rows:
+            return True
+        bottom = self._shifted(self._top, self.size.height - 1)
+        return self._shifted(self._top, self.size.height) == bottom
 
     def action_top(self) -> None:
-        self._top = (0, 0)
+        self._top = _START
         self.move_to(0)
 
     def action_bottom(self) -> None:
@@ -243,11 +335,15 @@ class Rows(Drawn, Generic[T], can_focus=True):
         return action != "open" or self.has_cursor
 
     def on_click(self, event: events.Click) -> None:
-        place = event.get_content_offset(self)
-        if place and self.has_cursor and place.y < len(self._frame) and (row := self._frame[place.y][1]) >= 0:
-            if event.chain == 2 and row == self.cursor:
-                self.action_open()
-            self.move_to(row)
+        offset = event.get_content_offset(self)
+        if not offset or not self.has_cursor or offset.y >= len(self._frame):
+            return
+        row = self._frame[offset.y].row
+        if row == _NO_ROW:
+            return
+        if event.chain == 2 and row == self.cursor:
+            self.action_open()
+        self.move_to(row)
 
     def on_mouse_scroll_down(self) -> None:
         self.scroll_lines(_WHEEL_LINES)

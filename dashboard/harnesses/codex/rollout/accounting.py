@@ -1,37 +1,48 @@
-"""The records that carry token counts, context size and rate limits."""
+"""The records that carry token counts, the size of the context window, and rate limits."""
 
 from __future__ import annotations
 
-from dashboard.events import Json
 from dashboard.harnesses.codex.rollout import tokens
-from dashboard.harnesses.codex.rollout.state import Thread
-from dashboard.sources.values import integer, mapping
+from dashboard.harnesses.codex.rollout.state import ThreadState
+from dashboard.sources.values import Json, integer, mapping
 
 
-def token_count(thread: Thread, event: Json) -> None:
+def token_count(thread: ThreadState, event: Json) -> None:
     log, session = thread.log, thread.log.session
-    limits, info = mapping(event.get("rate_limits")), mapping(event.get("info"))
-    if (limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits) and not log.inherited:
-        thread.ledger.limits, session.limits_at = limits, log.at
+    limits = mapping(event.get("rate_limits"))
+    has_limits = limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits
+    if has_limits and not log.inherited:
+        thread.unread_limits = tokens.LoggedLimits(limits, log.at)
+    info = mapping(event.get("info"))
     if not info:
         return
-    if (window := info.get("model_context_window")) != session.context_window:
-        session.context_window = integer(window) or session.context_window
-    total, last = tokens.usage(info.get("total_token_usage")), tokens.usage(info.get("last_token_usage"))
-    if last[0]:
-        thread.window.measured(log, tokens.spent(last), estimate=False)
-    elif size := integer(mapping(info.get("last_token_usage")).get("total_tokens")):
-        thread.window.measured(log, size, estimate=True)
-    continues = bool(session.base_id or session.forked_from or session.parent_id)
-    added = thread.ledger.count(total, last, continues=continues, model_answered=thread.model_answered or total == last)
+    if (size := info.get("model_context_window")) != session.context.size:
+        session.context.size = integer(size) or session.context.size
+    total = tokens.usage(info.get("total_token_usage"))
+    last = tokens.usage(info.get("last_token_usage"))
+    if last.input:
+        thread.window.measured(log, last.total)
+    elif estimate := integer(mapping(info.get("last_token_usage")).get("total_tokens")):
+        thread.window.estimated(log, estimate)
+    if not thread.counter.has_started and _count_began_elsewhere(thread):
+        added = thread.counter.start_from(total, last, is_own=thread.model_answered or total == last)
+    else:
+        added = thread.counter.count(total, last)
     if added and not log.inherited:
-        thread.turns.bill(log, added)
+        thread.turns.add_tokens(log, added)
 
 
-def usage_record(thread: Thread, record: Json) -> None:
+def _count_began_elsewhere(thread: ThreadState) -> bool:
+    session = thread.log.session
+    return bool(thread.lineage.has_base or session.lineage.forked_from or session.lineage.parent_id)
+
+
+def usage_record(thread: ThreadState, record: Json) -> None:
     log = thread.log
-    thread.calls.endings.reports_commands = True
-    copied = log.inherited or record.get("thread_id") not in (None, log.session.id)
-    if (used := thread.ledger.record(record)) and not copied:
-        thread.turns.bill(log, used)
-        thread.window.measured(log, tokens.spent(used), estimate=False)
+    # The versions that write these records also report each command.
+    thread.calls.outcomes.reports_commands = True
+    is_copy = log.inherited or record.get("thread_id") not in (None, log.session.id)
+    used = thread.counter.record(record)
+    if used and not is_copy:
+        thread.turns.add_tokens(log, used)
+        thread.window.measured(log, used.total)

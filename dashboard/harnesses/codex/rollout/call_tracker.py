@@ -1,214 +1,265 @@
-"""Joins each tool call to Codex's records of it and to its output, so that it is one item however often it is logged.
+"""Joins each tool call to Codex's report of it and to its output, so that it is one item however often it is logged.
 
-A script's commands become items when Codex reports them, and the unreported ones when the script ends.
+A script's commands become items when Codex reports them. The ones that it does not report become items when the script
+ends.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct, field, structs
 
 from dashboard import text
-from dashboard.events import Item, Session
-from dashboard.harnesses.codex.rollout import outputs, tools
+from dashboard.harnesses.codex.rollout import escalations, hook_blocks, outputs, tools
 from dashboard.harnesses.codex.rollout.executions import Execution
-from dashboard.harnesses.codex.rollout.outcomes import Endings
+from dashboard.harnesses.codex.rollout.outcomes import Outcomes
 from dashboard.harnesses.codex.rollout.outputs import Result
 from dashboard.harnesses.codex.rollout.policy import Policy
 from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, best_step, item_of
-from dashboard.harnesses.codex.rollout.tools import Step
-from dashboard.sources.hook_output import add_trace
+from dashboard.harnesses.codex.rollout.tools import Step, Wish
+from dashboard.model.items import Escalation, Item, Question, SavedRule, Script
+from dashboard.model.session import Request, Session
+from dashboard.sources import shell
 from dashboard.sources.reader import Log
 from dashboard.sources.values import mapping
 
+#: A script with none of these words cannot ask for anything, so it need not be parsed when it starts.
 _MAY_ESCALATE = ("_escalated", "with_additional_permissions", "apply_patch", "request_")
 _MAX_OPEN = 64
 
 
-@dataclass(slots=True)
-class Calls:
-    endings: Endings = field(default_factory=Endings)
+class CallTracker(Struct):
+    outcomes: Outcomes = field(default_factory=Outcomes)
+    #: The calls that have no output yet, by id.
     open: dict[str, Call] = field(default_factory=dict)
-    #: `wait` calls, and the cell that each waits on.
+    #: The cell that each open `wait` call waits on, by the call's id.
     waits: dict[str, str] = field(default_factory=dict)
-    #: This turn's requests that nothing else still holds, for a saved rule to be tied to.
-    answered: list[Item] = field(default_factory=list)
+    #: This turn's requests that nothing else still holds. A rule that is saved later is tied to one of them.
+    answered: list[Item[Escalation]] = field(default_factory=list)
 
     @property
     def policy(self) -> Policy:
-        return self.endings.policy
+        return self.outcomes.policy
 
     def call(self, log: Log, call_id: str, tool: str, argument: object) -> None:
         if tool == "wait" and (cell := mapping(argument).get("cell_id")) is not None:
             self.waits[call_id] = str(cell)
             return
-        call = Call(log.at)
+        call = Call(call_id, log.at)
         if tool == "exec" and type(argument) is str:
-            call.script, call.source = log.add("script", "", tool, call_id=call_id), argument
+            call.script = log.add(Script(call_id=call_id), name=tool)
+            call.unparsed = argument
             if any(word in argument for word in _MAY_ESCALATE):
                 call.parse(self.policy)
         else:
             step = tools.describe(tool, argument, self.policy)
-            step.call_id = step.data["call_id"] = call_id
+            step.detail.call_id = call_id
             item_of(log, step)
             if tool == "write_stdin":
                 step.process = str(mapping(argument).get("session_id"))
             call.steps = [step]
-        for position, step in enumerate(call.steps):
-            if step.wants:
-                earlier = [other for other in call.steps[:position] if not (other.parallel and step.parallel)]
-                queued = any(other.wants for other in earlier)
-                step.request = self.endings.escalations.ask(log, self.policy, step, queued=queued)
-                if any(other.kind == "command" and not other.wants for other in earlier):
-                    step.request.data["behind"] = True
+        self._ask_for_steps(log, call)
         self.open[call_id] = call
         if len(self.open) > _MAX_OPEN:
-            self._abandon(log, self.open.pop(next(iter(self.open))))
+            oldest = next(iter(self.open))
+            self._abandon(log, self.open.pop(oldest))
+
+    def _ask_for_steps(self, log: Log, call: Call) -> None:
+        for position, step in enumerate(call.steps):
+            if not step.wish:
+                continue
+            request = self._ask(log, call, step, step.wish)
+            earlier = [other for other in call.steps[:position] if not (other.parallel and step.parallel)]
+            if any(other.wish for other in earlier):
+                # It waits behind another request of its script, so nobody has been asked about it yet.
+                request.outcome = "unconfirmed"
+            request.detail.behind = any(other.is_command and not other.wish for other in earlier)
+
+    def _ask(self, log: Log, call: Call, step: Step, wish: Wish) -> Item[Escalation]:
+        step.request = escalations.add(log, wish, step.shown, step.tool)
+        call.request_count += 1
+        escalation = step.request.detail
+        escalation.request_id = f"{call.id}:{call.request_count}"
+        escalation.auto_review = self.policy.auto_review
+        escalation.covered = escalation.kind == "command" and shell.covered(step.text, self.policy.allowed_prefixes)
+        escalation.after_failure = self.outcomes.sandbox_failure
+        self.outcomes.sandbox_failure = None
+        return step.request
 
     def reported(self, log: Log, ran: Execution) -> None:
-        endings, kind, what = self.endings, ran.step.kind, ran.step.text
-        endings.reports_commands |= kind == "command" and ran.started_at is not None
+        outcomes = self.outcomes
+        if ran.step.is_command and ran.started_at is not None:
+            outcomes.reports_commands = True
         direct = self.open.get(ran.call_id)
         if direct and not direct.script:
-            endings.by_report(log, direct.steps[0], ran)
+            outcomes.by_report(log, direct.steps[0], ran)
             return
-        scripts = [call for call in self.open.values() if call.script and not ran.by_user]
-        if late := self._late(ran, scripts):
-            endings.background.remove(late)
-            endings.by_report(log, late, ran)
+        scripts = [] if ran.by_user else [call for call in self.open.values() if call.script]
+        if late := self._background_step(ran, scripts):
+            outcomes.background.remove(late)
+            outcomes.by_report(log, late, ran)
         elif scripts:
-            for call in scripts if len(scripts) > 1 else ():
-                call.parse(self.policy)
-            call = next((call for call in scripts if best_step(call.steps, kind, what)), scripts[-1])
-            endings.by_report(log, self._step_of(log, call, ran), ran)
-            _promote(log, call)
+            call = self._script_that_ran(ran, scripts)
+            outcomes.by_report(log, self._step_of(log, call, ran), ran)
+            _open_next_request(log, call)
         elif ran.by_user or ran.call_id.startswith("exec-"):
-            endings.by_report(log, ran.step, ran)
+            outcomes.by_report(log, ran.step, ran)
 
-    def _late(self, ran: Execution, scripts: list[Call]) -> Step | None:
-        began_in_script = scripts and (ran.started_at is None or ran.started_at >= scripts[-1].at)
-        for step in reversed(self.endings.background):
-            if step.call_id:
-                if step.call_id == ran.call_id:
+    def _background_step(self, ran: Execution, scripts: list[Call]) -> Step | None:
+        """The step that a report is about, if that step's call has already ended."""
+        began_in_open_script = bool(scripts) and (ran.started_at is None or ran.started_at >= scripts[-1].at)
+        for step in reversed(self.outcomes.background):
+            if step.detail.call_id:
+                if step.detail.call_id == ran.call_id:
                     return step
-            elif not began_in_script and step.kind == ran.step.kind and step.fits(ran.step.text):
+            elif not began_in_open_script and type(step.detail) is type(ran.step.detail) and step.fits(ran.step.text):
                 return step
         return None
 
+    def _script_that_ran(self, ran: Execution, scripts: list[Call]) -> Call:
+        if len(scripts) == 1:
+            return scripts[0]
+        for call in scripts:
+            call.parse(self.policy)
+        return next((call for call in scripts if best_step(call.steps, ran.step)), scripts[-1])
+
     def _step_of(self, log: Log, call: Call, ran: Execution) -> Step:
-        if call.source is not None:
-            call.ran.append(ran.step.text)
-        step = best_step(call.steps, ran.step.kind, ran.step.text) or ran.step
-        if step.reported:  # Another round of a loop.
-            step = replace(step, item=None, request=None, data=dict(step.data))
-            if step.wants:
-                step.request = self.endings.escalations.ask(log, self.policy, step, queued=False)
-                step.request.at = min(log.at, ran.started_at or log.at)
-        step.data["nested"] = True
+        if call.unparsed is not None:
+            call.reported_commands.append(ran.step.text)
+        step = best_step(call.steps, ran.step) or ran.step
+        if step.reported:
+            # This is another round of a loop, which is an item and a request of its own.
+            step = structs.replace(step, item=None, request=None)
+            if step.wish:
+                self._ask(log, call, step, step.wish).at = min(log.at, ran.started_at or log.at)
+        step.detail.in_script = True
         if call.script and not call.script.text:
             log.update(call.script).text = text.clip(ran.step.text, LABEL_LENGTH)
-            call.script.data["reported"] = True
+            call.script.detail.fully_reported = True
         return step
 
     def output(self, log: Log, call_id: str, output: object) -> None:
         if (cell := self.waits.pop(call_id, None)) is not None:
-            call_id = next((key for key, call in self.open.items() if call.cell == cell), "")
-        if not (call := self.open.get(call_id)):
+            call_id = next((call.id for call in self.open.values() if call.cell == cell), "")
+        call = self.open.get(call_id)
+        if call is None:
             return
         result = outputs.result(output)
-        if call.script and result.script == "running":
+        if call.script and result.script_state == "running":
             call.cell = result.cell
-            log.update(call.script).data.setdefault("earlier_outputs", []).append(log.offset)
+            log.update(call.script).detail.earlier_outputs.append(log.offset)
             return
         del self.open[call_id]
         if call.script:
             call.script.result_offset = log.offset
-            self.endings.of_script(log, call, call.script, result)
+            self.outcomes.of_script(log, call, call.script, result)
         else:
-            self.endings.by_output(log, call.steps[0], result)
+            self.outcomes.by_output(log, call.steps[0], result)
         if result.notice:
-            self._traces(log, call, result.notice)
+            self._add_blocks(log, call, result.notice)
         for step in call.steps:
-            if step.request and all(step is not other for other in self.endings.background):
+            if step.request and all(step is not other for other in self.outcomes.background):
                 self.answered = [*self.answered[-_MAX_OPEN:], step.request]
 
-    def _traces(self, log: Log, call: Call, notice: str) -> None:
-        """Hook blocks and refused hosts show only in what replaced a call's output."""
-        block, host = outputs.hook_block(notice), outputs.blocked_host(notice)
-        if not block and not host:
+    def _add_blocks(self, log: Log, call: Call, notice: str) -> None:
+        """A hook's block and a refused host show only in the text that replaced a call's output."""
+        block, refused = hook_blocks.in_output(notice), outputs.refused_host(notice)
+        if not block and not refused:
             return
-        named = [step.shown for step in call.planned(self.policy) if step.kind in ("command", "patch")]
+        commands = [step.shown for step in call.planned(self.policy) if step.is_command or step.is_patch]
+        first = commands[0] if commands else ""
         if block:
-            add_trace(log, *block, subject=text.clip(next(iter(named), ""), 300))
-        if host:
-            command = next((command for command in named if host[0] in command), next(iter(named), ""))
-            self.endings.escalations.network(log, host[0], command, "denied", host[1])
+            hook_blocks.add(log, block, subject=text.clip(first, 300))
+        if refused:
+            command = next((command for command in commands if refused.host in command), first)
+            escalations.add_network(log, refused.host, command, refused.refusal, allowed=False)
 
     def end_turn(self, log: Log) -> None:
         for call in self.open.values():
             self._abandon(log, call)
-        self.open, self.waits, self.answered, self.endings.escalations.failure = {}, {}, [], None
+        self.open = {}
+        self.waits = {}
+        self.answered = []
+        self.outcomes.sandbox_failure = None
 
     def _abandon(self, log: Log, call: Call) -> None:
-        if call.script and call.cell:  # It yielded, which it does only once its prompt is answered.
-            self.endings.of_script(log, call, call.script, Result([], script="completed"))
+        if call.script and call.cell:
+            # A script gives its first output only after its prompt is answered, so its request was allowed.
+            self.outcomes.of_script(log, call, call.script, Result([], script_state="completed"))
             return
         for step in call.steps:
             if step.request and step.request.outcome is None:
-                self.endings.escalations.settle(log, step.request, "abandoned")
-                self.endings.await_report(step)
+                escalations.settle(log, step.request, "abandoned")
+                self.outcomes.await_report(step)
 
-    def _open_requests(self) -> list[Item]:
+    def _requests_of_open_calls(self) -> list[Item[Escalation]]:
         return [step.request for call in self.open.values() for step in call.steps if step.request]
 
     def rules_saved(self, log: Log, prefixes: list[list[str]]) -> None:
-        """Only a person's answer saves a rule. Some versions say so before the output, and others after."""
-        held = [*self.answered, *self._open_requests(), *(s.request for s in self.endings.background if s.request)]
-        recent = sorted((r for r in held if r.at >= (log.session.turn_started_at or 0)), key=lambda request: request.id)
+        """Only a person's answer saves a rule. Some versions log that before the call's output, and others after."""
+        requests = [*self.answered, *self._requests_of_open_calls()]
+        requests += [step.request for step in self.outcomes.background if step.request]
+        turn_start = log.session.turn.started_at or 0
+        requests = [request for request in requests if request.at >= turn_start]
         for prefix in prefixes:
             if prefix in self.policy.allowed_prefixes:
                 continue
-            fitting = [r for r in recent if r.outcome in (None, "allowed") and "saved_rule" not in r.data]
-            fitting = [r for r in fitting if r.data.get("prefix_rule") == prefix or all(w in r.text for w in prefix)]
-            if fitting:
-                data = log.update(fitting[-1]).data
-                data["decided_by"], data["saved_rule"] = "user", prefix
-                data.pop("inferred", None)
-            log.add("rule", prefix=prefix)
+            if fitting := [request for request in requests if _could_have_saved(request, prefix)]:
+                escalation = log.update(max(fitting, key=lambda request: request.id)).detail
+                escalation.decided_by = "user"
+                escalation.inferred = False
+                escalation.saved_rule = prefix
+            log.add(SavedRule(prefix))
             self.policy.allowed_prefixes.append(prefix)
 
     def reviewed(self, log: Log) -> None:
-        """The auto-reviewer has answered the oldest request that it had not."""
-        if request := next((r for r in self._open_requests() if r.outcome is None and "reviewed" not in r.data), None):
-            log.update(request).data["reviewed"] = True
+        """The auto-reviewer has answered. It takes the requests in order."""
+        for request in self._requests_of_open_calls():
+            if request.outcome is None and not request.detail.reviewed:
+                log.update(request).detail.reviewed = True
+                return
 
     def describe(self, session: Session) -> None:
         """Note in a session's summary what its open calls are doing or asking."""
+        turn = session.turn
         for call in self.open.values():
             steps = [step for step in call.planned(self.policy) if not step.reported]
             if steps or call.script:
-                session.doing = steps[0].doing() if steps else "running a script"
+                turn.doing = steps[0].doing() if steps else "running a script"
+                turn.is_editing = bool(steps) and steps[0].is_patch
             if all(step.tool != "wait_agent" for step in steps):
-                session.call_at = session.call_at or call.at
-            if (
-                session.request is None
-                and call.cell is None
-                and (asking := next(filter(None, map(_asks, steps)), None))
-            ):
-                session.request, session.request_at, session.request_text = asking[0], asking[1] or call.at, asking[2]
+                turn.call_at = turn.call_at or call.at
+            # A script that has given its first output is past its prompts.
+            if call.cell is None:
+                for step in steps:
+                    session.request = session.request or _open_request(call, step)
 
 
-def _asks(step: Step) -> tuple[str, float | None, str] | None:
-    """Whom a step is waiting for, since when, and about what."""
-    if step.data.get("blocking"):
-        return "answer", None, step.shown
-    if not (request := step.request) or request.outcome is not None:
+def _could_have_saved(request: Item[Escalation], prefix: list[str]) -> bool:
+    if request.outcome not in (None, "allowed") or request.detail.saved_rule:
+        return False
+    return request.detail.prefix_rule == prefix or all(word in request.text for word in prefix)
+
+
+def _open_request(call: Call, step: Step) -> Request | None:
+    if isinstance(step.detail, Question) and step.detail.blocking:
+        request_id = f"{call.id}:question:{step.detail.script_position}"
+        return Request(request_id, "question", "user", call.at, step.shown, tuple(step.detail.options))
+    item = step.request
+    if item is None or item.outcome is not None:
         return None
-    who = "rule" if request.data.get("covered") else "review" if request.data.get("auto_review") else "approval"
-    return who, request.at, text.clip(request.text, 1000)
+    escalation = item.detail
+    request = Request(escalation.request_id, escalation.kind, "user", item.at or call.at, text.clip(item.text, 1000))
+    if escalation.covered:
+        return structs.replace(request, waits_for="rule")
+    if escalation.auto_review:
+        return structs.replace(request, waits_for="reviewer")
+    return request
 
 
-def _promote(log: Log, call: Call) -> None:
-    """Once a script's request is settled, its next one is what Codex would be asking about."""
+def _open_next_request(log: Log, call: Call) -> None:
+    """Once one request of a script is settled, its next one is what Codex would be asking about."""
     waiting = [step.request for step in call.steps if step.request and not step.reported]
     if waiting and all(request.outcome == "unconfirmed" for request in waiting):
-        log.update(waiting[0]).outcome, waiting[0].at = None, log.at
+        request = log.update(waiting[0])
+        request.outcome = None
+        request.at = log.at

@@ -5,23 +5,26 @@ from __future__ import annotations
 import re
 
 from dashboard import text
-from dashboard.events import Json
-from dashboard.harnesses.codex.rollout import messages, review
+from dashboard.harnesses.codex.rollout import escalations, hook_blocks, messages, review
 from dashboard.harnesses.codex.rollout.outputs import Refusal
-from dashboard.harnesses.codex.rollout.state import Thread
-from dashboard.sources.hook_output import add_trace
-from dashboard.sources.values import mapping, string, strings
+from dashboard.harnesses.codex.rollout.state import ThreadState
+from dashboard.model.items import ContentGroup, Instruction, Message, Prompt, Reasoning, Reply
+from dashboard.sources.reader import Log
+from dashboard.sources.values import Json, mapping, string, strings
 
 #: Longer prompts and replies are cut in the index.
 INDEXED_TEXT = 1_000_000
+#: Codex cuts a project's instructions here, unless `project_doc_max_bytes` is raised.
+_AGENTS_MD_LIMIT = 32 << 10
 _NETWORK_RULE = re.compile(r"(\w+) network rule saved in execpolicy[^:]*: (\S+)")
 
 
-def message(thread: Thread, item: Json) -> None:
+def message(thread: ThreadState, item: Json) -> None:
     role = item.get("role")
-    # Sub-agents copy their parent's messages without the events.
+    # A sub-agent copies its parent's messages without their events.
+    has_event = thread.has_message_events and not thread.log.inherited
     if role == "assistant":
-        if not thread.echoes or thread.log.inherited:
+        if not has_event:
             reply(thread, messages.joined(item.get("content")))
         return
     parts = messages.parts(item.get("content"))
@@ -29,133 +32,146 @@ def message(thread: Thread, item: Json) -> None:
     for position, part in enumerate(parts):
         if role != "user" or messages.is_injected(part):
             _injected(thread, part, position, kinds[position] if position < len(kinds) else "")
-    if role == "user" and (thread.log.inherited or not thread.echoes) and (typed := messages.prompt(parts)):
+    if role == "user" and not has_event and (typed := messages.prompt(parts)):
         if thread.log.inherited:
             _prompt(thread, typed)
         else:
-            thread.unechoed = typed
+            thread.pending_prompt = typed
 
 
-def _injected(thread: Thread, part: str, position: int, kind: str) -> None:
+def _injected(thread: ThreadState, part: str, position: int, kind: str) -> None:
+    """A part of a message that Codex or another program wrote."""
     log = thread.log
-    if name := messages.hcom_name(part):
-        log.session.hcom_name = log.session.hcom_name if log.inherited else name
+    if not log.inherited and (name := messages.hcom_name(part)):
+        log.session.hcom_name = name
     if part.startswith("<hook_prompt"):
-        for event, reason in messages.hook_prompts(part):
-            add_trace(log, event, reason)
+        for block in hook_blocks.in_prompt(part):
+            hook_blocks.add(log, block)
     elif part.startswith("<hcom>"):
-        for number, sender, words in messages.hcom_messages(part):
-            log.add("message", text.clip(words, INDEXED_TEXT), sender, hcom_id=number)
+        for delivered in messages.hcom_messages(part):
+            log.add(Message(hcom_id=delivered.id), text.clip(delivered.text, INDEXED_TEXT), delivered.sender)
     elif part.startswith("Approved command prefix saved"):
         thread.calls.rules_saved(log, messages.saved_prefixes(part))
     elif saved := _NETWORK_RULE.match(part):
-        outcome = "allowed" if saved[1] == "Allowed" else "denied"
-        thread.calls.endings.escalations.network(
-            log, saved[2], saved[2], outcome, Refusal("user", "network rule saved")
-        )
+        decision, host = saved.groups()
+        escalations.add_network(log, host, host, Refusal("user", "network rule saved"), allowed=decision == "Allowed")
     elif part and not part.startswith(messages.NOT_INSTRUCTIONS):
         if part.startswith("<environment_context>"):
             thread.calls.policy.environment(log, part)
         elif part.startswith("<permissions instructions>"):
             thread.calls.policy.permissions(part)
-        log.add("instruction", "", messages.instruction_name(part, kind), size=len(part.encode()), part=position)
+        add_instruction(log, messages.instruction_name(part, kind), part).part = position
 
 
-def user_event(thread: Thread, event: Json) -> None:
-    thread.echoes, thread.unechoed = True, ""
-    if thread.log.inherited or (thread.in_code_review and thread.turns.is_open and thread.turns.prompted):
+def add_instruction(log: Log, name: str, content: str) -> Instruction:
+    instruction = Instruction(size=len(content.encode()))
+    if name == "AGENTS.md" and instruction.size >= _AGENTS_MD_LIMIT:
+        instruction.warning = "reaches Codex's 32 KiB limit, so its end may have been cut"
+    log.add(instruction, name=name)
+    return instruction
+
+
+def user_event(thread: ThreadState, event: Json) -> None:
+    log, turns = thread.log, thread.turns
+    thread.has_message_events = True
+    thread.pending_prompt = ""
+    is_repeat = thread.in_code_review and turns.is_open and turns.prompted
+    if log.inherited or is_repeat:
         return
     parts = messages.parts(event.get("message", event.get("content")))
-    if thread.log.session.role == "reviewer":
-        thread.under_review = review.subject(thread.log, "".join(parts))
-    elif typed := messages.prompt(parts) or ("[image]" if event.get("images") or event.get("local_images") else ""):
+    if log.session.lineage.role == "reviewer":
+        thread.under_review = review.subject(log, "".join(parts))
+    elif typed := messages.prompt(parts):
         _prompt(thread, typed)
-    elif not thread.turns.is_open:
-        thread.turns.begin(thread.log, None)
+    elif event.get("images") or event.get("local_images"):
+        _prompt(thread, "[image]")
+    elif not turns.is_open:
+        turns.begin(log, None)
 
 
-def code_review(thread: Thread, event: Json) -> None:
+def code_review(thread: ThreadState, event: Json) -> None:
     thread.in_code_review = event.get("type") == "entered_review_mode"
 
 
-def count_unechoed(thread: Thread) -> None:
-    if thread.unechoed:
-        typed, thread.unechoed = thread.unechoed, ""
+def count_pending_prompt(thread: ThreadState) -> None:
+    if typed := thread.pending_prompt:
+        thread.pending_prompt = ""
         _prompt(thread, typed)
 
 
-def _prompt(thread: Thread, typed: str) -> None:
+def _prompt(thread: ThreadState, typed: str) -> None:
     log, session, turns = thread.log, thread.log.session, thread.turns
-    thread.window.note(log, "prompts", turns)
+    thread.window.add(log, "prompts", turns)
     if not (turns.is_open and turns.marked):
         thread.calls.end_turn(log)
         turns.begin(log, None)
     turns.prompted = True
     typed = text.clip(typed, INDEXED_TEXT)
     if log.inherited:
-        log.add("prompt", typed)
+        log.add(Prompt(), typed)
         return
     session.title = session.title or text.one_line(typed, 200)
-    if session.role == "main":
-        log.add("prompt", typed)
-        session.prompts += 1
+    if session.lineage.role == "main":
+        log.add(Prompt(), typed)
+        session.counts.prompts += 1
     else:
-        log.add("message", typed, "parent")
+        log.add(Message(), typed, Message.FROM_PARENT)
 
 
-def model_output(thread: Thread, group: str | None) -> None:
+def model_output(thread: ThreadState, group: ContentGroup | None) -> None:
     log = thread.log
-    count_unechoed(thread)
+    count_pending_prompt(thread)
     thread.turns.work(log)
     if group:
-        thread.window.note(log, group, thread.turns)
+        thread.window.add(log, group, thread.turns)
     if not log.inherited:
-        thread.model_answered, log.session.worked_at = True, log.at
+        thread.model_answered = True
+        log.session.turn.worked_at = log.at
 
 
-def reply_event(thread: Thread, event: Json) -> None:
-    words = messages.joined(event.get("message", event.get("content")))
-    is_notice = thread.window.latest is not None and words == "Compact task completed"
-    if not thread.log.inherited and not is_notice:
-        count_unechoed(thread)
-        thread.echoes = True
-        reply(thread, words, final=event.get("phase") != "commentary")
+def reply_event(thread: ThreadState, event: Json) -> None:
+    said = messages.joined(event.get("message", event.get("content")))
+    is_compaction_notice = thread.window.latest is not None and said == "Compact task completed"
+    if not thread.log.inherited and not is_compaction_notice:
+        count_pending_prompt(thread)
+        thread.has_message_events = True
+        reply(thread, said, final=event.get("phase") != "commentary")
 
 
-def reply(thread: Thread, words: str, *, final: bool = True) -> None:
+def reply(thread: ThreadState, said: str, *, final: bool = True) -> None:
     log = thread.log
-    model_output(thread, "replies" if words else None)
-    if words and log.session.role != "reviewer":
-        log.add("reply", text.clip(words, INDEXED_TEXT))
+    model_output(thread, "replies" if said else None)
+    if said and log.session.lineage.role != "reviewer":
+        log.add(Reply(), text.clip(said, INDEXED_TEXT))
         if not log.inherited:
-            log.session.last_reply = words[:400]
+            log.session.turn.last_reply = said[:400]
     if final and not thread.turns.marked:
         thread.turns.end(log, "completed")
 
 
-def reasoning(thread: Thread, item: Json) -> None:
-    # Versions that log a response's items late put its reasoning after its reply.
-    if thread.turns.is_open or thread.unechoed:
+def reasoning(thread: ThreadState, item: Json) -> None:
+    # Some versions log a response's reasoning after its reply. That must not open the turn again.
+    if thread.turns.is_open or thread.pending_prompt:
         model_output(thread, None)
     if (summary := item.get("summary")) and (thought := messages.joined(summary)):
         heading = text.clip(thought.lstrip().partition("\n")[0].strip("* "), 200)
-        thread.log.add("reasoning", heading)
-        thread.log.session.doing = heading
+        thread.log.add(Reasoning(), heading)
+        thread.log.session.turn.doing = heading
 
 
-def agent_message(thread: Thread, item: Json) -> None:
+def agent_message(thread: ThreadState, item: Json) -> None:
     """A message between a parent and its sub-agent."""
-    words = messages.joined(item.get("content")).partition("Payload:\n")
-    thread.log.add(
-        "message", text.clip(words[2] or ("" if words[1] else words[0]), INDEXED_TEXT), string(item.get("author"))
-    )
+    header, marker, payload = messages.joined(item.get("content")).partition("Payload:\n")
+    said = payload if marker else header
+    thread.log.add(Message(), text.clip(said, INDEXED_TEXT), string(item.get("author")))
     thread.turns.prompted = True
 
 
-def renamed(thread: Thread, event: Json) -> None:
-    thread.log.session.title = text.one_line(string(event.get("thread_name")), 200) or thread.log.session.title
+def renamed(thread: ThreadState, event: Json) -> None:
+    session = thread.log.session
+    session.title = text.one_line(string(event.get("thread_name")), 200) or session.title
 
 
-def tool_descriptions(thread: Thread, item: Json) -> None:
+def tool_descriptions(thread: ThreadState, item: Json) -> None:
     if item.get("tools"):
-        thread.log.add("instruction", "", "tool descriptions", size=len(messages.tool_descriptions(item).encode()))
+        add_instruction(thread.log, "tool descriptions", messages.tool_descriptions(item))

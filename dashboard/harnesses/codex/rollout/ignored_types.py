@@ -23,4 +23,7 @@ _IGNORED = {
 
 
 def is_known(family: str, kind: str) -> bool:
-    return kind in _IGNORED.get(family, ()) if kind else family in _IGNORED[""]
+    """`family` is a record's outer type, and `kind` its inner type if it has one."""
+    if kind:
+        return kind in _IGNORED.get(family, ())
+    return family in _IGNORED[""]

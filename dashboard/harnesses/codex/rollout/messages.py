@@ -1,12 +1,11 @@
-"""Tells what a person typed from what was injected under the same role."""
+"""The text of messages. Codex injects text of its own as the user, and this tells it from what a person typed."""
 
 from __future__ import annotations
 
 import re
-from html import unescape
+from typing import NamedTuple
 
-from dashboard.events import Json
-from dashboard.sources.values import compact, mapping, parse, sequence, string, strings
+from dashboard.sources.values import Json, compact, mapping, parse, sequence, string, strings
 
 SUMMARY_OPENING = "Another language model started"
 AGENTS_OPENINGS = ("# AGENTS.md instructions", "<user_instructions>")
@@ -46,7 +45,6 @@ _IDE_REQUEST = "## My request for Codex:"
 _HCOM_FORK = re.compile(r"You are a fork of \S+, but your new hcom identity [^\n]*?([\w-]+)\.?\n")
 _HCOM_NAME = re.compile(r"\[HCOM SESSION\].*?- Your name: ([\w-]+)", re.DOTALL)
 _HCOM_MESSAGE = re.compile(r"\[([^\]\n]*#(\d{1,15}))\] (\S+) → [^:\n]*: (.*?)(?= \| \[|\n\[|</hcom>|\Z)", re.DOTALL)
-_HOOK_PROMPT = re.compile(r'<hook_prompt hook_run_id="([^"]*)">(.*?)</hook_prompt>', re.DOTALL)
 _TAG = re.compile(r"\s*<([a-z][a-z_ -]{2,40})>")
 _INSTRUCTION_NAMES = {
     "skills_instructions": "skills",
@@ -66,8 +64,10 @@ def parts(content: object) -> list[str]:
         return [content]
     found = []
     for part in map(mapping, sequence(content)):
-        words = part.get("text")
-        found.append(words if type(words) is str else "[image]" if "image" in string(part.get("type")) else "")
+        said = part.get("text")
+        if type(said) is not str:
+            said = "[image]" if "image" in string(part.get("type")) else ""
+        found.append(said)
     return found
 
 
@@ -91,27 +91,30 @@ def instruction_name(text: str, kind: str) -> str:
     """A short name for a developer message, or for context injected as the user."""
     if text.startswith(AGENTS_OPENINGS):
         return "AGENTS.md"
+    if kind in ("", "unknown"):
+        kind = "developer message"
     tag = _TAG.match(text)
-    label = tag[1] if tag else kind if kind not in ("", "unknown") else "developer message"
+    label = tag[1] if tag else kind
     return _INSTRUCTION_NAMES.get(label, label.replace("_", " "))
 
 
 def hcom_name(text: str) -> str | None:
-    found = _HCOM_FORK.match(text) or ("[HCOM SESSION]" in text and _HCOM_NAME.search(text))
+    """The name that hcom gives the agent in this text."""
+    found = _HCOM_FORK.match(text)
+    if not found and "[HCOM SESSION]" in text:
+        found = _HCOM_NAME.search(text)
     return found[1] if found else None
 
 
-def hcom_messages(text: str) -> list[tuple[int, str, str]]:
-    """The id, sender and text of each message in one of hcom's deliveries."""
-    return [(int(found[2]), found[3], found[4].strip()) for found in _HCOM_MESSAGE.finditer(text)]
+class Delivered(NamedTuple):
+    id: int
+    sender: str
+    text: str
 
 
-def hook_prompts(text: str) -> list[tuple[str, str]]:
-    """The event and reason of each hook that sent the agent back to work."""
-    return [
-        (run_id.partition(":")[0].replace("-", "_").title().replace("_", "") or "Stop", unescape(reason))
-        for run_id, reason in _HOOK_PROMPT.findall(text)
-    ]
+def hcom_messages(text: str) -> list[Delivered]:
+    """The messages in one of hcom's deliveries."""
+    return [Delivered(int(found[2]), found[3], found[4].strip()) for found in _HCOM_MESSAGE.finditer(text)]
 
 
 def saved_prefixes(text: str) -> list[list[str]]:
@@ -126,13 +129,19 @@ def base_instructions(meta: Json) -> str:
 
 
 def tool_descriptions(item: Json) -> str:
-    groups = [mapping(tool) for tool in sequence(item.get("tools"))]
-    tools = [mapping(tool) for group in groups for tool in sequence(group.get("tools")) or [group]]
-    return "\n\n".join(f"{string(t.get('name'))}: {string(t.get('description')) or compact(t)}" for t in tools)
+    descriptions = []
+    for group in map(mapping, sequence(item.get("tools"))):
+        # An entry is either a tool, or a namespace of tools.
+        for tool in map(mapping, sequence(group.get("tools")) or [group]):
+            descriptions.append(f"{string(tool.get('name'))}: {string(tool.get('description')) or compact(tool)}")
+    return "\n\n".join(descriptions)
 
 
 def tool_and_argument(call: Json) -> tuple[str, object]:
     """A call's tool, and its arguments decoded: an object, or free text for a script or a patch."""
-    given = call.get("arguments")
-    argument = (parse(given) or given) if type(given) is str else given or call.get("input") or call.get("action")
+    argument = call.get("arguments")
+    if type(argument) is str:
+        argument = parse(argument) or argument
+    else:
+        argument = argument or call.get("input") or call.get("action")
     return string(call.get("name")) or string(call.get("type")).removesuffix("_call"), argument

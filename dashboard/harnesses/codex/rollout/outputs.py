@@ -6,11 +6,13 @@ A command can print any of Codex's phrases, so they are looked for only outside 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import messages
+from dashboard.model.items import CallOutcome, Decider
 from dashboard.sources.values import integer, mapping, number, parse, string
 
 _RAN = re.compile(
@@ -28,7 +30,7 @@ _ABORTED = re.compile(
 _OLD_SANDBOX_FAILURE = re.compile(r"failed in sandbox .*?exit.code: (-?\d{1,10})")
 _OLD_SANDBOX_OUTPUT = re.compile(r'aggregated_output: StreamOutput \{ text: "(.*)", truncated_after', re.DOTALL)
 _REJECTED = re.compile(r'Rejected\("(.*)"\)', re.DOTALL)
-_HOOK_BLOCK = re.compile(
+PRE_TOOL_BLOCK = re.compile(
     r"(?:Command|Tool call) blocked by PreToolUse hook: (.*?)(?:\. (?:Command|Tool): .*)?\Z", re.DOTALL
 )
 _NETWORK = re.compile(r'Network access to "([^"]+)" was blocked(?:: | )([^"]*)')
@@ -36,8 +38,8 @@ _SANDBOX_SIGNS = re.compile(
     r"operation not permitted|permission denied|read-only file system|seccomp|sandbox|landlock|failed to write file"
     r"|could not resolve host|name resolution|network is unreachable|enotfound|eai_again|error connecting to"
 )
-#: Who refused, by Codex's own words. The order matters: "user approval settings" is no person.
-_DECIDERS = (
+#: Who refused, by Codex's own words. The first match wins, because "user approval settings" is not a person.
+_DECIDERS: tuple[tuple[str, Decider], ...] = (
     ("rejected due to unacceptable risk", "auto_review"),
     ("automatic approval review", "auto_review"),
     ("did not finish before its deadline", "auto_review"),
@@ -51,7 +53,7 @@ _DECIDERS = (
     ("rejected by user", "user"),
     ("user rejected MCP tool call", "user"),
 )
-_BROKE = ("exec_command failed", "write_stdin failed")
+_TOOL_FAILED = ("exec_command failed", "write_stdin failed")
 _NEVER_STARTED = (
     "failed to parse function arguments",
     "apply_patch verification failed",
@@ -61,12 +63,16 @@ _NEVER_STARTED = (
 
 
 class Refusal(NamedTuple):
-    decided_by: str | None
+    decided_by: Decider | None
     reason: str
 
 
-@dataclass(slots=True)
-class Result:
+class RefusedHost(NamedTuple):
+    host: str
+    refusal: Refusal
+
+
+class Result(Struct):
     #: What the tool printed, in parts, without the wrapper.
     parts: list[str]
     ran: bool = False
@@ -75,7 +81,7 @@ class Result:
     #: The id of a process that was left running.
     process: str | None = None
     #: For a script: completed, failed, terminated or running.
-    script: str | None = None
+    script_state: str | None = None
     cell: str | None = None
     aborted: bool = False
     never_started: bool = False
@@ -85,9 +91,16 @@ class Result:
     notice: str = ""
 
     @property
-    def outcome(self) -> str:
-        failed = self.exit_code or self.never_started or self.notice.startswith(_BROKE)
-        return "aborted" if self.aborted else "failed" if failed else "completed"
+    def script_completed(self) -> bool:
+        return self.script_state == "completed"
+
+    @property
+    def outcome(self) -> CallOutcome:
+        if self.aborted:
+            return "aborted"
+        if self.exit_code or self.never_started or self.notice.startswith(_TOOL_FAILED):
+            return "failed"
+        return "completed"
 
 
 def result(output: object) -> Result:
@@ -104,10 +117,10 @@ def result(output: object) -> Result:
     if found := _SCRIPT.match(first):
         body = [first[found.end() :], *parts[1:]]
         notice = "\n".join(body).rpartition("Script error:\n")[2] if found[1] == "failed" else ""
-        return Result(
-            body, script=found[1], cell=found[2], notice=notice, never_started=notice.startswith(_NEVER_STARTED)
-        )
-    if first.startswith('{"output"') and (meta := mapping((wrapped := mapping(parse(first))).get("metadata"))):
+        never_started = notice.startswith(_NEVER_STARTED)
+        return Result(body, script_state=found[1], cell=found[2], notice=notice, never_started=never_started)
+    wrapped = mapping(parse(first)) if first.startswith('{"output"') else {}
+    if meta := mapping(wrapped.get("metadata")):
         code, seconds = integer(meta.get("exit_code")), number(meta.get("duration_seconds"))
         return Result([string(wrapped.get("output"))], True, code, seconds)
     if found := _OLD_SANDBOX_FAILURE.match(first):
@@ -120,14 +133,13 @@ def result(output: object) -> Result:
 
 def printed_results(parts: list[str]) -> list[Result]:
     """The commands' results that a script printed whole."""
-    printed = (mapping(parse(part)) for part in parts if part.startswith('{"') and '"wall_time_seconds"' in part[:200])
-    return [
-        Result(
-            [string(value.get("output"))], True, integer(value.get("exit_code")), number(value.get("wall_time_seconds"))
-        )
-        for value in printed
-        if value
-    ]
+    results = []
+    for part in parts:
+        looks_like_one = part.startswith('{"') and '"wall_time_seconds"' in part[:200]
+        if looks_like_one and (value := mapping(parse(part))):
+            exit_code, seconds = integer(value.get("exit_code")), number(value.get("wall_time_seconds"))
+            results.append(Result([string(value.get("output"))], True, exit_code, seconds))
+    return results
 
 
 def _unquoted(notice: str) -> str:
@@ -138,7 +150,7 @@ def _unquoted(notice: str) -> str:
 def refusal(notice: str) -> Refusal | None:
     if not notice:
         return None
-    if blocked := _HOOK_BLOCK.match(notice):
+    if blocked := PRE_TOOL_BLOCK.match(notice):
         return Refusal("hook", text.clip(blocked[1], 1000))
     notice = _unquoted(notice)
     rejected = _REJECTED.search(notice)
@@ -157,26 +169,15 @@ def caught_refusal(parts: list[str]) -> str | None:
     return next((part[part.index(marker) :] for part in parts if marker in part), None)
 
 
-def hook_block(notice: str) -> tuple[str, str] | None:
-    """The event and reason, if this output is what a hook left in place of the real one."""
-    if blocked := _HOOK_BLOCK.match(notice):
-        return "PreToolUse", blocked[1]
-    if notice.startswith(("<han-post-tool-validation>", "PostToolUse hook blocked the tool result")):
-        return "PostToolUse", notice
-    if "PermissionRequest hook denied approval" in notice[:200]:
-        return "PermissionRequest", "PermissionRequest hook denied approval"
-    return None
-
-
-def blocked_host(notice: str) -> tuple[str, Refusal] | None:
+def refused_host(notice: str) -> RefusedHost | None:
     if "Network access to" not in notice[:200] or not (found := _NETWORK.search(_unquoted(notice))):
         return None
     stated = refusal(found[2])
-    return found[1], Refusal(stated.decided_by if stated else "policy", found[2].strip())
+    return RefusedHost(found[1], Refusal(stated.decided_by if stated else "policy", found[2].strip()))
 
 
 def sandbox_failure(output: str) -> str | None:
-    """The line of a failed command's output that points at the sandbox. Codex's own verdict is such a guess too."""
+    """The line of a failed command's output that points at the sandbox. It is a guess, as Codex's own verdict is."""
     tail = output[-4000:]
     if not (found := _SANDBOX_SIGNS.search(tail.lower())):
         return None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import dataclass, field
 
-from dashboard.events import Json
+from msgspec import Struct, field
+
+from dashboard.model.items import SettingsChange
 from dashboard.sources.reader import Log
-from dashboard.sources.values import mapping, sequence, string, strings
+from dashboard.sources.values import Json, mapping, sequence, string, strings
 
 _TEMPORARY = ("/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
 _PROTECTED = (".git", ".codex", ".agents")
@@ -17,14 +18,13 @@ _ENVIRONMENT = re.compile(r"<(cwd|approval_policy|sandbox_mode)>([^<]*)</")
 _REVIEWER = re.compile(r"`approvals_reviewer` \w+ `(\w+)`")
 
 
-@dataclass(slots=True)
-class Policy:
+class Policy(Struct):
     cwd: str = ""
     #: The model, effort, approval policy, sandbox and the like, as last shown.
     settings: dict[str, str] = field(default_factory=dict)
     delegation: str = ""
-    #: The reviewer as the model was told it.
-    told_reviewer: str = ""
+    #: The reviewer that the instructions to the model name.
+    announced_reviewer: str = ""
     writable: list[str] = field(default_factory=list)
     #: Folders that `request_permissions` opened.
     granted: list[str] = field(default_factory=list)
@@ -44,9 +44,8 @@ class Policy:
             "model": string(context.get("model")),
             "effort": string(context.get("effort") or context.get("reasoning_effort")),
             "approval": string(approval) or next(iter(mapping(approval)), ""),
-            "reviewer": string(context.get("approvals_reviewer")) or self.told_reviewer,
-            "sandbox": string(sandbox.get("type") or sandbox.get("mode") or context.get("sandbox_policy"))
-            or ("danger-full-access" if profile.get("type") == "disabled" else ""),
+            "reviewer": string(context.get("approvals_reviewer")) or self.announced_reviewer,
+            "sandbox": _sandbox_mode(context),
             "mode": string(mapping(context.get("collaboration_mode")).get("mode")),
             "delegation": string(context.get("multi_agent_mode")) or self.delegation,
         }
@@ -70,29 +69,38 @@ class Policy:
     def permissions(self, message: str) -> None:
         """Some versions name the auto-reviewer only here, just before the turn's context."""
         if found := _REVIEWER.search(message):
-            self.told_reviewer = found[1]
-        elif self.told_reviewer:
-            self.told_reviewer = "user"
+            self.announced_reviewer = found[1]
+        elif self.announced_reviewer:
+            self.announced_reviewer = "user"
 
     def _apply(self, log: Log, settings: dict[str, str]) -> None:
         changed = {name: value for name, value in settings.items() if value and value != self.settings.get(name)}
         if changed:
-            log.add("settings", changed=changed, first=not self.settings)
+            log.add(SettingsChange(changed, is_first=not self.settings))
             self.settings |= changed
         session = log.session
         session.model = self.settings.get("model", session.model)
-        if not log.inherited:
-            session.unsandboxed |= self.settings.get("sandbox") in _NO_SANDBOX
+        if not log.inherited and self.settings.get("sandbox") in _NO_SANDBOX:
+            session.unsandboxed = True
 
     def outside(self, paths: list[str]) -> list[str]:
         """The paths that the sandbox would not let a patch write."""
         sandbox = self.settings.get("sandbox")
         if sandbox not in ("workspace-write", "read-only") or not self.cwd.startswith("/"):
             return []
-        roots = self.writable + self.granted + ([self.cwd, *_TEMPORARY] if sandbox == "workspace-write" else [])
+        roots = self.writable + self.granted
+        if sandbox == "workspace-write":
+            roots += [self.cwd, *_TEMPORARY]
         protected = [f"{self.cwd}/{name}" for name in _PROTECTED]
         whole = (posixpath.normpath(posixpath.join(self.cwd, path)) for path in paths)
         return [path for path in whole if not _within(path, roots) or _within(path, protected)]
+
+
+def _sandbox_mode(context: Json) -> str:
+    sandbox = mapping(context.get("sandbox_policy"))
+    if mode := string(sandbox.get("type") or sandbox.get("mode") or context.get("sandbox_policy")):
+        return mode
+    return "danger-full-access" if mapping(context.get("permission_profile")).get("type") == "disabled" else ""
 
 
 def writable_paths(permissions: Json) -> list[str]:

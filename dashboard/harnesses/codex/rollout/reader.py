@@ -1,37 +1,44 @@
-"""Reads a rollout of any era, by the shape of its records."""
+"""Reads a rollout of any version of Codex. It goes by the shape of each record, and never by a version number."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
-from dashboard.events import Json, Session
-from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review, tokens
+from msgspec import structs
+
+from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review
 from dashboard.harnesses.codex.rollout.executions import execution
 from dashboard.harnesses.codex.rollout.ignored_types import is_known
-from dashboard.harnesses.codex.rollout.state import Thread
-from dashboard.sources.discovery import LogFile
+from dashboard.harnesses.codex.rollout.state import ThreadState
+from dashboard.model.items import Instruction, Rewind, TurnOutcome
+from dashboard.model.session import Session, Transcript
+from dashboard.model.tokens import ContextWindow
 from dashboard.sources.reader import Log
-from dashboard.sources.values import integer, mapping, string, timestamp
+from dashboard.sources.values import Json, integer, mapping, string, timestamp
 
-_THREAD_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+#: Codex leaves its fixed prompt out of the percentage that it shows.
+_RESERVED_TOKENS = 12_000
 
 
-@dataclass(slots=True)
-class RolloutReader(Thread):
+class RolloutReader(ThreadState):
     @classmethod
-    def start(cls, file: LogFile) -> RolloutReader:
-        named = _THREAD_IN_NAME.search(file.key)
-        return cls(Log(Session(named[0] if named else file.key.removesuffix(".jsonl"))))
+    def start(cls, file_name: str) -> RolloutReader:
+        """A file's name holds its thread's id. After a rewind it holds an id of its own too, at the end."""
+        ids = _UUID.findall(file_name) or [file_name.removesuffix(".jsonl")]
+        context = ContextWindow(reserved=_RESERVED_TOKENS)
+        return cls(Log(Session(ids[0], "codex", transcript=Transcript(ids[-1]), context=context)))
 
     def summary(self) -> Session | None:
         log = self.log
-        if not self.lineage.identified and not log.count:
+        if not self.lineage.identified and not log.item_count:
             return None
-        if self.ledger.limits:
-            log.session.limits, self.ledger.limits = tokens.limits(self.ledger.limits, log.session.limits_at), {}
-        session = replace(log.session)
+        if self.unread_limits:
+            log.session.limits = self.unread_limits.parsed()
+            self.unread_limits = None
+        # What the open calls are doing goes on a copy, because the next record may end them.
+        session = structs.replace(log.session, turn=structs.replace(log.session.turn))
         if not log.inherited:
             self.calls.describe(session)
         return session
@@ -50,31 +57,32 @@ class RolloutReader(Thread):
         if handle := _HANDLERS.get((kind, inner)):
             handle(self, payload)
         elif not is_known(kind, inner):
-            log.unknown_type(*filter(None, (kind or "?", inner)))
+            log.unknown_type(*([kind, inner] if inner else [kind]))
 
 
-def _flat(thread: Thread, kind: str, record: Json) -> None:
-    """The first era: a bare header, then bare items."""
+def _flat(thread: ThreadState, kind: str, record: Json) -> None:
+    """The oldest versions write a bare header and then bare items, with no envelope."""
     if not kind and "id" in record:
         thread.log.stamp(record.get("timestamp"))
         _header(thread, record)
     elif handle := _HANDLERS.get(("response_item", kind)):
         handle(thread, record)
-        conversation.count_unechoed(thread)
+        conversation.count_pending_prompt(thread)
     elif "payload" in record or (not kind and "record_type" not in record):
         thread.log.skip("damaged")
     elif kind and not is_known("response_item", kind):
         thread.log.unknown_type(kind)
 
 
-def _header(thread: Thread, meta: Json) -> None:
+def _header(thread: ThreadState, meta: Json) -> None:
     log, session = thread.log, thread.log.session
     if thread.lineage.header(log, meta):
         session.started_at = timestamp(meta.get("timestamp")) or session.started_at
         session.version = string(meta.get("cli_version")) or None
-        thread.window.complete = session.base_id is None
+        thread.window.is_complete = not thread.lineage.has_base
         if instructions := messages.base_instructions(meta):
-            log.add("instruction", "", "base instructions", size=len(instructions.encode())).inherited = False
+            item = log.add(Instruction(len(instructions.encode())), name="base instructions")
+            item.inherited = False  # The header is the thread's own, even if a copy follows it.
     elif meta.get("id") != session.id:
         return
     thread.calls.policy.cwd = string(meta.get("cwd")) or thread.calls.policy.cwd
@@ -82,61 +90,72 @@ def _header(thread: Thread, meta: Json) -> None:
     session.branch = string(mapping(meta.get("git")).get("branch")) or session.branch
 
 
-def _turn_context(thread: Thread, context: Json) -> None:
+def _turn_context(thread: ThreadState, context: Json) -> None:
     log = thread.log
     thread.calls.policy.turn_context(log, context)
     log.session.cwd = log.session.cwd or thread.calls.policy.cwd or None
-    if (turn := thread.turns.item) and thread.turns.is_open and log.session.model not in (None, turn.name):
+    turn = thread.turns.item
+    if turn and thread.turns.is_open and log.session.model not in (None, turn.name):
         log.update(turn).name = log.session.model or ""
 
 
-def _turn_started(thread: Thread, event: Json) -> None:
+def _turn_started(thread: ThreadState, event: Json) -> None:
     turn_id = string(event.get("turn_id"))
     thread.calls.end_turn(thread.log)
     thread.window.close(thread.log, None)
     thread.lineage.turn_started(thread.log, turn_id)
     thread.turns.begin(thread.log, turn_id)
-    thread.echoes, thread.unechoed, thread.ledger.ahead = True, "", 0
-    thread.log.session.context_window = integer(event.get("model_context_window")) or thread.log.session.context_window
+    thread.has_message_events = True
+    thread.pending_prompt = ""
+    thread.counter.ahead = 0
+    context = thread.log.session.context
+    context.size = integer(event.get("model_context_window")) or context.size
 
 
-def _turn_ended(thread: Thread, event: Json) -> None:
+def _turn_ended(thread: ThreadState, event: Json) -> None:
     log = thread.log
-    if not thread.turns.ends(string(event.get("turn_id"))):
+    if not thread.turns.accepts_ending(string(event.get("turn_id"))):
         return
     error = string(mapping(event.get("error")).get("message")) or string(event.get("error"))
-    failed = bool(event.get("error")) or (thread.turns.error != "" and event.get("type") != "turn_aborted")
-    outcome = "error" if failed else "interrupted" if event.get("type") == "turn_aborted" else "completed"
+    outcome = _turn_outcome(thread, event)
     thread.calls.end_turn(log)
     thread.window.close(log, "manual" if outcome == "completed" else None)
     thread.turns.end(log, outcome, error or thread.turns.error)
-    if log.session.role == "reviewer":
+    if log.session.lineage.role == "reviewer":
         review.verdict(log, string(event.get("last_agent_message")), thread.under_review)
 
 
-def _error(thread: Thread, event: Json) -> None:
+def _turn_outcome(thread: ThreadState, event: Json) -> TurnOutcome:
+    if event.get("error"):
+        return "error"
+    if event.get("type") == "turn_aborted":
+        return "interrupted"
+    return "error" if thread.turns.error else "completed"
+
+
+def _error(thread: ThreadState, event: Json) -> None:
     thread.turns.error = string(event.get("message"))
 
 
-def _call(thread: Thread, item: Json) -> None:
+def _call(thread: ThreadState, item: Json) -> None:
     conversation.model_output(thread, "tool_calls")
     tool, argument = messages.tool_and_argument(item)
     call_id = string(item.get("call_id") or item.get("id"))
     thread.calls.call(thread.log, call_id, tool, argument)
     if tool in ("web_search", "image_generation"):  # These run on the server, and get no output.
         thread.calls.output(thread.log, call_id, "")
-    thread.log.session.doing = None
+    thread.log.session.turn.doing = None
 
 
-def _output(thread: Thread, item: Json) -> None:
+def _output(thread: ThreadState, item: Json) -> None:
     log = thread.log
     thread.calls.output(log, string(item.get("call_id")), item.get("output"))
-    thread.window.after_output = True
+    thread.window.after_tool_output = True
     if not log.inherited:
-        log.session.worked_at = log.at
+        log.session.turn.worked_at = log.at
 
 
-def _item_completed(thread: Thread, event: Json) -> None:
+def _item_completed(thread: ThreadState, event: Json) -> None:
     item = mapping(event.get("item"))
     kind = string(item.get("type"))
     if kind in ("CommandExecution", "FileChange"):
@@ -147,7 +166,7 @@ def _item_completed(thread: Thread, event: Json) -> None:
     elif kind == "UserMessage":
         conversation.user_event(thread, item)
     elif kind == "ContextCompaction":
-        thread.window.echoed(thread.log, event)
+        thread.window.compaction_event(thread.log, event)
     elif kind == "SubAgentActivity":
         _subagent(thread, item)
     elif kind == "Plan":
@@ -156,31 +175,33 @@ def _item_completed(thread: Thread, event: Json) -> None:
         thread.log.unknown_type("item_completed", kind)
 
 
-def _execution_event(thread: Thread, event: Json) -> None:
+def _execution_event(thread: ThreadState, event: Json) -> None:
     thread.calls.reported(thread.log, execution(event, event, thread.calls.policy))
 
 
-def _subagent(thread: Thread, activity: Json) -> None:
+def _subagent(thread: ThreadState, activity: Json) -> None:
     call = thread.calls.open.get(string(activity.get("id") or activity.get("event_id")))
-    if call and call.steps and (item := call.steps[0].item):
-        thread.log.update(item).data["thread"] = string(activity.get("agent_thread_id"))
+    item = call.steps[0].item if call and call.steps else None
+    if item:
+        item.detail.agent_id = string(activity.get("agent_thread_id"))
+        thread.log.update(item)
 
 
-def _review_answered(thread: Thread, event: Json) -> None:
+def _review_answered(thread: ThreadState, event: Json) -> None:
     if event.get("guardian"):
         thread.calls.reviewed(thread.log)
 
 
-def _rolled_back(thread: Thread, event: Json) -> None:
-    thread.log.add("rewind", turns=integer(event.get("num_turns")) or 0)
-    thread.window.complete = False
+def _rolled_back(thread: ThreadState, event: Json) -> None:
+    thread.log.add(Rewind(integer(event.get("num_turns")) or 0))
+    thread.window.is_complete = False
 
 
-def _compacted(thread: Thread, payload: Json) -> None:
+def _compacted(thread: ThreadState, payload: Json) -> None:
     thread.window.compacted(thread.log, payload, thread.turns)
 
 
-def _world_state(thread: Thread, payload: Json) -> None:
+def _world_state(thread: ThreadState, payload: Json) -> None:
     thread.calls.policy.world_state(mapping(payload.get("state")))
 
 
@@ -193,7 +214,7 @@ _CALLS = (
     "image_generation_call",
 )
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
-_HANDLERS: dict[tuple[str, str], Callable[[Thread, Json], None]] = {
+_HANDLERS: dict[tuple[str, str], Callable[[ThreadState, Json], None]] = {
     ("session_meta", ""): _header,
     ("turn_context", ""): _turn_context,
     ("world_state", ""): _world_state,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -72,6 +73,7 @@ def tool_calls(source: str) -> list[ToolCall]:
     try:
         walk.value(_parser().parse(source.encode()).root_node, {})
     except (_TooComplexError, RecursionError):
+        # The calls found so far are right. What the script prints after them is not known.
         return walk.calls
     return [
         call._replace(prints=_print_range(branches, walk.prints)) if call.conditional else call
@@ -99,10 +101,14 @@ def _unescape(literal: str) -> str:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else str(value) if type(value) is int else UNKNOWN
+    if isinstance(value, str):
+        return value
+    return str(value) if type(value) is int else UNKNOWN
 
 
 class _Walk:
+    """Follows a script in the order in which it would run, and keeps the values that are constants."""
+
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
         self.call_branches: list[Branches] = []
@@ -137,7 +143,8 @@ class _Walk:
         if kind == "template_string":
             return self._template(node, scope)
         if kind == "number":
-            return int(digits) if (digits := _source(node)).isdecimal() and len(digits) < 16 else UNKNOWN
+            digits = _source(node)
+            return int(digits) if digits.isdecimal() and len(digits) < 16 else UNKNOWN
         if kind == "binary_expression":
             return self._binary(node, scope)
         if kind == "member_expression":
@@ -145,7 +152,8 @@ class _Walk:
         if kind == "subscript_expression":
             return _member(self.value(child("object"), scope), self.value(child("index"), scope))
         if kind in ("await_expression", "parenthesized_expression", "template_substitution"):
-            return [UNKNOWN, *(self.value(inner, scope) for inner in node.named_children)][-1]
+            values = [self.value(inner, scope) for inner in node.named_children]
+            return values[-1] if values else UNKNOWN
         self._statement(node, scope)
         return UNKNOWN
 
@@ -159,18 +167,20 @@ class _Walk:
             self._bind(child("left"), value if certain else UNKNOWN, scope)
         elif kind == "for_in_statement":
             elements = self.value(child("right"), scope)
-            known = isinstance(elements, list) and _source(child("operator")) == "of"
-            for element in elements if known and isinstance(elements, list) else [UNKNOWN]:
-                self._bind(child("left"), element, scope)
-                self._maybe([child("body")], scope, conditional=not known, repeats=not known)
+            if isinstance(elements, list) and _source(child("operator")) == "of":
+                for element in elements:
+                    self._bind(child("left"), element, scope)
+                    self._branch([child("body")], scope, conditional=False)
+            else:
+                self._bind(child("left"), UNKNOWN, scope)
+                self._branch([child("body")], scope, repeats=True)
         elif kind in _BRANCHES:
-            condition, *branches = node.named_children or [None]  # type: ignore[list-item]
-            self.value(condition, scope)
-            self._maybe(branches, scope, exclusive=True)
+            self.value(node.named_child(0) if node.named_child_count else None, scope)
+            self._branch(node.named_children[1:], scope, exclusive=True)
         elif kind in _LOOPS:
-            self._maybe([child("condition"), child("body")], scope, repeats=True)
+            self._branch([child("condition"), child("body")], scope, repeats=True)
         elif kind == "catch_clause":
-            self._maybe([child("body")], scope)
+            self._branch([child("body")], scope)
         else:
             children = node.named_children
             self.catches |= kind == "try_statement"
@@ -182,14 +192,24 @@ class _Walk:
             if kind in ("break_statement", "continue_statement") or (kind == "return_statement" and self.conditional):
                 self.may_have_left = True
 
-    def _maybe(self, nodes: list[Node] | list[Node | None], scope: Scope, **flags: bool) -> None:
-        before, outer, choice = (self.conditional, self.repeats), self.branches, self.budget
-        self.conditional |= flags.get("conditional", True)
-        self.repeats |= flags.get("repeats", False)
+    def _branch(
+        self,
+        nodes: Sequence[Node | None],
+        scope: Scope,
+        *,
+        conditional: bool = True,
+        repeats: bool = False,
+        exclusive: bool = False,
+    ) -> None:
+        """Visit nodes that may be skipped or repeated. If they are `exclusive`, a run visits at most one of them."""
+        was_conditional, did_repeat, outer_branches = self.conditional, self.repeats, self.branches
+        choice = self.budget  # The budget falls with every step, so it is a unique id for this choice.
+        self.conditional |= conditional
+        self.repeats |= repeats
         for position, node in enumerate(nodes):
-            self.branches = outer | {choice: position if flags.get("exclusive") else 0}
+            self.branches = outer_branches | {choice: position if exclusive else 0}
             self.value(node, scope)
-        (self.conditional, self.repeats), self.branches = before, outer
+        self.conditional, self.repeats, self.branches = was_conditional, did_repeat, outer_branches
 
     def _bind(self, target: Node | None, value: object, scope: Scope) -> None:
         if target is None:
@@ -245,7 +265,7 @@ class _Walk:
         child = node.child_by_field_name
         left, operator = self.value(child("left"), scope), _source(child("operator"))
         if operator in ("&&", "||", "??"):
-            self._maybe([child("right")], scope)
+            self._branch([child("right")], scope)
             return UNKNOWN
         right = self.value(child("right"), scope)
         if operator == "+" and (isinstance(left, str) or isinstance(right, str)):
@@ -270,7 +290,8 @@ class _Walk:
         subject = self.value(holder or callee, scope)
         was_parallel = self.parallel
         self.parallel |= holder is not None and holder.type == "identifier" and _source(holder) == "Promise"
-        arguments, self.parallel = self._elements(listed, scope), was_parallel
+        arguments = self._elements(listed, scope)
+        self.parallel = was_parallel
         if holder is None and isinstance(subject, _Function):
             return self._enter(subject, arguments)
         if holder is None and _source(callee) == "exit":

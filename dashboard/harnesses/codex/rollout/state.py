@@ -1,31 +1,32 @@
-"""All that is remembered between one record of a rollout and the next."""
+"""All that is remembered between one record of a rollout and the next. Codex calls a session a thread."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
-from dashboard.harnesses.codex.rollout import tokens
-from dashboard.harnesses.codex.rollout.call_tracker import Calls
-from dashboard.harnesses.codex.rollout.compaction import Window
-from dashboard.harnesses.codex.rollout.lineage import Lineage
-from dashboard.harnesses.codex.rollout.turns import Turns
+from dashboard.harnesses.codex.rollout.call_tracker import CallTracker
+from dashboard.harnesses.codex.rollout.compaction import WindowTracker
+from dashboard.harnesses.codex.rollout.lineage import LineageTracker
+from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, TokenCounter
+from dashboard.harnesses.codex.rollout.turns import TurnTracker
 from dashboard.sources.reader import Log
 
 
-@dataclass(slots=True)
-class Thread:
+class ThreadState(Struct):
     log: Log
-    lineage: Lineage = field(default_factory=Lineage)
-    turns: Turns = field(default_factory=Turns)
-    calls: Calls = field(default_factory=Calls)
-    window: Window = field(default_factory=Window)
-    ledger: tokens.Ledger = field(default_factory=tokens.Ledger)
-    #: Whether the file repeats prompts and replies as events. Those are then used, as only they tell what was typed.
-    echoes: bool = False
+    lineage: LineageTracker = field(default_factory=LineageTracker)
+    turns: TurnTracker = field(default_factory=TurnTracker)
+    calls: CallTracker = field(default_factory=CallTracker)
+    window: WindowTracker = field(default_factory=WindowTracker)
+    counter: TokenCounter = field(default_factory=TokenCounter)
+    unread_limits: LoggedLimits | None = None
+    #: Whether the file repeats prompts and replies as events. If it does, the events are used, because only they tell
+    #: what a person typed from what Codex injected.
+    has_message_events: bool = False
     #: A user message that counts as a prompt unless its event follows.
-    unechoed: str = ""
+    pending_prompt: str = ""
     model_answered: bool = False
     #: Whether `/review` is running. Some versions log its prompt twice.
     in_code_review: bool = False
-    #: What a reviewer thread is being asked about.
+    #: In the auto-reviewer's thread, the command that it is being asked about.
     under_review: str = ""

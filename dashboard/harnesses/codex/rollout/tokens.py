@@ -1,85 +1,119 @@
-"""Counts each model response once, from whichever of Codex's two ledgers holds it."""
+"""Counts each response of the model once. Codex logs usage both as a running total and as one record a response."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from operator import sub
+from typing import NamedTuple
 
-from dashboard.events import Json
-from dashboard.sources.values import integer, mapping, number, string
+from msgspec import Struct, field
 
-Usage = list[int]
+from dashboard.model.tokens import RateLimit, Tokens
+from dashboard.sources.values import Json, integer, mapping, number, string
+
 _REMEMBERED = 16
+_LARGEST_COUNT = 1 << 44
+_USAGE_KEYS = (
+    "input_tokens",
+    "cached_input_tokens",
+    "cache_write_input_tokens",
+    "output_tokens",
+    "reasoning_output_tokens",
+)
 
 
-def usage(value: object) -> Usage:
-    """The four counts, in the order of TOKEN_PARTS."""
-    get = mapping(value).get
-    counts = [get("input_tokens"), get("cached_input_tokens"), get("output_tokens"), get("reasoning_output_tokens")]
-    return [count if type(count) is int and 0 < count < 1 << 44 else 0 for count in counts]
+def usage(value: object) -> Tokens:
+    counts = map(mapping(value).get, _USAGE_KEYS)
+    return Tokens(*[count if type(count) is int and 0 < count < _LARGEST_COUNT else 0 for count in counts])
 
 
-def spent(counts: Usage) -> int:
-    return counts[0] + counts[2]
+def _rise(before: Tokens, after: Tokens) -> Tokens:
+    return Tokens(
+        max(0, after.input - before.input),
+        max(0, after.cached_input - before.cached_input),
+        max(0, after.cache_write - before.cache_write),
+        max(0, after.output - before.output),
+        max(0, after.reasoning_output - before.reasoning_output),
+    )
 
 
-@dataclass(slots=True)
-class Ledger:
-    #: The cumulative count that has been accounted for.
-    counted: list[int] | None = None
+class TokenCounter(Struct):
+    #: The running total that has been accounted for.
+    counted: Tokens | None = None
     recent_totals: list[int] = field(default_factory=list)
     recent_responses: list[str] = field(default_factory=list)
-    #: Tokens billed from usage records, whose cumulative count is still to come.
+    #: The tokens that were counted from usage records, and that the running total has not reached yet.
     ahead: int = 0
-    #: The latest rate limits, as they were logged. Only the last of thousands is ever read.
-    limits: Json = field(default_factory=dict)
 
-    def record(self, payload: Json) -> Usage | None:
-        """A `token_usage_record`: one response's usage, unless it has been seen."""
+    @property
+    def has_started(self) -> bool:
+        return self.counted is not None
+
+    def record(self, payload: Json) -> Tokens | None:
+        """The usage in a `token_usage_record`, unless that response has been counted."""
         if response := string(payload.get("response_id")):
             if response in self.recent_responses:
                 return None
             self.recent_responses.append(response)
             del self.recent_responses[:-_REMEMBERED]
         used = usage(payload.get("usage"))
-        self.ahead += spent(used)
+        self.ahead += used.total
         return used
 
-    def count(self, total: Usage, last: Usage, *, continues: bool, model_answered: bool) -> Usage | None:
-        """A `token_count`: what it adds. `continues` says that the counter began in another file."""
-        now, recent = spent(total), self.recent_totals
+    def start_from(self, total: Tokens, last: Tokens, *, is_own: bool) -> Tokens | None:
+        """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
+        if not total.total:
+            return None
+        self.counted = total
+        self.recent_totals.append(total.total)
+        return self._unless_recorded(last, last) if is_own else None
+
+    def count(self, total: Tokens, last: Tokens) -> Tokens | None:
+        """What a `token_count` adds."""
+        now, recent = total.total, self.recent_totals
         if not now or (recent and now == recent[-1]):
             return None
-        counted, added = self.counted, None
-        if counted is None:
-            added = (last if model_answered else None) if continues else total
-        elif now == spent(last):  # The counter restarted, unless this is its first count again.
+        added = None
+        if self.counted is None:
+            added = total
+        elif now == last.total:
+            # The total has started again from zero, unless this is its first value repeated.
             if now in recent:
                 return None
             added = total
-        elif now > spent(counted):
-            added = list(map(sub, total, counted))
-            added = added if min(added) >= 0 else [max(0, part) for part in added]
-        elif now - spent(last) == recent[-1] and now not in recent:  # It goes on from a dip, so that was real.
+        elif now > self.counted.total:
+            added = _rise(self.counted, total)
+        elif now - last.total == recent[-1] and now not in recent:
+            # The total goes on from a lower value, so the drop to that value was real.
             added = last
-        if added or counted is None:
-            self.counted = total
         recent.append(now)
         del recent[:-_REMEMBERED]
-        if added and self.ahead:
-            self.ahead = max(0, self.ahead - spent(last))
+        if added is None:
             return None
-        return added
+        self.counted = total
+        return self._unless_recorded(added, last)
+
+    def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
+        if not self.ahead:
+            return added
+        self.ahead = max(0, self.ahead - last.total)
+        return None
 
 
-def limits(value: Json, at: float) -> list[list[float]]:
-    """Each rate-limit window's minutes, percentage used and reset time."""
-    found = []
-    for name in ("primary", "secondary"):
-        window = mapping(value.get(name))
-        used = number(window.get("used_percent", value.get(f"{name}_used_percent")))
-        minutes = integer(window.get("window_minutes", value.get(f"{name}_window_minutes")))
-        if used is not None and minutes:
-            wait = integer(window.get("resets_in_seconds"))
-            found.append([minutes, used, integer(window.get("resets_at")) or (at + wait if wait else 0)])
-    return found
+class LoggedLimits(NamedTuple):
+    """Rate limits as they were logged. A file has thousands, so only the last is parsed."""
+
+    value: Json
+    at: float
+
+    def parsed(self) -> list[RateLimit]:
+        limits = []
+        for name in ("primary", "secondary"):
+            window = mapping(self.value.get(name))
+            used = number(window.get("used_percent", self.value.get(f"{name}_used_percent")))
+            minutes = integer(window.get("window_minutes", self.value.get(f"{name}_window_minutes")))
+            if used is None or not minutes:
+                continue
+            resets_at = float(integer(window.get("resets_at")) or 0) or None
+            if resets_at is None and (wait := integer(window.get("resets_in_seconds"))):
+                resets_at = self.at + wait
+            limits.append(RateLimit(minutes, float(used), resets_at, self.at))
+        return limits

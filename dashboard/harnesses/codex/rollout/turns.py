@@ -1,28 +1,29 @@
-"""A thread's turns: by their markers where Codex writes them, and by prompts and replies where it does not."""
+"""A thread's turns. Newer versions mark them. In older ones, a prompt starts a turn and a reply ends it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from dashboard import text
-from dashboard.events import Item
-from dashboard.harnesses.codex.rollout.tokens import Usage, spent
+from dashboard.model.items import Item, Turn, TurnOutcome
+from dashboard.model.session import LastTurn
+from dashboard.model.tokens import Tokens
 from dashboard.sources.reader import Log
 
 _REMEMBERED = 8
+_LONGEST_ERROR = 1000
 
 
-@dataclass(slots=True)
-class Turns:
+class TurnTracker(Struct):
     #: The open turn, or the last one.
-    item: Item | None = None
+    item: Item[Turn] | None = None
     turn_id: str = ""
     finished_ids: list[str] = field(default_factory=list)
     marked: bool = False
     prompted: bool = False
     #: Whether the model has produced anything in this turn.
     worked: bool = False
-    #: An error that was logged on its own, for a short era. The turn failed unless the model went on.
+    #: A few versions log an error as a record of its own. The turn has failed unless the model goes on after it.
     error: str = ""
 
     @property
@@ -30,52 +31,63 @@ class Turns:
         return self.item is not None and self.item.outcome is None
 
     def begin(self, log: Log, turn_id: str | None) -> None:
-        """Open a turn. Without an id it is one that a prompt implies."""
-        announced_late = turn_id is not None and self.is_open and not self.marked and not self.worked
-        if not announced_late:
-            if self.item and self.is_open:
-                log.update(self.item).outcome = "unfinished"
-                self._finish()
-            self.item = log.add("turn", name=log.session.model or "", tokens=0)
-            self.prompted = self.worked = False
-        self.finished_ids = [earlier for earlier in self.finished_ids if earlier != turn_id]  # `exec` reuses them.
-        self.turn_id, self.marked, self.error = turn_id or "", turn_id is not None, ""
+        """Open a turn. It has no id if only a prompt shows that it began."""
+        opened_by_its_prompt = turn_id is not None and self.is_open and not self.marked and not self.worked
+        if not opened_by_its_prompt:
+            self._add_turn(log)
+        # `codex exec` uses the same id for several turns.
+        self.finished_ids = [earlier for earlier in self.finished_ids if earlier != turn_id]
+        self.turn_id = turn_id or ""
+        self.marked = turn_id is not None
+        self.error = ""
         if not log.inherited:
-            session = log.session
-            session.turns += not announced_late
-            session.last_turn, session.turn_marked = "unfinished", self.marked
-            session.turn_started_at = session.worked_at = log.at
-            session.turn_ended_at = session.error = session.doing = session.plan_step = session.last_reply = None
+            log.session.turn = LastTurn("unfinished", self.marked, started_at=log.at, worked_at=log.at)
+
+    def _add_turn(self, log: Log) -> None:
+        if self.item and self.is_open:
+            log.update(self.item).outcome = "unfinished"
+            self._remember_id()
+        self.item = log.add(Turn(), name=log.session.model or "")
+        self.prompted = self.worked = False
+        if not log.inherited:
+            log.session.counts.turns += 1
 
     def work(self, log: Log) -> None:
-        """The model produced something. Without markers, that shows that an earlier reply was not the last."""
-        self.worked, self.error = True, ""
+        """The model produced something. Without markers, that shows that an earlier reply did not end the turn."""
+        self.worked = True
+        self.error = ""
         if not self.marked and self.item and self.item.outcome == "completed" and not self.item.inherited:
             log.update(self.item).outcome = None
-            log.session.last_turn, log.session.turn_ended_at = "unfinished", None
+            log.session.turn.outcome = "unfinished"
+            log.session.turn.ended_at = None
 
-    def ends(self, turn_id: str) -> bool:
-        """Whether an ending counts. One for a finished turn can arrive late, and a review's has an id of its own."""
+    def accepts_ending(self, turn_id: str) -> bool:
+        """An ending can arrive late, for a turn that has finished. A review's ending has an id that no turn had."""
         if turn_id:
             return turn_id not in self.finished_ids
         return self.is_open or not self.marked
 
-    def end(self, log: Log, outcome: str, error: str = "") -> None:
-        self._finish()
+    def end(self, log: Log, outcome: TurnOutcome, error: str = "") -> None:
+        self._remember_id()
+        error = text.clip(error, _LONGEST_ERROR)
         if self.item and (self.is_open or not self.marked):
-            turn = log.update(self.item)
-            turn.outcome, turn.text = outcome, text.clip(error, 1000)
-            turn.duration_ms = max(0, round((log.at - turn.at) * 1000))
-        if not log.inherited:
-            session = log.session
-            session.last_turn, session.turn_ended_at, session.error = outcome, log.at, text.clip(error, 1000) or None
-            session.errors += outcome == "error"
+            item = log.update(self.item)
+            item.outcome = outcome
+            item.text = error
+            item.duration_ms = max(0, round((log.at - item.at) * 1000))
+        if log.inherited:
+            return
+        turn = log.session.turn
+        turn.outcome = outcome
+        turn.ended_at = log.at
+        turn.error = error or None
+        if outcome == "error":
+            log.session.counts.errors += 1
 
-    def _finish(self) -> None:
+    def _remember_id(self) -> None:
         self.finished_ids = [*self.finished_ids[-_REMEMBERED:], self.turn_id]
 
-    def bill(self, log: Log, used: Usage) -> None:
-        total = log.session.tokens or [0, 0, 0, 0]
-        log.session.tokens = [total[0] + used[0], total[1] + used[1], total[2] + used[2], total[3] + used[3]]
+    def add_tokens(self, log: Log, used: Tokens) -> None:
+        log.session.add_tokens(used)
         if self.item:
-            log.update(self.item).data["tokens"] += spent(used)
+            log.update(self.item).detail.add(log.session.model or "", used)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.homes import event, item, meta, prompt, uuid7
+from tests.homes import B, event, item, meta, prompt, started, uuid7
 
 THREAD = uuid7(1)
 ASK = 'sandbox_permissions: "require_escalated"'
@@ -178,4 +178,37 @@ async def test_a_request_before_the_auto_reviewer_is_not_waiting_for_a_person(ho
     asked = next(n for n, line in enumerate(lines) if "require_escalated" in line and '"call_id"' in line)
     rollout.write_text("".join(lines[: asked + 1]))
     async with home.index() as index:
-        assert (await index.find_session(home.id("auto_review"))).request == "review"
+        assert (await index.find_session(home.id("auto_review"))).request.waits_for == "reviewer"
+
+
+@pytest.mark.parametrize(("held_seconds", "decided_by"), [(0.4, None), (0.99, None), (1.01, "user")])
+def test_only_a_wait_of_a_second_is_taken_for_a_person(home, held_seconds, decided_by):
+    thread = home.thread()
+    thread.prompt("Go")
+    call = thread.command("deploy", "May I?")
+    home.tick(held_seconds + 2)
+    call.exits("", seconds=2)
+    assert [row["decided_by"] for row in home.rows("escalations")] == [decided_by]
+
+
+@pytest.mark.parametrize(("path", "count"), [("src/a.py", 0), (".gitignore", 0), (".git/config", 1), ("../b", 1)])
+def test_a_patch_outside_the_workspace_or_into_a_protected_folder_is_an_escalation(home, path, count):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.edit(path, "+x")
+    assert len(home.rows("escalations")) == count
+
+
+def test_a_verdict_goes_to_the_request_with_its_command(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    for command in ("build", "deploy"):
+        thread.command(command, "May I?")
+    asked = f"Planned action JSON:\n{json.dumps({'command': ['bash', '-lc', 'deploy']})}"
+    verdict = json.dumps({"outcome": "deny", "risk_level": "high", "rationale": "It is production."})
+    reviewer = meta(B, source={"subagent": {"other": "guardian"}}, parent_thread_id=thread.id)
+    home.write(B, reviewer, started(21), prompt(asked), event("task_complete", last_agent_message=verdict))
+    assert [(row["command"], row["risk_level"]) for row in home.rows("escalations")] == [
+        ("build", None),
+        ("deploy", "high"),
+    ]

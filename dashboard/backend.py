@@ -1,0 +1,285 @@
+"""All that the screens and the command line can ask for: snapshots, reports and actions.
+
+The modules that only some calls need are imported by those calls, to keep `status` and the first screen quick.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+from dashboard.errors import UserError
+from dashboard.harnesses import registry
+from dashboard.index import schema
+from dashboard.index.feed import Feed
+from dashboard.index.queries import Index
+from dashboard.index.recovery import IndexKeeper
+from dashboard.live import prober
+from dashboard.live.agents import Assessment
+from dashboard.live.observer import Observer
+from dashboard.model.hcom import Identity
+from dashboard.model.indexing import IndexTotals, Progress
+from dashboard.model.items import AnyItem, Body, Prompt, Reply
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.model.status import LiveState
+from dashboard.reports import hooks
+from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.settings import Settings
+
+if TYPE_CHECKING:
+    from dashboard.capture.install import CapturePlan
+    from dashboard.live.snapshot import Snapshot
+    from dashboard.model.findings import Finding
+    from dashboard.model.terminal import Launch, LaunchVerb, Pane
+    from dashboard.reports.compaction_detail import CompactionDetail
+    from dashboard.reports.compactions import CompactionRow
+    from dashboard.reports.escalations import EscalationRecords, EscalationRow
+    from dashboard.reports.hook_detail import HookDetail
+    from dashboard.reports.hook_setup import HookSetup
+    from dashboard.reports.rules import RulesReport
+    from dashboard.reports.search import Hit
+    from dashboard.reports.stats import Stats
+    from dashboard.reports.timeline import Timeline
+
+P = ParamSpec("P")
+T = TypeVar("T")
+#: How long `follow` waits before it tries an index that could not be used again.
+_RETRY_SECONDS = 10
+logger = logging.getLogger(__name__)
+
+
+class CatchUp(NamedTuple):
+    """Asks for the index to be brought up to date before anything is answered from it."""
+
+    on_progress: Callable[[Progress | None], None]
+    rebuild: bool = False
+
+
+class Backend:
+    """The index is opened by the first call that needs it. `on_notice` gets a message for the user."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        on_notice: Callable[[str], None],
+        catch_up: CatchUp | None = None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.clock = clock or time.time
+        self._catch_up = catch_up
+        self._keeper = IndexKeeper(settings, self._prepare, on_notice)
+        self._wake = asyncio.Event()
+        self._observer = Observer(settings, self.clock, self._wake.set)
+
+    async def _prepare(self, feed: Feed) -> None:
+        if self._catch_up:
+            try:
+                await feed.catch_up(self._catch_up.on_progress, rebuild=self._catch_up.rebuild)
+            finally:
+                self._catch_up.on_progress(None)
+
+    async def _ask(self, report: Callable[Concatenate[Index, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._keeper.use(lambda opened: report(opened.index, *args, **kwargs))
+
+    async def close(self) -> None:
+        await self._observer.close()
+        await self._keeper.shut_down()
+
+    # What is there to watch
+
+    def harness_titles(self) -> dict[str, str]:
+        """Each harness as people write it, by its name."""
+        return {name: harness.title for name, harness in registry.HARNESSES.items()}
+
+    def log_folders(self) -> list[str]:
+        """The folders in which new logs are expected."""
+        return list(dict.fromkeys(root.path for root in registry.roots(self.settings) if root.advice))
+
+    # The present
+
+    async def look(self) -> Assessment:
+        """The agents as they are now, for a command that then exits."""
+        return await self._ask(prober.probe_once, self._observer, self.settings, self.clock())
+
+    async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]]) -> None:
+        """Give a snapshot on every change and once a second, until this is cancelled."""
+        from dashboard.live.monitor import Monitor
+        from dashboard.live.snapshot import Snapshot
+
+        monitor = Monitor(self.settings, self._observer, self.clock, self._wake)
+        while True:
+            try:
+                await self._keeper.use(lambda opened: monitor.run(opened, on_snapshot))
+            except UserError as error:
+                logger.warning("The index cannot be used", exc_info=True)
+                await self._keeper.close()
+                await on_snapshot(Snapshot(LiveState(self.clock()), problem=str(error)))
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def identities(self, sessions: Sequence[Session]) -> list[Identity | None]:
+        """Each session's name in hcom."""
+        await self._observer.read_hcom()
+        return [self._observer.identity(session) for session in sessions]
+
+    # Sessions
+
+    async def sessions(self, scope: Scope) -> list[Session]:
+        return await self._ask(Index.sessions, scope)
+
+    async def session(self, session_id: str) -> Session | None:
+        return (await self._ask(Index.sessions_by_id, [session_id])).get(session_id)
+
+    async def find_session(self, part_of_id: str) -> Session:
+        return await self._ask(Index.find_session, part_of_id)
+
+    async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
+        return await self._ask(Index.unsandboxed_sessions, scope)
+
+    async def last_exchanges(self, session_id: str, limit: int) -> list[AnyItem]:
+        """A session's latest prompts and replies, newest first."""
+        kinds: list[type[Prompt | Reply]] = [Prompt, Reply]
+        return list(await self._keeper.use(lambda opened: opened.index.of_sessions(kinds, [session_id], limit)))
+
+    async def timeline(self, session: Session, live: LiveState) -> Timeline:
+        from dashboard.reports import timeline
+
+        return await self._ask(timeline.load, session, live)
+
+    async def item(self, item_id: int) -> AnyItem | None:
+        return await self._ask(Index.item, item_id)
+
+    async def bodies(self, items: Sequence[AnyItem]) -> dict[int, Body]:
+        from dashboard.reports import bodies
+
+        return await self._ask(bodies.load, items)
+
+    async def stats(self, scope: Scope) -> Stats:
+        from dashboard.reports import stats
+
+        return await self._ask(stats.load, scope)
+
+    # Search
+
+    async def search(self, typed: str, scope: Scope, *, one_per_session: bool = False) -> list[Hit]:
+        from dashboard.reports import search
+
+        return await self._ask(search.in_index, typed, scope, one_per_session=one_per_session)
+
+    async def transcript_files(self, scope: Scope) -> list[int]:
+        """The files to give to `search_output`, newest first."""
+        return await self._ask(Index.transcript_files, scope)
+
+    async def search_output(self, file_id: int, typed: str, scope: Scope) -> list[Hit]:
+        from dashboard.reports import search
+
+        return await self._ask(search.in_output, file_id, typed, scope.since)
+
+    # Hooks
+
+    async def hook_records(self, scope: Scope) -> HookRecords:
+        return await self._ask(hooks.fetch, scope)
+
+    async def hook_outputs(self, runs: list[HookRun]) -> dict[int, str]:
+        from dashboard.reports import hook_detail
+
+        return await self._ask(hook_detail.outputs, runs)
+
+    async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
+        from dashboard.reports import hook_detail
+
+        return await self._ask(hook_detail.load, run, live)
+
+    async def hook_setup(self, working_folders: Sequence[Path] = (), *, with_last_runs: bool = False) -> HookSetup:
+        from dashboard.reports import hook_setup
+
+        setup = await asyncio.to_thread(hook_setup.load, self.settings, working_folders)
+        return await self._ask(hook_setup.with_last_runs, setup) if with_last_runs else setup
+
+    # Escalations, rules and compactions
+
+    async def escalation_records(self, scope: Scope) -> EscalationRecords:
+        from dashboard.reports import escalations
+
+        return await self._ask(escalations.fetch, scope)
+
+    async def rules(self, escalations: list[EscalationRow]) -> RulesReport:
+        from dashboard.reports import rules
+
+        return await self._ask(rules.load, self.settings, escalations)
+
+    async def compactions(self, scope: Scope, *, brief: bool = False) -> list[CompactionRow]:
+        """`brief` cuts the summaries short, and leaves out the counts that would need a whole timeline."""
+        from dashboard.reports import compaction_detail, compactions
+
+        rows = await self._ask(compactions.fetch, scope, brief=brief)
+        if not brief:
+            await self._ask(compaction_detail.count_dropped, rows)
+        return rows
+
+    async def compaction_detail(self, row: CompactionRow) -> CompactionDetail:
+        from dashboard.reports import compaction_detail
+
+        return await self._ask(compaction_detail.load, row)
+
+    # Maintenance
+
+    def sqlite_version(self) -> str:
+        return schema.SQLITE_VERSION
+
+    async def index_totals(self) -> IndexTotals:
+        sessions, files = await self._ask(Index.totals)
+        troubled = await self._ask(Index.troubled_files)
+        skipped = sum(sum(file.problems.skipped.values()) + sum(file.problems.unknown.values()) for file in troubled)
+        return IndexTotals(sessions, files, skipped, unreadable_files=sum(file.error is not None for file in troubled))
+
+    async def findings(self, working_folder: Path) -> list[Finding]:
+        """All that `doctor` reports. An index that cannot be used is a finding, and not an error."""
+        from dashboard.live import diagnosis
+        from dashboard.model.findings import Finding
+        from dashboard.reports import doctor
+
+        found = doctor.folders(self.settings) + doctor.hooks(self.settings, working_folder)
+        try:
+            await self.look()
+            found += await self._ask(doctor.contents)
+            found += await diagnosis.evidence(self._observer, self.settings)
+        except UserError as error:
+            found.append(Finding("index", str(self._keeper.path), "problem", str(error)))
+        return [*found, await diagnosis.watcher(self.settings), *doctor.failure_logs(self.settings)]
+
+    # Actions
+
+    async def find_panes(self, session: Session) -> list[Pane]:
+        from dashboard.actions import sessions
+
+        return await sessions.find_panes(session, self._observer.owner(session.id))
+
+    async def send(self, session: Session, message: str) -> str:
+        """Returns a sentence that says which way the message went."""
+        from dashboard.actions import sessions
+
+        return await sessions.send(session, message, self._observer, self.settings)
+
+    async def plan_capture(self, folder: Path | None, *, wrapped: bool) -> CapturePlan:
+        """What it would take to wrap or unwrap the hooks of a project, or with no folder the user's own."""
+        from dashboard.capture import install
+
+        return install.plan_all(registry.HARNESSES[registry.DEFAULT_HARNESS], folder, self.settings, wrapped=wrapped)
+
+    async def apply_capture(self, planned: CapturePlan) -> list[Path]:
+        """Returns where the backups are."""
+        from dashboard.capture import install
+
+        return [install.apply(file, self.settings) for file in planned.files if file.changes]
+
+    async def launch(self, session: Session, verb: LaunchVerb) -> Launch:
+        """The command that would resume or fork a session. The caller runs it, because it needs a terminal."""
+        from dashboard.actions import sessions
+
+        return sessions.launch(session, verb)

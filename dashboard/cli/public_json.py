@@ -1,0 +1,284 @@
+"""The JSON that the commands print. Programs rely on these fields, so each is written by hand and none may go."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from dashboard import units
+from dashboard.model import findings
+from dashboard.model.hcom import Identity
+from dashboard.model.items import WindowContents
+from dashboard.model.session import Session
+from dashboard.model.status import Agent
+from dashboard.model.tokens import Tokens
+
+if TYPE_CHECKING:
+    from dashboard.model.indexing import IndexTotals
+    from dashboard.reports.compactions import CompactionRow
+    from dashboard.reports.escalations import EscalationRow
+    from dashboard.reports.hook_health import Health, HookWarning
+    from dashboard.reports.hook_setup import ConfiguredHook
+    from dashboard.reports.hooks import HookRun
+    from dashboard.reports.rules import RuleUse
+    from dashboard.reports.search import Hit
+    from dashboard.reports.stats import Share, Stats
+
+Fields = dict[str, Any]
+
+
+def agent(row: Agent) -> Fields:
+    own, status = row.session, row.status
+    return {
+        "id": own.id,
+        "title": own.title,
+        "cwd": own.cwd,
+        **_identity(row.identity),
+        "state": status.state,
+        "since": units.iso(status.since),
+        "detail": status.detail or None,
+        "certain": status.certain,
+        "evidence": list(status.evidence),
+        "harness": own.harness,
+        "model": own.model,
+        "context_used_percent": own.context.used_percent,
+        "pid": row.owner.pid if row.owner else None,
+        "children": [agent(child) for child in row.children],
+    }
+
+
+def _identity(identity: Identity | None) -> Fields:
+    return {"name": identity.name if identity else None, "tag": identity.tag if identity else None}
+
+
+def _tokens(tokens: Tokens | None) -> Fields:
+    return {
+        "input": tokens.input if tokens else None,
+        "cached_input": tokens.cached_input if tokens else None,
+        "output": tokens.output if tokens else None,
+        "reasoning_output": tokens.reasoning_output if tokens else None,
+        "total": tokens.total if tokens else None,
+    }
+
+
+def session(row: Session, identity: Identity | None) -> Fields:
+    return {
+        "id": row.id,
+        "harness": row.harness,
+        "title": row.title,
+        "cwd": row.cwd,
+        "model": row.model,
+        "role": row.lineage.role,
+        "parent_id": row.lineage.parent_id,
+        "forked_from": row.lineage.forked_from,
+        "started_at": units.iso(row.started_at),
+        "last_activity_at": units.iso(row.last_activity_at),
+        "archived": row.transcript is not None and row.transcript.archived,
+        "prompts": row.counts.prompts if row.transcript else None,
+        "last_turn": row.turn.outcome,
+        "context_used_percent": row.context.used_percent,
+        "tokens": _tokens(row.tokens),
+        **_identity(identity),
+        "branch": row.branch,
+        "version": row.version,
+        "turns": row.counts.turns,
+        "errors": row.counts.errors,
+        "failed_hooks": row.counts.failed_hooks,
+        "escalations": row.counts.escalations,
+        "compactions": row.counts.compactions,
+        "unsandboxed": row.unsandboxed,
+    }
+
+
+def hook_run(run: HookRun, output: str, warnings: Sequence[HookWarning]) -> Fields:
+    item, hook = run.item, run.item.detail
+    return {
+        "session_id": item.session_id,
+        "at": units.iso(item.at),
+        "source": hook.source,
+        "plugin": hook.plugin or None,
+        "hook": item.name or None,
+        "event": hook.event,
+        "outcome": run.outcome,
+        "exit_code": item.exit_code,
+        "duration_ms": item.duration_ms,
+        "output": output if item.outcome else None,
+        "headline": run.headline or None,
+        # All that is known of a trace is the reason that it gave.
+        "reason": output if hook.is_trace else hook.reason,
+        "subject": hook.subject,
+        "command": hook.command,
+        "warnings": [warning.kind for warning in warnings],
+    }
+
+
+def hook_health(row: Health, warnings: Sequence[HookWarning]) -> Fields:
+    return {
+        "plugin": row.latest.item.detail.plugin or None,
+        "hook": row.latest.item.name or None,
+        "name": row.name,
+        "event": row.event,
+        "runs": row.runs,
+        "passed": row.passed,
+        "median_ms": row.median_ms,
+        "p95_ms": row.p95_ms,
+        "waited_ms": row.waited_ms,
+        "recent": row.recent,
+        "pass_rate": round(row.pass_rate, 4),
+        "warnings": [_hook_warning(warning) for warning in warnings],
+    }
+
+
+def _hook_warning(warning: HookWarning) -> Fields:
+    return {
+        "kind": warning.kind,
+        "message": warning.message,
+        "at": units.iso(warning.at or None),
+        "session_id": warning.session.id if warning.session else None,
+        "active": warning.active,
+    }
+
+
+def configured_hook(hook: ConfiguredHook) -> Fields:
+    return {
+        "file": hook.definition.file,
+        "event": hook.definition.event,
+        "name": hook.name,
+        "command": hook.original,
+        "wrapped": hook.wrapped,
+        "stale": hook.stale,
+        "trust": hook.definition.trust,
+        "cannot_wrap": hook.cannot_wrap,
+        "last_run_at": units.iso(hook.last_run_at),
+    }
+
+
+def escalation(row: EscalationRow) -> Fields:
+    item, detail = row.item, row.item.detail
+    failure = detail.after_failure
+    return {
+        "session_id": item.session_id,
+        "at": units.iso(item.at),
+        "kind": detail.kind,
+        "command": item.text,
+        "justification": detail.justification or None,
+        "prefix_rule": detail.prefix_rule,
+        "outcome": row.outcome,
+        "decided_by": row.decided_by,
+        "reason": row.reason,
+        "saved_rule": detail.saved_rule,
+        "wait_ms": row.wait_ms,
+        "exit_code": item.exit_code,
+        "risk_level": row.risk,
+        "permissions": detail.permissions or None,
+        "host": detail.host,
+        "sandbox_failure": {"command": failure.command, "line": failure.line} if failure else None,
+        "cwd": row.session.cwd,
+    }
+
+
+def rule(use: RuleUse) -> Fields:
+    return {
+        "file": use.rule.file,
+        "line": use.rule.line,
+        "pattern": use.rule.pattern,
+        "decision": use.rule.decision,
+        "justification": use.rule.justification,
+        "matches": len(use.matches),
+        "warnings": use.warnings,
+        "saved_by": use.saved_in.id if use.saved_in else None,
+        "matched": [
+            {"session_id": row.item.session_id, "at": units.iso(row.item.at), "command": row.item.text}
+            for row in use.matches
+        ],
+    }
+
+
+def window_contents(contents: WindowContents | None) -> Fields | None:
+    if contents is None:
+        return None
+    return {"prompts": contents.prompts, "replies": contents.replies, "tool_calls": contents.tool_calls}
+
+
+def compaction(row: CompactionRow) -> Fields:
+    item, detail = row.item, row.item.detail
+    return {
+        "session_id": row.session.id,
+        "at": units.iso(item.at),
+        "trigger": detail.trigger,
+        "tokens_before": detail.tokens_before,
+        "tokens_after": detail.tokens_after,
+        "summary": item.text or None,
+        "kept": window_contents(detail.kept),
+        "dropped": window_contents(detail.dropped),
+        "encrypted": detail.encrypted,
+        "window": detail.window_number,
+        "duration_ms": item.duration_ms,
+    }
+
+
+def hit(row: Hit) -> Fields:
+    return {
+        "session_id": row.session.id,
+        "at": units.iso(row.item.at or None),
+        "kind": row.kind,
+        "snippet": row.snippet,
+        "title": row.session.title,
+        "cwd": row.session.cwd,
+    }
+
+
+def stats(totals: Stats) -> Fields:
+    return {
+        "sessions": totals.sessions,
+        "turns": totals.turns,
+        "prompts": totals.prompts,
+        "tokens": _tokens(totals.tokens),
+        "compacted": totals.compacted,
+        "compacted_share": round(totals.compacted_share, 4),
+        "by_day": _shares("day", totals.by_day),
+        "by_project": _shares("project", totals.by_project),
+        "by_model": _shares("model", totals.by_model),
+        "tools": [{"tool": row.tool, "calls": row.calls, "in_scripts": row.in_scripts} for row in totals.tools],
+    }
+
+
+def _shares(group: str, shares: dict[str, Share]) -> list[Fields]:
+    return [
+        {group: name, "sessions": len(share.sessions), "turns": share.turns, "tokens": share.tokens}
+        for name, share in shares.items()
+    ]
+
+
+def index_totals(totals: IndexTotals) -> Fields:
+    return {
+        "sessions": totals.sessions,
+        "files": totals.files,
+        "skipped_lines": totals.skipped_lines,
+        "unreadable_files": totals.unreadable_files,
+    }
+
+
+def finding(row: findings.Finding) -> Fields:
+    return {"subject": row.subject, "level": row.level, "found": row.found, "advice": row.advice, **_facts(row)}
+
+
+def _facts(row: findings.Finding) -> Fields:
+    match row:
+        case findings.FolderFinding():
+            return {"exists": row.exists, "files": row.files, "bytes": row.size}
+        case findings.VersionFinding():
+            return {"sessions": row.sessions}
+        case findings.WatcherFinding():
+            return {"mode": row.mode}
+        case findings.EvidenceFinding():
+            return {"available": row.available}
+        case findings.HookFinding():
+            return {"file": row.file, "trust": row.trust, "wrapped": row.wrapped}
+        case findings.IndexFinding():
+            return {"bytes": row.size, "sessions": row.sessions}
+        case findings.SkippedFinding():
+            return {"lines": sum(row.lines_by_cause.values()), "causes": row.lines_by_cause, "error": row.error}
+        case findings.DriftFinding():
+            return {"count": row.count, "codex_version": row.version}
+    return {}

@@ -1,0 +1,118 @@
+"""What the rest of the program needs from a harness, which is a coding agent's program, such as Codex."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from dashboard.model.config import HookDefinition, HookDefinitions, Rule
+from dashboard.model.findings import Finding
+from dashboard.model.session import Session
+from dashboard.model.status import Evidence, Owner
+from dashboard.model.terminal import Launch, LaunchVerb, Pane
+from dashboard.settings import Settings
+from dashboard.sources.formats import LogFormat
+
+
+class IndexedLog(NamedTuple):
+    session_id: str
+    inode: int
+
+
+#: Looks logs up in the index by their keys. It leaves out those that the index does not have.
+FindLogs = Callable[[Iterable[str]], Awaitable[dict[str, IndexedLog]]]
+
+
+class Liveness(Protocol):
+    """Observes which of a harness's sessions are running, and what they wait for. It changes nothing that it sees."""
+
+    async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
+        """Find the processes that run sessions. Unless it is `thorough`, it may skip the unlikely ones."""
+
+    async def examine(self, sessions: Sequence[Session]) -> None:
+        """Ask the slower sources about the sessions that the last probe found running."""
+
+    async def settled(self) -> None:
+        """Wait until the sources that push their answers have given their first."""
+
+    async def close(self) -> None: ...
+
+    def owners(self) -> Mapping[str, Owner]:
+        """The process of each running session, by the session's id."""
+
+    def alive(self) -> set[str]:
+        """The ids of the sessions that are running, whether or not their process is known."""
+
+    def visible_homes(self) -> frozenset[str]:
+        """The homes whose processes can all be seen now."""
+
+    def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
+        """What was observed about a session. `others` are the sessions that may share its process."""
+
+    def findings(self) -> list[Finding]:
+        """Which of its sources of evidence are available, for `doctor`."""
+
+
+class Control(Protocol):
+    """Acts on a session. Each method is called only when the user asks for it."""
+
+    def launch(self, session: Session, verb: LaunchVerb) -> Launch: ...
+
+    async def send(self, session: Session, message: str) -> str:
+        """Give the agent a message. Returns a sentence that says which way it went."""
+
+    def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
+        """The panes that look like a session's, for when no process ties it to one."""
+
+
+class HookConfig(Protocol):
+    """The files in which the user defines a harness's hooks. `folders` are working folders inside projects."""
+
+    #: What the user must do for a hook that is not trusted, and what they must know before hooks are changed.
+    trust_advice: str
+    change_warning: str
+
+    def load(self, folders: Sequence[Path]) -> HookDefinitions: ...
+
+    def files(self, folders: Sequence[Path]) -> list[Path]:
+        """The files whose change calls for another `load`. They need not exist."""
+
+    def editable_files(self, folder: Path | None) -> list[Path]:
+        """The files that capture may edit: those of a project, or with no folder the user's own."""
+
+    def parse(self, path: Path, source: str) -> list[HookDefinition]:
+        """The hooks in the text of an editable file, each with its span."""
+
+
+class RuleBook(Protocol):
+    """The rules that hold for the sessions of one home."""
+
+    home: str
+    rules: list[Rule]
+    #: A message for each file that could not be read.
+    errors: list[str]
+
+    def matching(self, command: str, shell_path: str | None = None) -> list[Rule]: ...
+
+    def allow_line(self, prefix: Sequence[str]) -> str:
+        """The text of a rule that would allow the commands that start with these words."""
+
+
+class Harness(Protocol):
+    """Its methods import what they need when they are called, so that a start pays only for what it uses."""
+
+    #: As in `Session.harness` and in public JSON.
+    name: str
+    #: As people write it.
+    title: str
+    formats: tuple[LogFormat, ...]
+
+    def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
+        """`on_change` is for news that arrives between probes."""
+
+    def control(self) -> Control: ...
+
+    def hook_config(self, settings: Settings) -> HookConfig: ...
+
+    def rule_books(self, settings: Settings) -> Sequence[RuleBook]: ...

@@ -1,0 +1,72 @@
+"""Where Codex keeps its logs. The readers are imported only when there is something to read, to keep starts quick."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
+from dashboard.settings import Settings
+from dashboard.sources.formats import LogFile, LogFormat, Root
+
+if TYPE_CHECKING:
+    from dashboard.sources.reader import Reader
+    from dashboard.sources.values import Json
+
+#: Codex uses three levels of folders. The rest allows for people who sort their archive.
+_DEPTH = 5
+
+
+class RolloutFormat(LogFormat):
+    name = "rollout"
+    content = "transcript"
+
+    def roots(self, settings: Settings) -> list[Root]:
+        roots = []
+        advice = "Run Codex once, or point --codex-home at its home."
+        for home in map(str, settings.all_homes):
+            roots.append(Root(f"{home}/sessions", self, _DEPTH, home, advice=advice))
+            roots.append(Root(f"{home}/archived_sessions", self, _DEPTH, home, archived=True))
+        return roots
+
+    def key(self, path: str, name: str) -> str | None:
+        name = name.removesuffix(".zst")
+        return name if name.startswith("rollout-") and name.endswith(".jsonl") else None
+
+    def reader(self, file: LogFile, saved: bytes | None) -> Reader:
+        from dashboard.harnesses.codex.rollout.reader import RolloutReader
+
+        return msgspec.json.decode(saved, type=RolloutReader) if saved else RolloutReader.start(file.key)
+
+    def source(self, item: AnyItem, record: Json) -> str:
+        from dashboard.harnesses.codex.rollout import bodies
+
+        return bodies.source(item, record)
+
+    def output(self, item: AnyItem, record: Json, path: str) -> str:
+        from dashboard.harnesses.codex.rollout import bodies
+
+        return bodies.output(item, record)
+
+    def kept_by(self, compaction: Item[Compaction], record: Json) -> list[WindowEntry]:
+        from dashboard.harnesses.codex.rollout.bodies import payload
+        from dashboard.harnesses.codex.rollout.compaction import kept_entries
+
+        return list(kept_entries(payload(record)))
+
+
+class TitleFormat(LogFormat):
+    name = "codex-titles"
+    content = "titles"
+
+    def roots(self, settings: Settings) -> list[Root]:
+        return [Root(str(home), self, 0, str(home), watched=False) for home in settings.all_homes]
+
+    def key(self, path: str, name: str) -> str | None:
+        return path if name == "session_index.jsonl" else None
+
+    def reader(self, file: LogFile, saved: bytes | None) -> Reader:
+        from dashboard.harnesses.codex.titles import TitleReader
+
+        return msgspec.json.decode(saved, type=TitleReader) if saved else TitleReader.start()

@@ -1,0 +1,36 @@
+"""Codex as a `Harness`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
+from dashboard.harnesses.codex.formats import RolloutFormat, TitleFormat
+from dashboard.settings import Settings
+from dashboard.sources.formats import LogFormat
+
+
+class Codex:
+    name = "codex"
+    title = "Codex"
+    formats: tuple[LogFormat, ...] = (RolloutFormat(), TitleFormat())
+
+    def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
+        from dashboard.harnesses.codex.liveness import CodexLiveness
+
+        return CodexLiveness(settings, clock, on_change)
+
+    def control(self) -> Control:
+        from dashboard.harnesses.codex.control import CodexControl
+
+        return CodexControl()
+
+    def hook_config(self, settings: Settings) -> HookConfig:
+        from dashboard.harnesses.codex.hook_config import CodexHookConfig
+
+        return CodexHookConfig(settings)
+
+    def rule_books(self, settings: Settings) -> Sequence[RuleBook]:
+        from dashboard.harnesses.codex import rules
+
+        return [rules.load(home) for home in settings.all_homes]

@@ -1,0 +1,205 @@
+"""Which of Codex's threads are running and what they wait for, from its processes, its daemon and its tmux panes."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from dashboard import units
+from dashboard.harnesses.base import FindLogs
+from dashboard.harnesses.codex import daemon, pane_titles
+from dashboard.harnesses.codex.daemon import DaemonClient
+from dashboard.harnesses.codex.processes import ProcessScan, ProcessScanner
+from dashboard.model.findings import EvidenceFinding, Finding
+from dashboard.model.session import Session
+from dashboard.model.status import Evidence, Owner, PromptSign, Reported
+from dashboard.settings import Settings
+from dashboard.system import processes, tmux
+
+#: An older scan is not believed, because the next one may be hanging.
+_STALE_SECONDS = 8
+#: How often a process is asked whether it is the daemon. One that is not a server hardly ever becomes it.
+_SERVER_RETRY_SECONDS, _OTHER_RETRY_SECONDS = 3, 60
+logger = logging.getLogger(__name__)
+
+
+class CodexLiveness:
+    def __init__(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._on_change = on_change
+        self._local_homes = [home for home in settings.codex_homes if home not in settings.remote_homes]
+        self._scanner = ProcessScanner(self._local_homes)
+        self._scan: ProcessScan | None = None
+        self._scan_failed = False
+        self._owners: dict[str, Owner] = {}
+        #: The requests whose command was seen running, as (thread id, request id). They are remembered, because the
+        #: process ends a moment before the log says so.
+        self._started_requests: set[tuple[str, str]] = set()
+        #: When the pane of each process was seen to show a prompt, by the process's id.
+        self._asking_at: dict[int, float] = {}
+        self._daemons: dict[Path, DaemonClient] = {}
+        self._daemon_pids: set[int] = set()
+        self._next_daemon_try: dict[tuple[Path, int], float] = {}
+
+    async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
+        requests = {
+            session.id: session.request
+            for session in sessions
+            if session.request and session.request.kind != "question" and session.id in self._owners
+        }
+        asked_at = {thread_id: request.at for thread_id, request in requests.items()}
+        try:
+            scan = await asyncio.to_thread(self._scanner.scan, self._clock(), asked_at, thorough=thorough)
+        except OSError:
+            if not self._scan_failed:  # It is tried every second, and one traceback is enough.
+                logger.exception("Cannot inspect the processes")
+            self._scan, self._owners, self._scan_failed = None, {}, True
+            return
+        owners = await _rollout_owners(scan, find_logs) | scan.locks
+        self._scan, self._owners, self._scan_failed = scan, owners, False
+        self._started_requests = {
+            (thread_id, request.id)
+            for thread_id, request in requests.items()
+            if thread_id in scan.running_commands or (thread_id, request.id) in self._started_requests
+        }
+
+    async def examine(self, sessions: Sequence[Session]) -> None:
+        await asyncio.gather(self._read_pane_titles(sessions), self._connect_daemons())
+
+    async def _read_pane_titles(self, sessions: Sequence[Session]) -> None:
+        """Each look starts a tmux process, so only the panes of threads that might be asking are looked at."""
+        busy = {self._owners[session.id] for session in sessions if session.id in self._owners and session.turn.is_open}
+        sockets = {owner.tmux_socket for owner in busy if owner.lineage}
+        now = self._clock()
+        servers = await asyncio.gather(*map(tmux.panes, sockets))
+        asking = [pane for panes in servers for pane in panes if pane_titles.is_asking(pane.title)]
+        self._asking_at = {
+            owner.pid: now
+            for owner in busy
+            if any(pane.pid in owner.lineage and pane.socket == owner.tmux_socket for pane in asking)
+        }
+
+    async def _connect_daemons(self) -> None:
+        pids = {owner.pid for owner in self._owners.values()}
+        self._next_daemon_try = {(home, pid): at for (home, pid), at in self._next_daemon_try.items() if pid in pids}
+        for home in self._local_homes:
+            if home in self._daemons and not self._daemons[home].task.done():
+                continue
+            path = daemon.socket_path(home)
+            if Path(path).is_socket() and await self._daemon_holds_a_thread(home, path):
+                self._daemons[home] = DaemonClient(path, self._on_change)
+
+    async def _daemon_holds_a_thread(self, home: Path, socket_path: str) -> bool:
+        now = time.monotonic()
+        for owner in set(self._owners.values()):
+            if now < self._next_daemon_try.get((home, owner.pid), now):
+                continue
+            if await asyncio.to_thread(processes.listens_on, owner.pid, socket_path):
+                self._daemon_pids.add(owner.pid)
+                self._next_daemon_try[home, owner.pid] = now + _SERVER_RETRY_SECONDS
+                return True
+            is_likely = owner.is_server or owner.pid in self._daemon_pids
+            self._next_daemon_try[home, owner.pid] = now + (
+                _SERVER_RETRY_SECONDS if is_likely else _OTHER_RETRY_SECONDS
+            )
+        return False
+
+    async def settled(self) -> None:
+        for client in list(self._daemons.values()):
+            await client.settled.wait()
+
+    async def close(self) -> None:
+        tasks = [client.task for client in self._daemons.values()]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+
+    def _current_scan(self) -> ProcessScan | None:
+        return self._scan if self._scan and self._clock() - self._scan.at < _STALE_SECONDS else None
+
+    def owners(self) -> Mapping[str, Owner]:
+        return self._owners if self._current_scan() else {}
+
+    def alive(self) -> set[str]:
+        return set(self.owners()).union(*(client.states for client in self._daemons.values()))
+
+    def visible_homes(self) -> frozenset[str]:
+        scan = self._current_scan()
+        return frozenset(map(str, self._local_homes)) if scan and not scan.is_partial else frozenset()
+
+    def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
+        evidence = Evidence(absence="no process holds its lock or its rollout", unseen=self._why_unseen(session))
+        for client in self._daemons.values():
+            if session.id in client.states:
+                evidence.reported = Reported(client.states[session.id], "the daemon")
+        if session.request:
+            evidence.command_running = (session.id, session.request.id) in self._started_requests
+        scan, owner = self._current_scan(), self._owners.get(session.id)
+        if scan is None or owner is None:
+            return evidence
+        evidence.probed_at = scan.at
+        evidence.owner = f"process {owner.pid} holds its {'lock' if session.id in scan.locks else 'rollout open'}"
+        evidence.owner_started_at = owner.started_at
+        if owner.pid in self._asking_at:
+            askers = likely_askers([other for other in others.values() if self._owners.get(other.id) == owner])
+            if askers[:1] == [session.id]:
+                sign = "its tmux pane is titled Action Required"
+                evidence.prompt = PromptSign(sign, self._asking_at[owner.pid], certain=len(askers) == 1)
+            evidence.may_be_asking = session.id in askers[1:]
+        return evidence
+
+    def _why_unseen(self, session: Session) -> str | None:
+        if session.transcript is None:
+            return "it has no rollout"
+        if session.transcript.home in self.visible_homes():
+            return None
+        if Path(session.transcript.home) in self._settings.remote_homes:
+            return "its home is marked as remote"
+        return "the processes could not be inspected"
+
+    def findings(self) -> list[Finding]:
+        if self.visible_homes():
+            owned = EvidenceFinding.present("processes", f"{units.plural(len(self._owners), 'thread')} with an owner")
+        else:
+            advice = "States show as unknown. Run codexdash as the user who runs Codex."
+            owned = EvidenceFinding.missing("processes", "cannot be inspected", advice)
+        return [owned, self._daemon_finding()]
+
+    def _daemon_finding(self) -> Finding:
+        clients = self._daemons.values()
+        if any(client.was_accepted and not client.failure for client in clients):
+            return EvidenceFinding.present("daemon", "connected")
+        failure = next((client.failure for client in clients if client.failure), None)
+        advice = "Optional: without it, a wait for approval may be shown as a guess."
+        return EvidenceFinding.missing("daemon", failure or "none holds a thread now", advice)
+
+
+async def _rollout_owners(scan: ProcessScan, find_logs: FindLogs) -> dict[str, Owner]:
+    """Rollouts are compared by inode, so that the copy of a live home does not seem alive."""
+    if not scan.rollouts:
+        return {}
+    indexed = await find_logs(file.name for file in scan.rollouts)
+    return {
+        indexed[file.name].session_id: owner
+        for file, owner in scan.rollouts.items()
+        if file.name in indexed and indexed[file.name].inode == file.inode
+    }
+
+
+def likely_askers(threads: list[Session]) -> list[str]:
+    """The ids of the threads of one Codex that its prompt could belong to, with the likeliest first.
+
+    A pane has one title for all of them. A thread with a logged request rules out those without one, and a thread with
+    an open call rules out those that are only thinking. Of the rest, the one that made its call last is the likeliest.
+    """
+    busy = [thread for thread in threads if thread.turn.is_open and thread.lineage.role != "reviewer"]
+    asking = [thread for thread in busy if thread.request and thread.request.waits_for == "user"]
+    calling = [thread for thread in busy if thread.turn.call_at]
+    candidates = asking or calling or busy
+    candidates.sort(key=lambda thread: (thread.turn.call_at or 0, thread.lineage.role == "main"), reverse=True)
+    return [thread.id for thread in candidates]

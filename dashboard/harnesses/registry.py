@@ -1,0 +1,28 @@
+"""The one list of harnesses, and of the log formats that come with them."""
+
+from __future__ import annotations
+
+from dashboard.harnesses.base import Harness
+from dashboard.harnesses.codex.harness import Codex
+from dashboard.settings import Settings
+from dashboard.sources.formats import LogFormat, Root
+from dashboard.sources.han import CaptureFormat, HanFormat
+
+HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Codex(),)}
+#: What `capture on` means when it names no harness.
+DEFAULT_HARNESS = Codex.name
+
+_OWN_FORMATS = [log_format for harness in HARNESSES.values() for log_format in harness.formats]
+FORMATS: dict[str, LogFormat] = {
+    log_format.name: log_format for log_format in (*_OWN_FORMATS, HanFormat(), CaptureFormat())
+}
+
+
+def roots(settings: Settings) -> list[Root]:
+    """Every folder that holds logs, or would."""
+    return [root for log_format in FORMATS.values() for root in log_format.roots(settings)]
+
+
+def title_of(name: str) -> str:
+    """A harness's name as people write it. Han logs the hooks of some harnesses that are not in the list."""
+    return HARNESSES[name].title if name in HARNESSES else name

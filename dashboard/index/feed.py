@@ -1,0 +1,84 @@
+"""Fills one open index from the logs: once for a command, or continuously for a dashboard."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from dashboard.index.ingest import Ingest
+from dashboard.index.writer import Writer
+from dashboard.model.indexing import Progress
+from dashboard.sources import discovery
+from dashboard.sources.formats import Root
+
+if TYPE_CHECKING:
+    from dashboard.index.watcher import Watcher
+
+_PROGRESS_SECONDS = 0.25
+
+
+class Feed:
+    def __init__(self, writer: Writer, find_roots: Callable[[], list[Root]]) -> None:
+        self._writer = writer
+        self._find_roots = find_roots
+        self._ingest = Ingest(writer, self._note_change)
+        self._watcher: Watcher | None = None
+        self._has_changed = False
+
+    def _note_change(self) -> None:
+        self._has_changed = True
+
+    def take_change(self) -> bool:
+        """Whether the index may have changed since this was last called."""
+        if not self._has_changed:
+            return False
+        self._has_changed = False
+        return True
+
+    async def catch_up(self, on_progress: Callable[[Progress], None], *, rebuild: bool = False) -> None:
+        if rebuild:
+            self._writer.clear()
+        self._ingest.sweep(discovery.scan(self._find_roots()))
+        backlog = self._ingest.backlog
+        is_done = backlog.wait(0)
+        while not is_done:
+            is_done = await asyncio.to_thread(backlog.wait, _PROGRESS_SECONDS)
+            if progress := backlog.progress:
+                on_progress(progress)
+
+    def watch(self, on_change: Callable[[], None]) -> None:
+        """Start to follow the logs. `on_change` is called in another thread, and not for the backlog's writes."""
+        from dashboard.index.watcher import Watcher
+
+        def changed() -> None:
+            self._note_change()
+            on_change()
+
+        if self._watcher is None:
+            self._watcher = Watcher(self._find_roots, self._ingest, changed)
+
+    def poll(self, paths: list[str]) -> None:
+        """Name the files of the live sessions, which are checked often in case no event announces their changes."""
+        if self._watcher:
+            self._watcher.live_paths = paths
+
+    @property
+    def progress(self) -> Progress | None:
+        return self._ingest.backlog.progress
+
+    @property
+    def has_swept(self) -> bool:
+        return self._watcher is not None and self._watcher.has_swept
+
+    def raise_any_failure(self) -> None:
+        """Raise here what has stopped one of the threads."""
+        if self._ingest.backlog.failure:
+            raise self._ingest.backlog.failure
+        if self._watcher and self._watcher.failure:
+            raise self._watcher.failure
+
+    def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._ingest.close()

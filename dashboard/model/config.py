@@ -1,0 +1,44 @@
+"""The hooks and rules that a user has configured in a harness."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+Trust = Literal["trusted", "changed", "untrusted", "disabled"]
+Decision = Literal["allow", "prompt", "forbidden"]
+#: The words that a command must start with. A nested list gives the alternatives for one word.
+Pattern = list[str | list[str]]
+
+
+class HookDefinition(Struct, kw_only=True):
+    file: str
+    event: str
+    #: Empty for a hook that is not a shell command.
+    command: str
+    #: What a hook that is not a shell command is named after.
+    description: str = "hook"
+    timeout_seconds: int
+    is_async: bool = False
+    #: Where the command stands in the text of the file, quotes included, if it can be replaced there.
+    span: tuple[int, int] | None = None
+    #: None if it cannot be told.
+    trust: Trust | None = None
+    cannot_wrap: str | None = None
+
+
+class HookDefinitions(Struct):
+    hooks: list[HookDefinition] = field(default_factory=list)
+    #: A message for each file that the harness cannot load.
+    errors: list[str] = field(default_factory=list)
+
+
+class Rule(NamedTuple):
+    """A rule that decides about commands without asking the user."""
+
+    file: str
+    line: int
+    pattern: Pattern
+    decision: Decision
+    justification: str | None

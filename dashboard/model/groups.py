@@ -1,0 +1,42 @@
+"""The groups in which agents are sorted and counted."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Literal, get_args
+
+from dashboard import units
+from dashboard.model.status import Agent, State
+
+#: In the order of the board.
+Group = Literal["needs you", "failed", "working", "idle", "unknown", "ended"]
+ORDER: tuple[Group, ...] = get_args(Group)
+GROUP_OF: dict[State, Group] = {
+    "needs_approval": "needs you",
+    "needs_answer": "needs you",
+    "error": "failed",
+    "running_hooks": "working",
+    "working": "working",
+    "idle": "idle",
+    "unknown": "unknown",
+    "ended": "ended",
+}
+GLYPHS: dict[Group, str] = {"needs you": "◆", "failed": "✗", "working": "●", "idle": "○", "unknown": "?", "ended": "·"}
+
+
+def tally(agents: list[Agent]) -> Counter[Group]:
+    return Counter(GROUP_OF[agent.status.state] for agent in agents)
+
+
+def summary(agents: list[Agent], failing_hooks: int) -> str:
+    """The counts on one line, for a status bar or a terminal's title."""
+    counts = tally(agents)
+    parts = [f"{GLYPHS[group]} {counts[group]} {group}" for group in ORDER if counts[group] and group != "ended"]
+    if failing_hooks:
+        parts.append(f"✗ {units.plural(failing_hooks, 'hook')} failing")
+    return "  ".join(parts) or "no agents"
+
+
+def not_ended(agents: list[Agent]) -> set[str]:
+    """The ids of the sessions that have not ended, sub-agents included."""
+    return {member.session.id for agent in agents for member in agent.family() if member.status.state != "ended"}

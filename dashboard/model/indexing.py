@@ -1,0 +1,23 @@
+"""How far the index has got."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Progress(NamedTuple):
+    done_bytes: int
+    total_bytes: int
+    files_left: int
+
+    @property
+    def percent(self) -> int:
+        """It stops at 99, because there is a progress to show only while files are left."""
+        return min(99, 100 * self.done_bytes // max(1, self.total_bytes))
+
+
+class IndexTotals(NamedTuple):
+    sessions: int
+    files: int
+    skipped_lines: int
+    unreadable_files: int

@@ -1,0 +1,37 @@
+"""Which sessions a list is about."""
+
+from __future__ import annotations
+
+import unicodedata
+
+from msgspec import Struct
+
+from dashboard.model.session import Session
+
+
+def comparable_folder(folder: str | None) -> str:
+    """A folder's name without its case. macOS may store an accented letter as two characters, so those are joined."""
+    return unicodedata.normalize("NFC", (folder or "").casefold())
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    session_id: str | None = None
+    #: Part of the session's folder.
+    project: str | None = None
+    since: float = 0
+    #: Whether to leave out sub-agents and reviewers. It does not apply to a session that is asked for by id.
+    only_main: bool = False
+    #: If this is set, only sessions with these ids count.
+    among: tuple[str, ...] | None = None
+    limit: int | None = None
+
+    def holds(self, session: Session) -> bool:
+        """Whether a session is in the scope. `since` is about rows and not about sessions, so it is not tested."""
+        if self.session_id:
+            if session.id != self.session_id:
+                return False
+        elif self.only_main and session.lineage.role != "main":
+            return False
+        if self.among is not None and session.id not in self.among:
+            return False
+        return not self.project or comparable_folder(self.project) in comparable_folder(session.cwd)

@@ -1,0 +1,123 @@
+"""A session is one conversation with an agent."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from dashboard.model.items import EscalationKind, TurnOutcome
+from dashboard.model.tokens import ContextWindow, RateLimit, Tokens
+
+Role = Literal["main", "subagent", "reviewer"]
+
+
+class Transcript(Struct, omit_defaults=True, gc=False):
+    """The file in which a harness logged the session."""
+
+    #: The file's own id. A session that was rewound can have several files.
+    id: str
+    #: The harness's folder that holds it.
+    home: str = ""
+    archived: bool = False
+    #: The id of another transcript whose first `base_offset` bytes are the start of this one's history.
+    base_id: str | None = None
+    base_offset: int = 0
+
+
+class Lineage(Struct, omit_defaults=True, gc=False):
+    role: Role = "main"
+    parent_id: str | None = None
+    forked_from: str | None = None
+    #: A sub-agent's task or nickname.
+    nickname: str | None = None
+
+
+class Counts(Struct, omit_defaults=True, gc=False):
+    prompts: int = 0
+    turns: int = 0
+    errors: int = 0
+    failed_hooks: int = 0
+    escalations: int = 0
+    compactions: int = 0
+
+
+class LastTurn(Struct, omit_defaults=True, gc=False):
+    #: None before the first turn.
+    outcome: TurnOutcome | None = None
+    #: False where the log does not mark a turn's start and end, so that the end is inferred from a reply.
+    marked: bool = False
+    started_at: float | None = None
+    ended_at: float | None = None
+    #: The time of the last record that was part of the work, and not bookkeeping.
+    worked_at: float | None = None
+    error: str | None = None
+    doing: str | None = None
+    plan_step: str | None = None
+    last_reply: str | None = None
+    #: When the oldest call that still has no output was made.
+    call_at: float | None = None
+    #: Whether `doing` describes an edit.
+    is_editing: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.outcome == "unfinished"
+
+
+class Request(Struct, frozen=True, omit_defaults=True):
+    """Something that the agent has asked for, and to which the log holds no answer."""
+
+    #: It is unique within the session, and the same after the index is rebuilt.
+    id: str
+    kind: Literal[EscalationKind, "question"]
+    waits_for: Literal["user", "reviewer", "rule"]
+    at: float
+    text: str
+    options: tuple[str, ...] = ()
+
+
+class Session(Struct, omit_defaults=True):
+    """A reader gives one of these for each file. The index merges those that have the same id."""
+
+    id: str
+    harness: str
+    title: str | None = None
+    cwd: str | None = None
+    branch: str | None = None
+    model: str | None = None
+    #: The version of the harness.
+    version: str | None = None
+    hcom_name: str | None = None
+    started_at: float | None = None
+    last_activity_at: float | None = None
+    #: Whether any of its turns ran with no sandbox.
+    unsandboxed: bool = False
+    #: None for a session that is known only from hook records.
+    transcript: Transcript | None = None
+    lineage: Lineage = field(default_factory=Lineage)
+    counts: Counts = field(default_factory=Counts)
+    #: None if the log records no usage.
+    tokens: Tokens | None = None
+    context: ContextWindow = field(default_factory=ContextWindow)
+    limits: list[RateLimit] = field(default_factory=list)
+    turn: LastTurn = field(default_factory=LastTurn)
+    request: Request | None = None
+
+    @property
+    def project(self) -> str:
+        """The last part of its folder, which may be a Windows path."""
+        folder = self.cwd or "?"
+        return folder.replace("\\", "/").rstrip("/").rpartition("/")[2] or folder
+
+    @property
+    def short_id(self) -> str:
+        """The end of the id, because ids that start with a time are alike at the front."""
+        return self.id[-8:]
+
+    @property
+    def total_tokens(self) -> int | None:
+        return self.tokens.total if self.tokens else None
+
+    def add_tokens(self, tokens: Tokens) -> None:
+        self.tokens = self.tokens + tokens if self.tokens else tokens

@@ -1,0 +1,123 @@
+"""What an agent is doing now, and the evidence for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from dashboard.model.hcom import HcomStatus, Identity
+from dashboard.model.session import Session
+
+State = Literal["needs_approval", "needs_answer", "working", "running_hooks", "idle", "error", "ended", "unknown"]
+NEEDS_USER: tuple[State, ...] = ("needs_approval", "needs_answer")
+ReportedState = Literal["approval", "answer", "active", "idle", "error"]
+
+
+class Owner(NamedTuple):
+    """The process that runs a session."""
+
+    pid: int
+    #: None unless the process is known to be the harness itself.
+    started_at: float | None = None
+    #: Whether it serves sessions to other programs, and so belongs to no terminal.
+    is_server: bool = False
+    tmux_socket: str | None = None
+    #: Its own id and those of its ancestors, if it runs in a tmux pane. One of them is the pane's process.
+    lineage: frozenset[int] = frozenset()
+
+
+class Reported(NamedTuple):
+    """The state that a running harness gives for a session."""
+
+    state: ReportedState
+    #: Who says so, as the subject of a sentence: "the daemon".
+    source: str
+
+
+class PromptSign(NamedTuple):
+    """Something on an agent's screen that shows that a person is being asked."""
+
+    description: str
+    seen_at: float
+    #: False if the screen is shared, and the prompt could belong to another session.
+    certain: bool = True
+
+
+class AwaitedHook(NamedTuple):
+    name: str
+    started_at: float
+
+
+class Evidence(Struct, kw_only=True):
+    """All that was observed about one session, apart from its log."""
+
+    #: What shows that a process runs the session, in words.
+    owner: str | None = None
+    owner_started_at: float | None = None
+    #: What was looked for and not found, in words. It is the evidence for `ended`.
+    absence: str = "no process runs it"
+    #: Set if the lack of an owner proves nothing. It says why.
+    unseen: str | None = None
+    #: When the processes were looked at.
+    probed_at: float = 0
+    reported: Reported | None = None
+    #: Whether a process is running the command of the session's open request.
+    command_running: bool = False
+    prompt: PromptSign | None = None
+    #: Whether a prompt that was given to another session as a guess could be this one's.
+    may_be_asking: bool = False
+    hcom: HcomStatus | None = None
+    hook: AwaitedHook | None = None
+
+
+class Status(NamedTuple):
+    state: State
+    #: Where its timer starts.
+    since: float
+    detail: str
+    certain: bool
+    #: Why we think so, in words.
+    evidence: tuple[str, ...]
+    #: Whether the session's open request is known to be past any prompt.
+    past_prompt: bool = False
+
+
+class Agent(NamedTuple):
+    """A session on the board, with its sub-agents inside it."""
+
+    session: Session
+    status: Status
+    identity: Identity | None = None
+    owner: Owner | None = None
+    children: tuple[Agent, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.identity.display if self.identity else self.session.project
+
+    def family(self) -> Iterator[Agent]:
+        yield self
+        for child in self.children:
+            yield from child.family()
+
+
+class LiveState(Struct):
+    """The time and what is alive, which is all that a report needs to know about the present."""
+
+    now: float
+    #: The ids of the sessions that something shows to be alive.
+    alive: frozenset[str] = frozenset()
+    #: The homes whose processes can be seen, so that a session of theirs that is not alive has surely ended.
+    visible_homes: frozenset[str] = frozenset()
+    #: Each live or recent session with its own status, which ignores the needs of its sub-agents.
+    agents: dict[str, Agent] = field(default_factory=dict)
+
+    def is_alive(self, session: Session) -> bool | None:
+        """None if that cannot be seen."""
+        if session.id in self.alive:
+            return True
+        if session.transcript and session.transcript.home in self.visible_homes:
+            return False
+        return None

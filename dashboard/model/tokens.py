@@ -1,0 +1,64 @@
+"""What a model consumed, how full its context window is, and how much of a rate limit is used."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+
+class Tokens(Struct, frozen=True, array_like=True, gc=False):
+    """`input` includes what was read from the cache or written to it, and `output` includes the reasoning."""
+
+    input: int = 0
+    cached_input: int = 0
+    cache_write: int = 0
+    output: int = 0
+    reasoning_output: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+    def __add__(self, other: Tokens) -> Tokens:
+        return Tokens(
+            self.input + other.input,
+            self.cached_input + other.cached_input,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+            self.reasoning_output + other.reasoning_output,
+        )
+
+
+class Usage(Struct, array_like=True, gc=False):
+    """The tokens that one model consumed. The model is empty where the log does not name it."""
+
+    model: str
+    tokens: Tokens
+
+
+class ContextWindow(Struct, omit_defaults=True, gc=False):
+    #: The tokens that the latest request to the model held.
+    used: int | None = None
+    size: int | None = None
+    #: A harness may leave its own fixed prompt out of the percentage that it shows. This is that prompt's size.
+    reserved: int = 0
+
+    @property
+    def used_percent(self) -> int | None:
+        if self.used is None or not self.size:
+            return None
+        usable = self.size - self.reserved
+        if usable <= 0:
+            return 100
+        left = max(0, usable - max(0, self.used - self.reserved))
+        return 100 - int(100 * left / usable + 0.5)
+
+
+class RateLimit(Struct, frozen=True, gc=False):
+    window_minutes: int
+    used_percent: float
+    resets_at: float | None
+    logged_at: float
+
+    def holds_at(self, now: float) -> bool:
+        """Once a limit has reset, the logged percentage says nothing about the present."""
+        return now < (self.resets_at or self.logged_at + self.window_minutes * 60)

@@ -1,0 +1,76 @@
+"""The interface of a log format, and the folders and files that hold logs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+
+from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
+from dashboard.settings import Settings
+
+if TYPE_CHECKING:
+    from dashboard.sources.reader import Reader
+    from dashboard.sources.values import Json
+
+Content = Literal["transcript", "titles", "hooks"]
+
+
+class LogFormat(ABC):
+    """One kind of log file. Its methods run in worker processes too, so they use neither the clock nor the index."""
+
+    name: ClassVar[str]
+    content: ClassVar[Content]
+
+    @abstractmethod
+    def roots(self, settings: Settings) -> list[Root]:
+        """The folders that hold its files, or would. Several formats may share a folder."""
+
+    @abstractmethod
+    def key(self, path: str, name: str) -> str | None:
+        """What identifies a log even after it is moved or compressed. None for a file that is not of this format."""
+
+    @abstractmethod
+    def reader(self, file: LogFile, saved: bytes | None) -> Reader:
+        """A reader at the start of a file, or the one that was saved as JSON."""
+
+    def source(self, item: AnyItem, record: Json) -> str:
+        """What was written or sent, from the record at an item's offset: a script, a diff or an instruction."""
+        return ""
+
+    def output(self, item: AnyItem, record: Json, path: str) -> str:
+        """What was printed, from the record at one of an item's output offsets."""
+        return ""
+
+    def kept_by(self, compaction: Item[Compaction], record: Json) -> list[WindowEntry]:
+        """What a compaction carried into the next context window, from the record at its offset."""
+        return []
+
+
+class Root(NamedTuple):
+    path: str
+    format: LogFormat
+    #: How many folders below it a log may lie.
+    depth: int
+    #: The harness's folder that it belongs to.
+    home: str = ""
+    archived: bool = False
+    #: Whether to ask the system for file events. A harness's whole home is too busy for that.
+    watched: bool = True
+    #: What `doctor` advises if it holds no logs.
+    advice: str | None = None
+
+
+class Signature(NamedTuple):
+    """It changes whenever the content may have. The ctime shows a rewrite that put the mtime back."""
+
+    inode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+
+class LogFile(NamedTuple):
+    key: str
+    path: str
+    root: Root
+    signature: Signature

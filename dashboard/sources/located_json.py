@@ -1,0 +1,40 @@
+"""Parses a JSON file that people edit, so that one string in it can be replaced and no other byte touched."""
+
+from __future__ import annotations
+
+import json
+import json.decoder
+import json.scanner
+from pathlib import Path
+from typing import Any
+
+from dashboard.errors import UserError
+
+
+class _LocatedString(str):
+    span: tuple[int, int]
+
+
+def _scan_string(source: str, start: int, strict: bool = True) -> tuple[_LocatedString, int]:
+    value, end = json.decoder.scanstring(source, start, strict)  # type: ignore[attr-defined]
+    located = _LocatedString(value)
+    located.span = (start - 1, end)
+    return located, end
+
+
+def parse(path: Path, source: str) -> object:
+    """The values that are strings are of a subclass of `str`, for which `span_of` works."""
+    decoder: Any = json.JSONDecoder()
+    decoder.parse_string = _scan_string
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    try:
+        return decoder.decode(source)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{path}, line 1: not valid JSON ({error})") from error
+
+
+def span_of(value: object) -> tuple[int, int] | None:
+    """Where a string from `parse` stands in its source, quotes included."""
+    return value.span if isinstance(value, _LocatedString) else None

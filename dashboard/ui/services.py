@@ -1,0 +1,49 @@
+"""What screens and session actions may ask of the app. They depend on this protocol so that they need not import it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar
+
+from textual.screen import Screen
+from textual.widget import Widget
+
+from dashboard.backend import Backend
+from dashboard.live.snapshot import Snapshot
+from dashboard.model.session import Session
+from dashboard.settings import Settings
+from dashboard.ui.lines import Line
+
+Answer = TypeVar("Answer")
+Work = Callable[[], Awaitable[None]]
+
+
+class AppServices(Protocol):
+    settings: Settings
+    is_demo: bool
+    backend: Backend
+    snapshot: Snapshot
+    #: Messages that could not be sent, by session id.
+    drafts: dict[str, str]
+
+    def header_flags(self) -> list[Line]:
+        """What every screen's header says about the app itself, such as that it is muted."""
+
+    def show_message(self, message: str, *, is_error: bool = False) -> None:
+        """Show a toast."""
+
+    def start(self, work: Work, screen: Widget | None = None, group: str = ...) -> None:
+        """Run work in the background. Work for a screen ends with the screen, or when more of its group starts."""
+
+    def copy(self, content: str) -> None:
+        """Put a text on the clipboard, and say so."""
+
+    def open_transcript(self, session: Session, item_id: int | None, search_text: str = "") -> None:
+        """Open a session's transcript, at an item if one is given."""
+
+    async def ask(self, dialog: Screen[Answer]) -> Answer:
+        """Show a dialog, and wait for its answer."""
+
+    def suspend(self) -> AbstractContextManager[None]:
+        """Hand the terminal to another program."""

@@ -1,0 +1,71 @@
+"""Each response is counted once, for the session that paid for it."""
+
+import pytest
+
+from tests.homes import DONE, A, B, C, event, meta, prompt, spawned_by, started, token_count, usage
+
+
+def test_a_child_that_replays_its_parent_counts_only_its_own_turn(home):
+    replay = [meta(A), started(11), prompt("Parent's"), token_count(9000, 9000), DONE]
+    home.write(B, meta(B, forked_from_id=A, **spawned_by(A)), *replay, started(21), token_count(9500, 500), DONE)
+    assert (home.totals(), home.only("parent_id")) == ({B: 500}, A)
+
+
+def test_siblings_with_one_prefix_and_no_parent_header(home):
+    prefix = [started(11), token_count(9000, 9000), DONE]
+    home.write(A, meta(A), *prefix)
+    for child, turn in ((B, 21), (C, 31)):
+        home.write(child, meta(child, **spawned_by(A)), *prefix, started(turn), token_count(9500, 500), DONE)
+    assert home.totals() == {A: 9000, B: 500, C: 500}
+
+
+@pytest.mark.parametrize(
+    ("counts", "total"),
+    [
+        ([(1000, 1000), (1000, 1000), (1000, 1000)], 1000),
+        ([(1000, 1000), (50, 50), (120, 70)], 1120),
+        ([(1000, 1000), (900, 100), (1100, 100)], 1100),
+        ([(900, 900), (1000, 100), (900, 900), (1100, 100)], 1100),
+        ([(1000, 1000), (1200, 1200)], 2200),
+    ],
+    ids=["repeated", "restart", "stale dip", "stale first count", "restart above the old total"],
+)
+def test_cumulative_counts(home, counts, total):
+    home.write(A, meta(A), *(token_count(*count) for count in counts))
+    assert home.totals() == {A: total}
+
+
+def test_usage_records_and_totals_count_each_response_once_with_the_compaction(home):
+    def record(name, tokens):
+        return "token_usage_record", {"thread_id": A, "response_id": name, "usage": usage(tokens)}
+
+    both = [record("r1", 100), token_count(200, 100), record("r1", 100)]
+    home.write(
+        A,
+        meta(A),
+        token_count(100, 100),
+        *both,
+        record("r2", 700),
+        ("compacted", {"message": ""}),
+        record("r3", 5),
+        token_count(205, 5),
+    )
+    assert home.totals() == {A: 905}
+
+
+def test_each_part_of_the_tokens_is_its_own_number(home):
+    counts = {"input_tokens": 1000, "cached_input_tokens": 300, "output_tokens": 50, "reasoning_output_tokens": 7}
+    home.write(A, meta(A), event("token_count", info={"total_token_usage": counts, "last_token_usage": counts}))
+    assert home.only("tokens") == {
+        "input": 1000,
+        "cached_input": 300,
+        "output": 50,
+        "reasoning_output": 7,
+        "total": 1050,
+    }
+
+
+def test_tokens_go_to_the_model_that_used_them(home):
+    first, second = (("turn_context", {"model": model}) for model in ("small", "large"))
+    home.write(A, meta(A), started(11), first, token_count(100, 100), second, token_count(130, 30), DONE)
+    assert {row["model"]: row["tokens"] for row in home.ask("stats")["by_model"]} == {"small": 100, "large": 30}

@@ -1,0 +1,127 @@
+"""Large, damaged and moving logs are read whole, and once."""
+
+import json
+import os
+import time
+
+import pytest
+import zstandard
+
+from dashboard.harnesses import registry
+from dashboard.index import parsing
+from dashboard.index.jobs import Job
+from dashboard.sources import discovery, lines
+from tests.homes import DONE, A, item, meta, prompt, started, token_count, uuid7
+
+
+@pytest.fixture
+def bytes_read(monkeypatch):
+    """The ranges of the lines that this process parses."""
+    seen, real = [], lines.read_lines
+    monkeypatch.setattr(lines, "read_lines", lambda *args: (seen.append(line[:2]) or line for line in real(*args)))
+    return seen
+
+
+def test_an_eighty_mb_line_is_one_compaction_and_the_rest_is_read(home):
+    image = {"type": "input_image", "image_url": "A" * 80_000_000}
+    history = [{"type": "message", "role": "user", "content": [image]}]
+    home.write(A, meta(A), started(11), ("compacted", {"message": "", "replacement_history": history}), DONE)
+    assert (len(home.rows("compactions")), home.only("last_turn")) == (1, "completed")
+    assert home.index_path.stat().st_size < 1_000_000
+
+
+def test_a_huge_file_comes_in_resumable_batches_past_4_gib(home):
+    path = home.write(A, meta(A), *[item("reasoning", encrypted_content="x" * 3_000_000)] * 4)
+    (log,) = discovery.scan(registry.roots(home.settings)).values()
+    batches = list(parsing.batches(Job(log, None, None)))
+    assert len(batches) > 2
+    resumed = list(parsing.batches(Job(log, batches[0].cursor, batches[0].saved_reader)))
+    assert (resumed[0].restart, resumed[-1].cursor) == (False, batches[-1].cursor)
+    with path.open("r+b") as file:
+        file.seek(5 << 30)
+        file.write(home.line(*prompt("far")))
+    (start, _, line), *_ = lines.read_lines(str(path), 5 << 30)
+    assert (start, b"far" in line) == (5 << 30, True)
+    path.unlink()
+
+
+def test_recent_files_go_first_and_a_warm_start_reads_nothing(home, monkeypatch):
+    for number, age in ((1, 300), (2, 100), (3, 200)):
+        os.utime(home.write(uuid7(number), meta(uuid7(number))), (time.time() - age,) * 2)
+    opened, real = [], lines.read_lines
+    monkeypatch.setattr(lines, "read_lines", lambda path, offset: opened.append(path[-7]) or real(path, offset))
+    home.catch_up()
+    home.catch_up()
+    assert opened == ["2", "3", "1"]
+
+
+def test_an_append_costs_its_own_bytes(home, bytes_read):
+    size = home.write(A, meta(A), *[prompt("old")] * 100).stat().st_size
+    home.catch_up()
+    bytes_read.clear()
+    path = home.write(A, prompt("new"))
+    assert home.only("prompts") == 101
+    assert bytes_read == [(size, path.stat().st_size)]
+
+
+def test_an_archived_file_is_the_same_session(home):
+    path = home.write(A, meta(A), prompt("Go"), token_count(70, 70))
+    archived = home.path / ".codex/archived_sessions" / path.name
+    archived.parent.mkdir()
+    archived.write_bytes(path.read_bytes())
+    assert (home.totals(), home.only("archived")) == ({A: 70}, False)
+    path.unlink()
+    assert (home.totals(), home.only("archived")) == ({A: 70}, True)
+    archived.rename(path)
+    assert (home.totals(), home.only("archived"), home.only("prompts")) == ({A: 70}, False, 1)
+
+
+def test_plain_then_both_then_compressed_then_plain(home):
+    path = home.write(A, meta(A), prompt("Go"), token_count(70, 70))
+    content, packed = path.read_bytes(), path.with_suffix(".jsonl.zst")
+    steps = (
+        lambda: packed.write_bytes(zstandard.compress(content)),
+        path.unlink,
+        lambda: path.write_bytes(content),
+        packed.unlink,
+    )
+    for step in (lambda: None, *steps):
+        step()
+        assert (home.totals(), home.only("prompts")) == ({A: 70}, 1)
+
+
+def test_broken_lines_are_counted_and_the_tail_is_waited_for(home):
+    whole = home.line(*prompt("Retried"))
+    home.write(A, meta(A), whole[:60] + b"\n", whole, whole[:-4] + b"\xe6\x87\n", whole[:70], whole, whole[:50])
+    assert (home.only("prompts"), home.ask("doctor")["skipped"][0]["lines"]) == (2, 3)
+    home.write(A, whole[50:])
+    assert (home.only("prompts"), home.ask("doctor")["skipped"][0]["lines"]) == (3, 3)
+
+
+def test_only_a_line_feed_ends_a_record(home):
+    home.write(A, meta(A), home.line(*prompt("one|two")).replace(b"|", "\u2028".encode()))
+    assert home.ask("show", A)["items"][1]["text"] == "one\u2028two"
+
+
+def test_a_lone_surrogate_becomes_the_replacement_character(home):
+    call = item("function_call", name="exec_command", call_id="c", arguments=json.dumps({"cmd": "echo \ud83d"}))
+    home.write(A, meta(A), prompt("cut \ud83d, whole 😀, escaped \\ud83d"), call)
+    texts = [row["text"] for row in home.ask("show", A)["items"][1:]]
+    assert texts == ["cut \ufffd, whole 😀, escaped \\ud83d", "echo \ufffd"]
+
+
+def test_records_after_a_run_of_nuls(home):
+    home.write(A, meta(A), b"\0" * 500, prompt("One"), b"\0" * 500 + b"\n", prompt("Two"))
+    assert home.only("prompts") == 2
+
+
+@pytest.mark.parametrize("folder", ["/home/dev/shoq", "/home/dev/a-longer-name"])
+def test_a_file_rewritten_in_place_with_its_old_mtime(home, folder):
+    home.tick(-86_400)
+    path = home.write(A, meta(A), prompt("Go"))
+    last, before = home.only("last_activity_at"), path.stat()
+    time.sleep(0.02)  # The file system's clock ticks in milliseconds.
+    path.write_bytes(path.read_bytes().replace(b"/home/dev/shop", folder.encode()))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (home.only("cwd"), home.only("prompts"), home.only("last_activity_at")) == (folder, 1, last)
+    assert home.ask("status") == []

@@ -1,0 +1,33 @@
+from contextlib import closing
+
+from dashboard.harnesses import registry
+from dashboard.index import parsing
+from dashboard.index.writer import Writer
+from dashboard.sources import discovery
+from tests.homes import A, event, item, meta, prompt
+
+
+def test_a_stale_batch_does_not_overwrite_a_newer_one(home):
+    home.write(A, meta(A), prompt("One"))
+    home.catch_up()
+    home.write(A, prompt("Two"))
+    with closing(Writer(home.index_path)) as writer:
+        (log,) = discovery.scan(registry.roots(home.settings)).values()
+        stale = list(parsing.batches(writer.job(log)))
+        home.write(A, prompt("Three"))
+        home.catch_up()
+        newer = home.dump()
+        assert writer.apply(stale) == {log.key}
+    assert home.dump() == newer
+
+
+def test_a_text_that_changes_leaves_no_old_words_in_the_search(home):
+    script = 'await tools.exec_command({cmd: `oldword ${x}`}); tools.exec_command({cmd: "b"})'
+    home.write(A, meta(A), item("custom_tool_call", name="exec", call_id="c", input=script))
+    home.write(A, item("custom_tool_call_output", call_id="c", output="Script completed\nOutput:\n"))
+    assert [hit["snippet"] for hit in home.ask("search", "oldword")] == ["oldword …"]
+    home.write(A, event("exec_command_end", call_id="exec-1", command=["bash", "-lc", "oldword newword"], exit_code=0))
+    assert [hit["snippet"] for hit in home.ask("search", "oldword")] == ["oldword newword"]
+    in_steps = home.dump()
+    home.run("index", "--rebuild")
+    assert home.dump() == in_steps
