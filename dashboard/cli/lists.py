@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from msgspec import structs
@@ -17,9 +17,6 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.compactions import CompactionRow, in_words
 from dashboard.reports.escalations import DECIDERS, OUTCOMES, EscalationRow
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

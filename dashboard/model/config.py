@@ -34,6 +34,14 @@ class HookDefinitions(Struct):
     errors: list[str] = field(default_factory=list)
 
 
+class HookJudgement(NamedTuple):
+    """What a harness makes of a hook's exit code and output."""
+
+    outcome: Literal["passed", "failed", "blocked"]
+    #: The reason that a block gave, or why an answer with exit code 0 was refused.
+    reason: str = ""
+
+
 class Rule(NamedTuple):
     """A rule that decides about commands without asking the user."""
 

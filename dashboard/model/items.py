@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeGuard, TypeVar
 
 from msgspec import Struct, field
 
-from dashboard.model.tokens import Tokens, Usage
+from dashboard.model.tokens import Usage
 
 TurnOutcome = Literal["completed", "interrupted", "error", "unfinished"]
 #: `background` is a command that runs on after its call, and `ran` is one whose exit the log does not hold.
@@ -29,17 +29,12 @@ class BaseDetail(Struct, tag=str.lower, omit_defaults=True):
 class Turn(BaseDetail):
     """The item's name is the model, and its text is the error that ended the turn."""
 
+    #: One for each response of the model, because a price can depend on the size of a request.
     usage: list[Usage] = field(default_factory=list)
 
     @property
     def total_tokens(self) -> int:
         return sum(usage.tokens.total for usage in self.usage)
-
-    def add(self, model: str, tokens: Tokens) -> None:
-        if self.usage and self.usage[-1].model == model:
-            self.usage[-1].tokens += tokens
-        else:
-            self.usage.append(Usage(model, tokens))
 
 
 class Prompt(BaseDetail):

@@ -29,8 +29,9 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Usage(Struct, array_like=True, gc=False):
-    """The tokens that one model consumed. The model is empty where the log does not name it."""
+    """The tokens that one response consumed. The model is empty where the log does not name it."""
 
+    at: float
     model: str
     tokens: Tokens
 

@@ -80,7 +80,7 @@ async def load(index: Index, scope: Scope) -> Stats:
         session = sessions[turn.session_id]
         tally.add(session, turn.at, turn.name, turns=1)
         for usage in turn.detail.usage:
-            tally.add(session, turn.at, usage.model or turn.name, tokens=usage.tokens)
+            tally.add(session, usage.at, usage.model or turn.name, tokens=usage.tokens)
     for session in sessions.values():
         if not session.counts.turns:  # A harness that logs no turns still has its sessions and tokens counted.
             tally.add(session, session.last_activity_at or 0, "", tokens=session.tokens)

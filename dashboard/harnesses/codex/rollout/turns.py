@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from dashboard import text
 from dashboard.model.items import Item, Turn, TurnOutcome
 from dashboard.model.session import LastTurn
-from dashboard.model.tokens import Tokens
+from dashboard.model.tokens import Tokens, Usage
 from dashboard.sources.reader import Log
 
 _REMEMBERED = 8
@@ -90,4 +90,4 @@ class TurnTracker(Struct):
     def add_tokens(self, log: Log, used: Tokens) -> None:
         log.session.add_tokens(used)
         if self.item:
-            log.update(self.item).detail.add(log.session.model or "", used)
+            log.update(self.item).detail.usage.append(Usage(log.at, log.session.model or "", used))
