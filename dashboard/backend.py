@@ -12,6 +12,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from msgspec import structs
+
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import schema
@@ -30,10 +32,12 @@ from dashboard.model.status import LiveState
 from dashboard.reports import hooks
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
+from dashboard.sources.lines import LineFinder
 
 if TYPE_CHECKING:
     from dashboard.capture.install import CapturePlan
-    from dashboard.live.snapshot import Snapshot
+    from dashboard.filters import Filter
+    from dashboard.live.snapshot import Activity, Snapshot
     from dashboard.model.findings import Finding
     from dashboard.model.terminal import Launch, LaunchVerb, Pane
     from dashboard.reports.compaction_detail import CompactionDetail
@@ -74,6 +78,7 @@ class Backend:
         self.clock = clock or time.time
         self._catch_up = catch_up
         self._keeper = IndexKeeper(settings, self._prepare, on_notice)
+        self._line_finder = LineFinder()
         self._wake = asyncio.Event()
         self._observer = Observer(settings, self.clock, self._wake.set)
 
@@ -90,12 +95,18 @@ class Backend:
     async def close(self) -> None:
         await self._observer.close()
         await self._keeper.shut_down()
+        self._line_finder.close()
 
     # What is there to watch
 
     def harness_titles(self) -> dict[str, str]:
         """Each harness as people write it, by its name."""
         return {name: harness.title for name, harness in registry.HARNESSES.items()}
+
+    async def check_harness(self, name: str) -> None:
+        """Han logs the hooks of some harnesses that codexdash does not otherwise know, and those count too."""
+        if name not in registry.HARNESSES and not await self.sessions(Scope(harness=name, limit=1)):
+            raise UserError(f"No session is from a harness named {name!r}. Try {' or '.join(registry.HARNESSES)}.")
 
     def log_folders(self) -> list[str]:
         """The folders in which new logs are expected."""
@@ -132,6 +143,17 @@ class Backend:
     async def sessions(self, scope: Scope) -> list[Session]:
         return await self._ask(Index.sessions, scope)
 
+    async def narrowed(self, scope: Scope, typed: Filter) -> Scope:
+        """The part of a scope that the typed filters on times and on sessions leave."""
+        scope = structs.replace(scope, since=max(scope.since, typed.since), until=min(scope.until, typed.until))
+        if not typed.narrows_sessions:
+            return scope
+        sessions = await self.sessions(structs.replace(scope, limit=None))
+        pairs = zip(sessions, await self.identities(sessions), strict=True)
+        return structs.replace(
+            scope, among=frozenset(each.id for each, identity in pairs if typed.keeps_session(each, identity))
+        )
+
     async def session(self, session_id: str) -> Session | None:
         return (await self._ask(Index.sessions_by_id, [session_id])).get(session_id)
 
@@ -146,6 +168,11 @@ class Backend:
         kinds: list[type[Prompt | Reply]] = [Prompt, Reply]
         return list(await self._keeper.use(lambda opened: opened.index.of_sessions(kinds, [session_id], limit)))
 
+    async def activity(self, scope: Scope) -> list[Activity]:
+        from dashboard.live import feeds
+
+        return await self._ask(feeds.fetch_activity, scope)
+
     async def timeline(self, session: Session, live: LiveState) -> Timeline:
         from dashboard.reports import timeline
 
@@ -157,7 +184,7 @@ class Backend:
     async def bodies(self, items: Sequence[AnyItem]) -> dict[int, Body]:
         from dashboard.reports import bodies
 
-        return await self._ask(bodies.load, items)
+        return await self._ask(bodies.load, items, self._line_finder)
 
     async def stats(self, scope: Scope) -> Stats:
         from dashboard.reports import stats
@@ -178,7 +205,7 @@ class Backend:
     async def search_output(self, file_id: int, typed: str, scope: Scope) -> list[Hit]:
         from dashboard.reports import search
 
-        return await self._ask(search.in_output, file_id, typed, scope.since)
+        return await self._ask(search.in_output, file_id, typed, scope)
 
     # Hooks
 
@@ -236,9 +263,11 @@ class Backend:
         sessions, files = await self._ask(Index.totals)
         troubled = await self._ask(Index.troubled_files)
         skipped = sum(sum(file.problems.skipped.values()) + sum(file.problems.unknown.values()) for file in troubled)
-        return IndexTotals(sessions, files, skipped, unreadable_files=sum(file.error is not None for file in troubled))
+        unreadable_files = [file for file in troubled if file.error]
+        unreadable_folders = await self._keeper.use(lambda opened: opened.feed.unreadable_folders())
+        return IndexTotals(sessions, files, skipped, len(unreadable_files), len(unreadable_folders))
 
-    async def findings(self, working_folder: Path) -> list[Finding]:
+    async def findings(self, working_folder: Path | None) -> list[Finding]:
         """All that `doctor` reports. An index that cannot be used is a finding, and not an error."""
         from dashboard.live import diagnosis
         from dashboard.model.findings import Finding

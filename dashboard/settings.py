@@ -146,7 +146,7 @@ def config_path() -> Path:
 def load(config: Path | None = None, codex_homes: Sequence[str] = ()) -> Settings:
     """The defaults, overridden by the environment, then the file, then the flags."""
     settings = Settings(
-        codex_homes=(_folder(os.environ.get("CODEX_HOME") or "~/.codex"),),
+        codex_homes=_default_codex_homes(),
         han_home=_folder("~/.han"),
         claude_home=_folder(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"),
         hcom_home=_folder(os.environ.get("HCOM_DIR") or "~/.hcom"),
@@ -154,9 +154,32 @@ def load(config: Path | None = None, codex_homes: Sequence[str] = ()) -> Setting
         data_dir=platformdirs.user_data_path(APP),
         state_dir=platformdirs.user_state_path(APP),
     )
-    if config or config_path().exists():
+    if config or _is_there(config_path()):
         settings = replace(settings, **_read(config or config_path()))
     return replace(settings, codex_homes=_folders(list(codex_homes))) if codex_homes else settings
+
+
+def _default_codex_homes() -> tuple[Path, ...]:
+    if given := os.environ.get("CODEX_HOME"):
+        return (_folder(given),)
+    homes = [_folder("~/.codex")]
+    # hcom gives the agents that it starts a home beside its own folder.
+    if hcom_folder := os.environ.get("HCOM_DIR"):
+        beside = _folder(hcom_folder).parent / ".codex"
+        if beside not in homes and os.path.isdir(beside):
+            homes.append(beside)
+    return tuple(homes)
+
+
+def _is_there(path: Path) -> bool:
+    """A file that may be there behind a closed folder is an error, because its settings would be silently ignored."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from error
+    return True
 
 
 def read_text(path: Path, *, keep_byte_order_mark: bool = False) -> str:

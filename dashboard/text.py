@@ -60,12 +60,6 @@ _GLYPHS_FOR = {
 ASCII = {ord(glyph): plain for plain, glyphs in _GLYPHS_FOR.items() for glyph in glyphs}
 
 
-def has_all(words: str, typed: str) -> bool:
-    """Whether a text holds every typed word, in any case."""
-    words = words.casefold()
-    return all(term in words for term in typed.casefold().split())
-
-
 def from_home(words: str) -> str:
     """With `~` for the user's home."""
     return words.replace(os.path.expanduser("~/"), "~/") if len(os.path.expanduser("~/")) > 1 else words

@@ -5,20 +5,23 @@ from __future__ import annotations
 import time
 from datetime import UTC, datetime
 
+#: A damaged duration can put the end of something past any date that can be written.
+_LATEST_TIME = 200_000_000_000
+
 
 def iso(at: float | None) -> str | None:
-    if at is None:
+    if at is None or at > _LATEST_TIME:
         return None
     return datetime.fromtimestamp(round(at, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def local(at: float | None, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return time.strftime(pattern, time.localtime(at)) if at else ""
+    return time.strftime(pattern, time.localtime(at)) if at and at < _LATEST_TIME else ""
 
 
 def clock(at: float, now: float, *, seconds: bool = True) -> str:
     """The time of day for today, and the date for any other day."""
-    if time.localtime(at)[:3] == time.localtime(now)[:3]:
+    if local(at, "%F") == local(now, "%F"):
         return local(at, "%H:%M:%S" if seconds else "%H:%M")
     return local(at, "%b %d" if seconds else "%m-%d")
 

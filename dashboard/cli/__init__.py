@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import os
 import sys
 
 import click
@@ -69,4 +70,10 @@ def main() -> None:
         codexdash(prog_name="codexdash")
     except UserError as error:
         click.echo(f"codexdash: {text.block(str(error))}", err=True)
+        sys.exit(1)
+    except OSError as error:
+        # The traceback is in the failure log. What is left unwritten must not fail again when Python ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        where = f"{error.filename}: " if error.filename else ""
+        click.echo(f"codexdash: {text.one_line(f'{where}{error.strerror or error}')}", err=True)
         sys.exit(1)

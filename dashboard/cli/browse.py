@@ -12,8 +12,10 @@ from dashboard import search_terms, text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
 from dashboard.cli.options import Filters, as_text, filter_options, json_option, settings_options
-from dashboard.cli.output import Printer, print_json
+from dashboard.cli.output import Printer, print_json, print_json_with_list
 from dashboard.cli.with_backend import with_backend
+from dashboard.errors import UserError
+from dashboard.filters import Filter
 from dashboard.model.items import Body
 from dashboard.model.scope import Scope
 
@@ -32,13 +34,21 @@ _BODIES_AT_ONCE = 500
 @click.option("--output", "in_output", is_flag=True, help="Also scan tool output in the files, newest first.")
 @filter_options
 def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
-    """Find WORDS in prompts, replies, commands, titles and failed hooks' output."""
+    """Find WORDS in prompts, replies, commands, titles and failed hooks' output.
+
+    WORDS may include the filters of the screens, such as project:NAME, since:7d and has:errors.
+    """
     filters = Filters(**options)
 
     async def report(backend: Backend) -> None:
-        scope, printer = await filters.scope(backend), Printer(backend.settings)
+        typed = Filter(as_text(" ".join(words)), backend.clock())
+        if typed.note:
+            click.echo(text.one_line(typed.note), err=True)
+        if not typed.words and "".join(words).strip():
+            raise UserError("There are only filters here, and no words to find. To find one as text, put it in quotes.")
+        scope, printer = await backend.narrowed(await filters.scope(backend), typed), Printer(backend.settings)
         hits = []
-        async for hit in _hits(backend, " ".join(words), scope, in_output=in_output):
+        async for hit in _hits(backend, typed.words, scope, filters, in_output=in_output):
             hits.append(hit)
             if not filters.as_json:
                 _print_hit(hit, printer)
@@ -50,19 +60,21 @@ def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
     with_backend(report)
 
 
-async def _hits(backend: Backend, typed: str, scope: Scope, *, in_output: bool) -> AsyncIterator[Hit]:
-    """The scope's limit applies to the hits in the index, and again to those in tool output."""
-    for hit in await backend.search(typed, scope):
+async def _hits(backend: Backend, words: str, scope: Scope, filters: Filters, *, in_output: bool) -> AsyncIterator[Hit]:
+    """The limit on rows applies to the hits in the index, and again to those in tool output."""
+    for hit in filters.latest(await backend.search(words, scope)):
         yield hit
     if not in_output:
         return
-    found = 0
+    found: list[Hit] = []
     for file_id in await backend.transcript_files(scope):
-        for hit in await backend.search_output(file_id, typed, scope):
+        already_given = len(found)
+        found += await backend.search_output(file_id, words, scope)
+        shown = filters.latest(found)
+        for hit in shown[already_given:]:
             yield hit
-            found += 1
-            if found == scope.limit:
-                return
+        if len(shown) < len(found):
+            return
 
 
 def _print_hit(hit: Hit, printer: Printer) -> None:
@@ -92,8 +104,8 @@ def show(session_id: str, markdown: bool, as_json: bool) -> None:
         entries = _with_bodies(backend, timeline.entries)
         if as_json:
             (identity,) = await backend.identities([session])
-            items = [public_items.entry(entry, body) async for entry, body in entries]
-            print_json({"session": public_json.session(session, identity), "items": items})
+            items = (public_items.entry(entry, body) async for entry, body in entries)
+            await print_json_with_list({"session": public_json.session(session, identity)}, "items", items)
             return
         click.echo(export.markdown_header(session) if markdown else export.plain_header(session))
         async for entry, body in entries:
@@ -137,6 +149,8 @@ def _print_stats(totals: Stats, printer: Printer, most_rows: int | None) -> None
         _print_shares("model", list(totals.by_model.items())[:most_rows], printer)
     printer.line()
     printer.table(("tool", ">calls", ">in scripts"), totals.tools[:most_rows], "No tool calls.")
+    if most_rows and max(map(len, (totals.by_day, totals.by_project, totals.by_model, totals.tools))) > most_rows:
+        click.echo(f"Each table stops at {most_rows} rows. --all lists every one.", err=True)
 
 
 def _print_shares(group: str, shares: list[tuple[str, Share]], printer: Printer) -> None:

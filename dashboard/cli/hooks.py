@@ -13,19 +13,19 @@ from dashboard import text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
-from dashboard.cli.output import Printer, print_json, print_problem
+from dashboard.cli.output import Printer, end_if_unread, print_json, print_problem, with_harness
 from dashboard.cli.public_json import Fields
 from dashboard.cli.with_backend import with_backend
 from dashboard.model.scope import Scope
 from dashboard.reports import hook_health
 from dashboard.reports.hook_health import Health, HookWarning
-from dashboard.reports.hooks import BAD, OUTCOME_GLYPHS, HookRun
+from dashboard.reports.hooks import BAD, OUTCOME_GLYPHS, HookRecords, HookRun
 
 if TYPE_CHECKING:
     from dashboard.live.snapshot import Snapshot
 
 _SHOWN_WARNINGS = 10
-#: While following, a run that ended this long before the start is history, however late it is indexed.
+#: While following, a run that began this long before it was indexed is history.
 _HISTORY_SECONDS = 600
 _NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the rest."
 
@@ -54,10 +54,12 @@ def hooks(failed: bool, health: bool, follow: bool, **options: Any) -> None:
             rows = [row for row in hook_health.health(runs) if not failed or row.passed < row.runs]
             _print_health(rows, warnings, printer, as_json=filters.as_json)
         else:
-            latest = [run for run in runs if not failed or run.outcome in BAD][: scope.limit]
+            latest = filters.latest([run for run in runs if not failed or run.outcome in BAD])
             await _print_runs(backend, latest[::-1], warnings, as_json=filters.as_json)
         if not filters.as_json:
             _print_warnings(warnings if filters.everything else warnings[:_SHOWN_WARNINGS], printer)
+            if len(warnings) > _SHOWN_WARNINGS and not filters.everything:
+                click.echo(f"There are {len(warnings):,} warnings. --all lists every one.", err=True)
 
     with_backend(report)
 
@@ -82,7 +84,9 @@ async def _print_runs(backend: Backend, runs: list[HookRun], warnings: list[Hook
         print_json(await _as_json(backend, runs, warnings))
     else:
         headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "says")
-        Printer(backend.settings).table(headings, map(_cells, runs), _NO_RUNS)
+        table = with_harness(headings, ((run.session, _cells(run)) for run in runs))
+        drop = (">took", "harness", "session", "event", "time", "project", "says")
+        Printer(backend.settings).table(*table, _NO_RUNS, drop)
 
 
 def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
@@ -94,7 +98,9 @@ def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
 def _print_health(rows: list[Health], warnings: list[HookWarning], printer: Printer, *, as_json: bool) -> None:
     if not as_json:
         headings = ("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
-        printer.table(headings, map(_health_cells, rows), "No hook runs.")
+        printer.table(
+            headings, map(_health_cells, rows), "No hook runs.", (">p95", ">waited", ">median", "recent", "event")
+        )
         return
     about_hook = defaultdict(list)
     for warning in warnings:
@@ -110,36 +116,53 @@ def _health_cells(row: Health) -> tuple[object, ...]:
 
 
 class _Follower:
+    """It asks for the runs itself, because in a snapshot a burst of passes would push a failure out."""
+
     def __init__(self, backend: Backend, scope: Scope, *, failed: bool, as_json: bool) -> None:
         self._backend = backend
-        self._scope = scope
+        self._scope = structs.replace(scope, limit=None)
         self._only_failed = failed
         self._as_json = as_json
-        self._started_at = backend.clock()
-        #: The runs in the last snapshot. None before the first.
-        self._seen: set[Hashable] | None = None
+        self._records = HookRecords([])
+        self._revision: int | None = None
+        self._looked_at = backend.clock()
+        #: The runs that were last looked through. None before the first time.
+        self._runs: list[HookRun] | None = None
 
     async def print_new_runs(self, snapshot: Snapshot) -> None:
+        end_if_unread()
         if snapshot.problem:
             print_problem(snapshot.problem)
             return
-        # An item's id is not part of the key, because it changes when the index is rebuilt.
-        current: dict[Hashable, HookRun] = {
-            (run.session.id, run.item.at, run.item.offset, run.outcome): run for run in reversed(snapshot.hooks)
-        }
-        new = [run for key, run in current.items() if self._is_news(key, run) and self._is_wanted(run)]
-        if self._as_json and new:
-            for row in await _as_json(self._backend, new, snapshot.warnings):
+        if snapshot.revision != self._revision:
+            self._revision = snapshot.revision
+            starts = [run.item.at for run in self._runs or () if run.outcome == "running"]
+            since = min([self._looked_at - _HISTORY_SECONDS, *starts])
+            self._records = await self._backend.hook_records(structs.replace(self._scope, since=since))
+        self._looked_at = snapshot.now
+        earlier, self._runs = self._runs, self._records.at(snapshot.live)
+        if self._runs is not earlier:
+            new = [run for run in _new_runs(self._runs, earlier) if not self._only_failed or run.outcome in BAD]
+            await self._print(new, snapshot.warnings)
+
+    async def _print(self, runs: list[HookRun], warnings: list[HookWarning]) -> None:
+        if self._as_json:
+            for row in await _as_json(self._backend, runs, warnings):
                 print_json(row, one_line=True)
-        else:
-            for run in new:
-                Printer(self._backend.settings).line("  ".join(text.one_line(cell) for cell in _cells(run) if cell))
-        self._seen = set(current)
+            return
+        printer = Printer(self._backend.settings)
+        for run in runs:
+            printer.line("  ".join(text.one_line(cell) for cell in _cells(run) if cell))
 
-    def _is_news(self, key: Hashable, run: HookRun) -> bool:
-        if self._seen is None:
-            return run.outcome == "running"
-        return key not in self._seen and run.item.ended_at > self._started_at - _HISTORY_SECONDS
 
-    def _is_wanted(self, run: HookRun) -> bool:
-        return self._scope.holds(run.session) and (not self._only_failed or run.outcome in BAD)
+def _new_runs(runs: list[HookRun], earlier: list[HookRun] | None) -> list[HookRun]:
+    """Oldest first. At the start, only the runs in progress are news."""
+
+    def key(run: HookRun) -> Hashable:
+        # An item's id is not part of it, because that changes when the index is rebuilt.
+        return run.session.id, run.item.at, run.item.offset, run.name, run.outcome
+
+    if earlier is None:
+        return [run for run in reversed(runs) if run.outcome == "running"]
+    seen = set(map(key, earlier))
+    return [run for run in reversed(runs) if key(run) not in seen]

@@ -11,7 +11,7 @@ from dashboard import units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
-from dashboard.cli.output import Printer, print_json
+from dashboard.cli.output import Printer, print_json, with_harness
 from dashboard.cli.with_backend import with_backend
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
@@ -26,14 +26,15 @@ def sessions(**options: Any) -> None:
     filters = Filters(**options)
 
     async def report(backend: Backend) -> None:
-        found = await backend.sessions(await filters.scope(backend))
+        found = filters.latest(await backend.sessions(await filters.scope(backend)))
         if filters.as_json:
             print_json(list(map(public_json.session, found, await backend.identities(found))))
             return
         now = backend.clock()
         headings = ("id", ">age", "project", "model", ">prompts", ">tokens", "last turn", "title")
-        rows = (_session_cells(session, now) for session in found)
-        Printer(backend.settings).table(headings, rows, "No sessions. `codexdash doctor` says where it looked.")
+        table = with_harness(headings, ((session, _session_cells(session, now)) for session in found))
+        drop = ("model", ">prompts", "last turn", "harness", ">tokens", "project")
+        Printer(backend.settings).table(*table, "No sessions. `codexdash doctor` says where it looked.", drop)
 
     with_backend(report)
 
@@ -69,13 +70,14 @@ def escalations(outcome: str | None, decided_by: str | None, **options: Any) -> 
         scope = await filters.scope(backend)
         found = await _escalations(backend, structs.replace(scope, limit=None) if outcome or decided_by else scope)
         found = [row for row in found if outcome in (None, row.outcome) and decided_by in (None, row.decided_by)]
-        oldest_first = found[: scope.limit][::-1]
+        oldest_first = filters.latest(found)[::-1]
         if filters.as_json:
             print_json([public_json.escalation(row) for row in oldest_first])
             return
         printer = Printer(backend.settings)
         headings = ("time", "session", "project", "outcome", "by", ">wait", ">exit", "request")
-        printer.table(headings, map(_escalation_cells, oldest_first), "No escalations.")
+        table = with_harness(headings, ((row.session, _escalation_cells(row)) for row in oldest_first))
+        printer.table(*table, "No escalations.", (">exit", ">wait", "harness", "session", "by", "time", "project"))
         if unsandboxed := await backend.unsandboxed_sessions(scope):
             count = units.plural(len(unsandboxed), "session")
             printer.line(f"⚠ {count} ran with no sandbox, and never had to ask.", "yellow")
@@ -95,12 +97,14 @@ def compactions(**options: Any) -> None:
     filters = Filters(**options)
 
     async def report(backend: Backend) -> None:
-        oldest_first = (await backend.compactions(await filters.scope(backend)))[::-1]
+        oldest_first = filters.latest(await backend.compactions(await filters.scope(backend)))[::-1]
         if filters.as_json:
             print_json([public_json.compaction(row) for row in oldest_first])
             return
         headings = ("time", "session", "project", "trigger", ">before", ">after", "kept", "dropped")
-        Printer(backend.settings).table(headings, map(_compaction_cells, oldest_first), "No compactions.")
+        table = with_harness(headings, ((row.session, _compaction_cells(row)) for row in oldest_first))
+        drop = ("kept", "harness", "trigger", "session", "time", "dropped")
+        Printer(backend.settings).table(*table, "No compactions.", drop)
 
     with_backend(report)
 

@@ -39,6 +39,9 @@ def index(rebuild: bool, as_json: bool) -> None:
             skipped = units.plural(totals.skipped_lines, "line")
             unreadable = units.plural(totals.unreadable_files, "file")
             click.echo(f"{skipped} skipped, {unreadable} unreadable. `codexdash doctor` says where.")
+        if totals.unreadable_folders:
+            folders = units.plural(totals.unreadable_folders, "folder")
+            click.echo(f"{folders} cannot be read, so sessions may be missing. `codexdash doctor` says where.")
 
     with_backend(report, rebuild=rebuild)
 
@@ -50,7 +53,7 @@ def doctor(as_json: bool) -> None:
     """Say what was found, and what to do about the rest. Safe to paste into a bug report."""
 
     async def report(backend: Backend) -> None:
-        findings = await backend.findings(Path.cwd())
+        findings = await backend.findings(_current_folder())
         titles = _section_titles(backend.harness_titles())
         sections = {name: [finding for finding in findings if finding.section == name] for name in titles}
         versions = {
@@ -68,6 +71,13 @@ def doctor(as_json: bool) -> None:
             _print_section(titles[name], own, printer)
 
     with_backend(report)
+
+
+def _current_folder() -> Path | None:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return None  # It was deleted, as a removed worktree is, so it belongs to no project.
 
 
 def _section_titles(harness_titles: dict[str, str]) -> dict[str, str]:

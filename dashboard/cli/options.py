@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from dashboard.backend import Backend
     from dashboard.model.scope import Scope
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-LATEST_ROWS = 50
+_LATEST_ROWS = 50
 
 
 @dataclass
@@ -88,6 +89,7 @@ def filter_options(command: F) -> F:
     return _stacked(
         click.option("--session", metavar="ID", help="Only this session: any unambiguous part of its id."),
         click.option("--project", metavar="TEXT", help="Only sessions whose folder contains this."),
+        click.option("--harness", metavar="NAME", help="Only sessions of this harness, such as codex or claude-code."),
         click.option("--since", metavar="TIME", help="Only since an age (30m, 7d), today, or an ISO date."),
         click.option("--all", "everything", is_flag=True, help="Every row, with sub-agents and reviewers."),
         json_option,
@@ -98,25 +100,31 @@ def filter_options(command: F) -> F:
 class Filters(NamedTuple):
     session: str | None
     project: str | None
+    harness: str | None
     since: str | None
     everything: bool
     as_json: bool
 
     async def scope(self, backend: Backend) -> Scope:
-        from dashboard.filters import parse_time
+        from dashboard.filters import parse_time, part_of_folder
         from dashboard.model.scope import Scope
 
         since = parse_time(self.since, backend.clock()) if self.since else 0
+        if self.harness:
+            await backend.check_harness(as_text(self.harness).lower())
         return Scope(
             session_id=(await backend.find_session(as_text(self.session))).id if self.session else None,
-            project=_part_of_folder(as_text(self.project)) if self.project else None,
+            project=part_of_folder(as_text(self.project)) if self.project else None,
+            harness=as_text(self.harness).lower() if self.harness else None,
             since=since,
             only_main=not self.everything,
-            limit=None if self.everything else LATEST_ROWS,
+            # One more than is shown is fetched, to learn whether the list goes on.
+            limit=None if self.everything else _LATEST_ROWS + 1,
         )
 
-
-def _part_of_folder(typed: str) -> str:
-    if f"{typed}/".startswith(("~", "./", "../")):
-        typed = str(Path(typed).expanduser().resolve())
-    return typed.rstrip("/") or "/"
+    def latest(self, newest_first: list[T]) -> list[T]:
+        """The rows to show. If there are more, it says so on stderr."""
+        if self.everything or len(newest_first) <= _LATEST_ROWS:
+            return newest_first
+        click.echo(f"Only the latest {_LATEST_ROWS} are listed. --all lists every one.", err=True)
+        return newest_first[:_LATEST_ROWS]

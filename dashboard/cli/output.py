@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
+import select
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterable, Iterable, Sequence
+from typing import NamedTuple
 
 import click
 import orjson
 
 from dashboard import text
 from dashboard.errors import UserError
+from dashboard.model.session import Session
 from dashboard.settings import Settings
 
 #: What JSON allows unescaped, and a terminal would act on.
@@ -24,14 +28,44 @@ _COLOURS = {
     **dict.fromkeys(("running_hooks", "running"), "cyan"),
 }
 _COLOURED_COLUMNS = ("state", "outcome", "decision")
-_NARROWEST_COLUMN = 12
+#: Columns are dropped before a cell is cut shorter than this.
+_READABLE_WIDTH = 24
+_LONGEST_CELL = 100_000
 _GAP = "  "
 
 
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: list[Sequence[object]]
+
+
+def _write_json(written: bytes) -> None:
+    sys.stdout.buffer.write(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", written.decode()).encode())
+
+
 def print_json(value: object, *, one_line: bool = False) -> None:
-    written = orjson.dumps(value, option=0 if one_line else orjson.OPT_INDENT_2).decode()
-    sys.stdout.buffer.write(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", written).encode() + b"\n")
+    _write_json(orjson.dumps(value, option=0 if one_line else orjson.OPT_INDENT_2) + b"\n")
     sys.stdout.buffer.flush()
+
+
+async def print_json_with_list(fields: dict[str, object], key: str, rows: AsyncIterable[object]) -> None:
+    """Print an object that ends with a list which is too long to hold in memory."""
+    with_empty_list = orjson.dumps(fields | {key: []}, option=orjson.OPT_INDENT_2)
+    _write_json(with_empty_list.removesuffix(b"]\n}"))
+    separator = b"\n"
+    async for row in rows:
+        _write_json((separator + orjson.dumps(row, option=orjson.OPT_INDENT_2)).replace(b"\n", b"\n    "))
+        separator = b",\n"
+    _write_json(b"\n  ]\n}\n")
+    sys.stdout.buffer.flush()
+
+
+def end_if_unread() -> None:
+    """A command that follows may have nothing to write for hours, so it has to look whether its pipe has closed."""
+    watched = select.poll()
+    watched.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    if any(events & (select.POLLERR | select.POLLHUP) for _, events in watched.poll(0)):
+        raise BrokenPipeError(errno.EPIPE, "nothing reads the output")
 
 
 def print_problem(message: str) -> None:
@@ -67,27 +101,34 @@ class Printer:
     def line(self, words: str = "", colour: str | None = None, *, bold: bool = False, dim: bool = False) -> None:
         self.raw(self.style(text.block(words), colour, bold=bold, dim=dim))
 
-    def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-        """A heading that starts with `>` is set to the right. On a terminal, the widest columns give way to fit."""
+    def table(
+        self, headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, drop: Sequence[str] = ()
+    ) -> None:
+        """A heading that starts with `>` is set to the right.
+
+        On a terminal that is too narrow, the columns named in `drop` go, in that order, and long cells are cut.
+        """
         from rich.cells import cell_len
 
-        cells = [["" if cell is None else text.one_line(str(cell), 200) for cell in row] for row in rows]
+        cells = [["" if cell is None else text.one_line(str(cell), _LONGEST_CELL) for cell in row] for row in rows]
         if not cells:
             self.line(empty)
             return
         titles = [heading.lstrip(">").upper() for heading in headings]
-        widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
+        columns = zip(headings, zip(titles, *cells, strict=True), strict=True)
+        widths = {heading: max(map(cell_len, column)) for heading, column in columns}
         if self._is_terminal:
-            _narrow(widths, os.get_terminal_size(sys.stdout.fileno()).columns or 80)
-        self._row(headings, titles, widths, bold=True)
+            _fit(widths, drop, os.get_terminal_size(sys.stdout.fileno()).columns or 80)
+        self._row(dict(zip(headings, titles, strict=True)), widths, bold=True)
         for row in cells:
-            self._row(headings, row, widths, bold=False)
+            self._row(dict(zip(headings, row, strict=True)), widths, bold=False)
 
-    def _row(self, headings: Sequence[str], row: list[str], widths: list[int], *, bold: bool) -> None:
+    def _row(self, row: dict[str, str], widths: dict[str, int], *, bold: bool) -> None:
         from rich.cells import cell_len, set_cell_size
 
         drawn = []
-        for heading, cell, width in zip(headings, row, widths, strict=True):
+        for heading, width in widths.items():
+            cell = row[heading]
             shown = cell if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
             gap = " " * (width - cell_len(shown))
             colour = _COLOURS.get(cell.rstrip("?")) if heading in _COLOURED_COLUMNS else None
@@ -96,7 +137,24 @@ class Printer:
         self.raw(_GAP.join(drawn).rstrip())
 
 
-def _narrow(widths: list[int], columns: int) -> None:
-    room = columns - len(_GAP) * (len(widths) - 1)
-    while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-        widths[widths.index(max(widths))] -= 1
+def _fit(widths: dict[str, int], drop: Sequence[str], room: int) -> None:
+    def total(widest: int) -> int:
+        return sum(min(width, widest) + len(_GAP) for width in widths.values()) - len(_GAP)
+
+    for heading in drop:
+        if total(_READABLE_WIDTH) > room:
+            widths.pop(heading, None)
+    widest = room
+    while total(widest) > room and widest > 1:
+        widest -= 1
+    for heading in widths:
+        widths[heading] = min(widths[heading], widest)
+
+
+def with_harness(headings: Sequence[str], rows: Iterable[tuple[Session, Sequence[object]]]) -> Table:
+    """The rows of some sessions, with a column for the harness after the first if they have more than one."""
+    listed = list(rows)
+    if len({session.harness for session, _ in listed}) < 2:
+        return Table(headings, [cells for _, cells in listed])
+    with_column: list[Sequence[object]] = [(cells[0], session.harness, *cells[1:]) for session, cells in listed]
+    return Table((headings[0], "harness", *headings[1:]), with_column)

@@ -12,7 +12,7 @@ from dashboard import text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
-from dashboard.cli.output import Printer, print_json, print_problem
+from dashboard.cli.output import Printer, end_if_unread, print_json, print_problem, with_harness
 from dashboard.cli.with_backend import with_backend
 from dashboard.model import groups
 from dashboard.model.scope import Scope
@@ -56,8 +56,9 @@ def status(short: bool, follow: bool, tag: str | None, **options: Any) -> None:
         elif short:
             printer.line(_summary(board, seen.hooks))
         else:
-            rows = (row for agent in board for row in _rows(agent, seen.live.now, 0))
-            printer.table(("state", ">for", "agent", "id", "title", "doing"), rows, "No agent is running.")
+            rows = ((agent.session, row) for agent in board for row in _rows(agent, seen.live.now, 0))
+            table = with_harness(("state", ">for", "agent", "id", "title", "doing"), rows)
+            printer.table(*table, "No agent is running.", drop=("id", "harness", "title", ">for"))
 
     with_backend(report)
 
@@ -107,6 +108,7 @@ class _Follower:
         self._last_summary = ""
 
     async def print_changes(self, snapshot: Snapshot) -> None:
+        end_if_unread()
         if snapshot.problem:
             print_problem(snapshot.problem)
             return

@@ -25,6 +25,7 @@ class Feed:
         self._ingest = Ingest(writer, self._note_change)
         self._watcher: Watcher | None = None
         self._has_changed = False
+        self._walked: discovery.Folders = set()
 
     def _note_change(self) -> None:
         self._has_changed = True
@@ -39,13 +40,17 @@ class Feed:
     async def catch_up(self, on_progress: Callable[[Progress], None], *, rebuild: bool = False) -> None:
         if rebuild:
             self._writer.clear()
-        self._ingest.sweep(discovery.scan(self._find_roots()))
+        self._ingest.sweep(discovery.scan(self._find_roots(), self._walked))
         backlog = self._ingest.backlog
         is_done = backlog.wait(0)
         while not is_done:
             is_done = await asyncio.to_thread(backlog.wait, _PROGRESS_SECONDS)
             if progress := backlog.progress:
                 on_progress(progress)
+
+    async def unreadable_folders(self) -> dict[str, str]:
+        """Those that `catch_up` could not look into, each with the reason."""
+        return await asyncio.to_thread(discovery.unreadable_folders, self._walked)
 
     def watch(self, on_change: Callable[[], None]) -> None:
         """Start to follow the logs. `on_change` is called in another thread, and not for the backlog's writes."""

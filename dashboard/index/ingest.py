@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from dashboard.index.backlog import Backlog
-from dashboard.index.jobs import Job
+from dashboard.index.jobs import UNKNOWN_CHECKSUM, Job
 from dashboard.index.writer import Writer
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile
@@ -14,13 +14,15 @@ from dashboard.sources.formats import LogFile
 _INLINE_BYTES = 4 << 20
 #: Opening a file and saving its reader costs about as much as reading this many bytes.
 _FILE_BYTES = 10_000
-_ZSTD_RATIO = 8
+
+
+def _needs_a_worker(job: Job) -> bool:
+    """A small compressed file can hold a line that exhausts memory, and a file that killed a worker may do so again."""
+    return job.file.path.endswith(".zst") or (job.cursor is not None and job.cursor.checksum == UNKNOWN_CHECKSUM)
 
 
 def _unread_bytes(job: Job) -> int:
     signature, cursor = job.file.signature, job.cursor
-    if job.file.path.endswith(".zst"):
-        return signature.size * _ZSTD_RATIO
     if cursor and cursor.signature.inode == signature.inode and signature.size > cursor.signature.size:
         return signature.size - cursor.offset
     return signature.size
@@ -50,7 +52,7 @@ class Ingest:
                 later.append(log)
             elif job := self._writer.job(log):
                 size = _unread_bytes(job)
-                if size <= budget:
+                if size <= budget and not _needs_a_worker(job):
                     jobs.append(job)
                     budget -= size
                 else:

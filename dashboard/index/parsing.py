@@ -11,7 +11,7 @@ import orjson
 
 from dashboard.index import fulltext
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
-from dashboard.model.items import AnyItem, Title
+from dashboard.model.items import AnyItem, Hook, Title
 from dashboard.sources import lines
 from dashboard.sources.reader import Log, Reader
 from dashboard.sources.values import Json
@@ -48,6 +48,7 @@ def batches(job: Job) -> Iterator[Batch]:
     offset = job.cursor.offset if job.cursor and reader else 0
     reader = reader or file.root.format.reader(file, None)
     log, read = reader.log, reader.read
+    log.set_file_times(file.signature.mtime_ns / 1e9, file.signature.ctime_ns / 1e9)
     batch_start = offset
     try:
         for log.offset, offset, line in lines.read_lines(file.path, batch_start):
@@ -110,6 +111,8 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
     log, file = reader.log, job.file
     items = log.drain()
     summary = reader.summary()
+    if summary and (summary.started_at or 0) > log.latest_believed:
+        summary.started_at = summary.last_activity_at
     transcript = summary.transcript if summary else None
     if transcript:
         transcript.home = file.root.home
@@ -131,6 +134,15 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
     )
 
 
+def _hook_number(item: AnyItem) -> int | None:
+    hook = item.detail
+    if not isinstance(hook, Hook) or hook.is_trace or item.inherited:
+        return None
+    # The command of one of Han's hooks names the files that it is run on, so it differs from run to run.
+    command = "" if hook.source == "han" else hook.command
+    return zlib.crc32(_encode([item.name, hook.plugin, hook.event, command]))
+
+
 def _row(item: AnyItem) -> tuple[object, ...]:
     searchable = type(item.detail) in fulltext.SEARCHABLE and not item.inherited and item.text != ""
     return (
@@ -147,6 +159,7 @@ def _row(item: AnyItem) -> tuple[object, ...]:
         item.context,
         int(item.inherited),
         int(searchable),
+        _hook_number(item),
         _encode(item.detail),
         fulltext.stored(item.text),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -17,7 +18,7 @@ from dashboard.harnesses.base import IndexedLog
 from dashboard.index import fulltext, schema
 from dashboard.index.jobs import Problems
 from dashboard.index.schema import FILE_SHIFT
-from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Item, Turn, kind_of
+from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Hook, Item, Turn, kind_of
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit
@@ -36,6 +37,8 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 #: CROSS JOIN makes SQLite take the tables in the order given.
 _ITEMS_WITH_SESSIONS = "items CROSS JOIN sessions ON sessions.id = session_id"
 _NO_LIMIT = -1
+#: The time that SQLite's `snippet` takes grows with the square of the number of matches in a text.
+_LONGEST_SNIPPED_TEXT = 4000
 
 
 class IndexClosedError(Exception):
@@ -52,7 +55,7 @@ class IndexedFile(NamedTuple):
 
 class Match(NamedTuple):
     item: AnyItem
-    #: HIT_START and HIT_END enclose what matched.
+    #: HIT_START and HIT_END enclose what matched. It is empty for a long text, which the item then has whole.
     snippet: str
     #: How many of its session's matches it stands for.
     total: int
@@ -73,6 +76,10 @@ class TroubledFile(NamedTuple):
 def _conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]:
     """A scope as SQL over `sessions`, with its values."""
     parts: dict[str, object] = {f"{time_column} >= ?": scope.since}
+    if time_column == "at" and scope.until != math.inf:
+        parts["at < ?"] = scope.until
+    if scope.harness:
+        parts["sessions.harness = ?"] = scope.harness
     if scope.session_id:
         parts["sessions.id = ?"] = scope.session_id
     elif scope.only_main:
@@ -196,14 +203,18 @@ class Index:
         ((count,),) = await self._rows(query, kind_of(kind), *values)
         return int(count)
 
-    async def latest_of_kinds(self, kinds: Sequence[type[Detail]], limit: int) -> list[AnyItem]:
+    async def latest_of_kinds(self, kinds: Sequence[type[Detail]], scope: Scope) -> list[AnyItem]:
         """The newest items of several kinds across sessions, with their text cut short."""
+        where, values = _conditions(scope, "at")
+        limit = scope.limit or _NO_LIMIT
         # Each kind is asked for alone, because the index on time starts with the kind.
-        of_one = "SELECT * FROM (SELECT at, id FROM items WHERE kind = ? AND NOT inherited ORDER BY at DESC LIMIT ?)"
+        of_one = (
+            f"SELECT * FROM (SELECT at, items.id FROM {_ITEMS_WITH_SESSIONS}"
+            f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC LIMIT ?)"
+        )
         newest = f"SELECT id FROM ({' UNION ALL '.join([of_one] * len(kinds))}) ORDER BY at DESC LIMIT ?"
         query = f"SELECT {_BRIEF_ITEM} FROM items WHERE id IN ({newest}) ORDER BY at DESC, id DESC"
-        values = [value for kind in kinds for value in (kind_of(kind), limit)]
-        return await self._items(query, *values, limit)
+        return await self._items(query, *(value for kind in kinds for value in (kind_of(kind), *values, limit)), limit)
 
     async def of_sessions(
         self, kinds: Sequence[type[D]], session_ids: Sequence[str], limit: int | None = None
@@ -215,6 +226,21 @@ class Index:
             f" AND kind {_IN_LIST} AND NOT inherited ORDER BY at DESC, items.id DESC LIMIT ?"
         )
         return await self._items(query, _json_list(session_ids), _kind_list(kinds), limit or _NO_LIMIT)
+
+    async def runs_since_last_pass(self, session_ids: Iterable[str], most: int) -> list[Item[Hook]]:
+        """For each hook of each session, its last pass and the runs after it, or the latest `most` of them."""
+        of_session = "FROM items AS run INDEXED BY items_of_hooks WHERE run.session_id = hooks.session"
+        of_hook = f"{of_session} AND run.hook = hooks.number"
+        # Each step of the recursion jumps to a session's next hook, so that the runs in between are never read.
+        query = (
+            "WITH RECURSIVE hooks (session, number) AS (SELECT value, -1 FROM json_each(?1) UNION ALL"
+            f" SELECT session, (SELECT min(run.hook) {of_session} AND run.hook > hooks.number) FROM hooks"
+            " WHERE number IS NOT NULL)"
+            f" SELECT {_BRIEF_ITEM} FROM hooks CROSS JOIN items ON items.id IN (SELECT run.id {of_hook} AND run.at >="
+            f" coalesce((SELECT run.at {of_hook} AND run.outcome = 'passed' ORDER BY run.at DESC LIMIT 1), 0)"
+            " ORDER BY run.at DESC, run.id DESC LIMIT ?2)"
+        )
+        return await self._items(query, _json_list(session_ids), most)
 
     async def turns(self, session_ids: Iterable[str], since: float) -> list[Item[Turn]]:
         """The turns of these sessions that were open at a time or began later, oldest first."""
@@ -268,7 +294,8 @@ class Index:
         chosen = await self._rows(f"{query} LIMIT ?", expression, *values, scope.limit or _NO_LIMIT)
         totals = {item_id: total for item_id, total, *_ in chosen}
         query = (
-            f"SELECT snippet(search, 0, ?, ?, '…', 20), {_BRIEF_ITEM} FROM search"
+            f"SELECT CASE WHEN length(items.text) > {_LONGEST_SNIPPED_TEXT} THEN ''"
+            f" ELSE snippet(search, 0, ?, ?, '…', 20) END, {_ITEM} FROM search"
             f" CROSS JOIN items ON items.id = search.rowid WHERE search MATCH ? AND +search.rowid {_IN_LIST}"
         )
         found = {}

@@ -36,19 +36,21 @@ _TABLES = (
     "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY, last_at REAL NOT NULL, limits_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
-        unsandboxed INTEGER NOT NULL, summary BLOB NOT NULL
+        harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
     "CREATE INDEX sessions_by_limits ON sessions (limits_at)",
     "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
+    # `hook` is the same number for all the runs of one hook.
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,
         offset INTEGER NOT NULL, name TEXT NOT NULL, outcome TEXT, exit_code INTEGER, duration_ms INTEGER,
         result_offset INTEGER, context INTEGER, inherited INTEGER NOT NULL, searchable INTEGER NOT NULL,
-        detail BLOB NOT NULL, text TEXT NOT NULL
+        hook INTEGER, detail BLOB NOT NULL, text TEXT NOT NULL
     )""",
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
     "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
+    "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",

@@ -51,6 +51,7 @@ class FileEvents:
             for changes in watchfiles.watch(
                 *self.folders,
                 watch_filter=lambda _, path: ".jsonl" in path,
+                force_polling=False,  # On WSL it would otherwise rescan every folder three times a second.
                 step=25,
                 debounce=20,
                 stop_event=self._stop,

@@ -198,7 +198,7 @@ class Writer:
         updated = [_IdRange(first + number, first + number) for number, *_ in batch.rows if number < already_stored]
         for ids in updated:
             self._remove_from_search(ids)
-        self._db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 14})", batch.rows)
+        self._db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 15})", batch.rows)
         return [*updated, _IdRange(first + already_stored, last)]
 
     def _add_to_search(self, ranges: list[_IdRange]) -> None:
@@ -243,7 +243,8 @@ class Writer:
                 session.lineage.parent_id,
                 session.lineage.role,
                 comparable_folder(session.cwd),
+                session.harness,
                 session.unsandboxed,
                 msgspec.json.encode(session),
             )
-            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)

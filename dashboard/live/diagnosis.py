@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 
 from dashboard import units
@@ -38,6 +39,6 @@ async def _tmux() -> Finding:
 
 def _hcom(observer: Observer, settings: Settings) -> Finding:
     hcom = observer.hcom
-    if not hcom.error and (settings.hcom_home / "hcom.db").exists():
+    if not hcom.error and os.path.exists(settings.hcom_home / "hcom.db"):
         return EvidenceFinding.present("hcom", units.plural(len(hcom.statuses), "agent"))
     return EvidenceFinding.missing("hcom", hcom.error or "no database", "Optional: it gives names, tags and messages.")

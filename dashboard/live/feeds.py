@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from msgspec import Struct
 
@@ -31,12 +32,12 @@ class IndexedFeeds(Struct):
     limits: list[RateLimit]
 
     @classmethod
-    async def fetch(cls, index: Index) -> IndexedFeeds:
+    async def fetch(cls, index: Index, watched: Collection[str]) -> IndexedFeeds:
         return cls(
-            hooks=await hooks.fetch(index, Scope(limit=_HOOK_RUNS)),
+            hooks=await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched),
             escalations=await escalations.fetch(index, Scope(limit=_ESCALATIONS)),
             compactions=await compactions.fetch(index, Scope(limit=_COMPACTIONS), brief=True),
-            activity=await _activity(index),
+            activity=await fetch_activity(index, Scope(limit=_ACTIVITIES)),
             latest_sessions=await index.sessions(Scope(only_main=True, limit=_SESSIONS)),
             limits=await index.latest_limits(),
         )
@@ -58,8 +59,8 @@ class IndexedFeeds(Struct):
         return sorted(rows, key=lambda row: -row.item.at)[: 2 * _ACTIVITIES]
 
 
-async def _activity(index: Index) -> list[Activity]:
-    items = await index.latest_of_kinds(_ACTIVITY_KINDS, _ACTIVITIES)
+async def fetch_activity(index: Index, scope: Scope) -> list[Activity]:
+    items = await index.latest_of_kinds(_ACTIVITY_KINDS, scope)
     sessions = await index.sessions_by_id({item.session_id for item in items})
     rows = []
     for item in items:

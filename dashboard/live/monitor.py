@@ -68,9 +68,9 @@ class Monitor:
         def wake_from_thread() -> None:
             loop.call_soon_threadsafe(self._wake.set)
 
-        feeds = await IndexedFeeds.fetch(index)
         await prober.wait_for_probe(_FIRST_PROBE_SECONDS)
-        alive = None
+        alive: frozenset[str] = frozenset()
+        feeds = None
         while True:
             self._wake.clear()
             index.check_open()
@@ -83,10 +83,10 @@ class Monitor:
             index_changed = feed.take_change()
             if index_changed:
                 self._revision += 1
-                feeds = await IndexedFeeds.fetch(index)
             previous, alive = alive, self._observer.alive(self._clock())
-            if index_changed or alive != previous:
+            if feeds is None or index_changed or alive != previous:
                 await self._refresh_sessions(opened, prober, index_changed=index_changed)
+                feeds = await IndexedFeeds.fetch(index, self._sessions)
             await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
             feed.watch(wake_from_thread)

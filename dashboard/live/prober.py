@@ -23,7 +23,7 @@ _THOROUGH_SECONDS = 30
 _SEARCH_AGAIN_SECONDS = 15
 #: How long a command waits for the processes, and then for everything else.
 _PROCESS_WAIT_SECONDS, _EXAMINE_WAIT_SECONDS = 5, 1.5
-_HOOK_RUNS = 200
+_HOOK_RUNS = 50
 logger = logging.getLogger(__name__)
 
 
@@ -44,8 +44,7 @@ async def probe_once(index: Index, observer: Observer, settings: Settings, now: 
             await observer.settled()
     except TimeoutError:
         logger.warning("tmux or a harness did not answer within %s seconds", _EXAMINE_WAIT_SECONDS)
-    since = min((session.started_at or 0 for session in sessions.values()), default=now)
-    records = await hooks.fetch(index, Scope(since=since, limit=_HOOK_RUNS))
+    records = await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched=sessions)
     return agents.assess(sessions, records, observer, settings, now)
 
 

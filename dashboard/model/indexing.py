@@ -21,3 +21,4 @@ class IndexTotals(NamedTuple):
     files: int
     skipped_lines: int
     unreadable_files: int
+    unreadable_folders: int

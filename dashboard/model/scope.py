@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 
 from msgspec import Struct
@@ -18,20 +19,25 @@ class Scope(Struct, frozen=True, kw_only=True):
     session_id: str | None = None
     #: Part of the session's folder.
     project: str | None = None
+    harness: str | None = None
     since: float = 0
+    #: It applies to the times of items, and not to lists of sessions.
+    until: float = math.inf
     #: Whether to leave out sub-agents and reviewers. It does not apply to a session that is asked for by id.
     only_main: bool = False
     #: If this is set, only sessions with these ids count.
-    among: tuple[str, ...] | None = None
+    among: frozenset[str] | None = None
     limit: int | None = None
 
     def holds(self, session: Session) -> bool:
-        """Whether a session is in the scope. `since` is about rows and not about sessions, so it is not tested."""
+        """Whether a session is in the scope. The times are about rows, so they are not tested."""
         if self.session_id:
             if session.id != self.session_id:
                 return False
         elif self.only_main and session.lineage.role != "main":
             return False
         if self.among is not None and session.id not in self.among:
+            return False
+        if self.harness and session.harness != self.harness:
             return False
         return not self.project or comparable_folder(self.project) in comparable_folder(session.cwd)

@@ -10,6 +10,7 @@ from dashboard import text
 from dashboard.index.queries import Index, IndexedFile, file_of
 from dashboard.model.items import AnyItem, Body, Hook, Instruction, Patch, Reasoning, Script, Subagent, Tool
 from dashboard.sources import lines
+from dashboard.sources.lines import LineFinder
 
 #: A larger record is mostly images, so it is named and not loaded.
 _RECORD_LIMIT = 8 << 20
@@ -17,7 +18,7 @@ _SHOWN_CHARACTERS = 200_000
 _MISSING = "[not loaded: the record is over 8 MiB, or its file has changed]"
 
 
-async def load(index: Index, items: Sequence[AnyItem]) -> dict[int, Body]:
+async def load(index: Index, items: Sequence[AnyItem], finder: LineFinder | None = None) -> dict[int, Body]:
     """The body of each item, by its id."""
     by_file = defaultdict(list)
     for item in items:
@@ -25,7 +26,7 @@ async def load(index: Index, items: Sequence[AnyItem]) -> dict[int, Body]:
     files = await index.files_by_id(by_file)
     found: dict[int, Body] = {}
     for file_id, own in by_file.items():
-        found |= await asyncio.to_thread(_read, files.get(file_id), own)
+        found |= await asyncio.to_thread(_read, files.get(file_id), own, finder)
     return found
 
 
@@ -35,11 +36,12 @@ def _has_source(item: AnyItem) -> bool:
     return isinstance(item.detail, Script | Tool | Subagent | Reasoning | Instruction)
 
 
-def _read(file: IndexedFile | None, items: list[AnyItem]) -> dict[int, Body]:
+def _read(file: IndexedFile | None, items: list[AnyItem], finder: LineFinder | None) -> dict[int, Body]:
     """`file` is None if it has left the index."""
     offsets = [item.offset for item in items if _has_source(item)]
     offsets += [offset for item in items for offset in item.output_offsets]
-    found = lines.lines_at(file.path, offsets, _RECORD_LIMIT) if file and offsets else ()
+    lines_at = finder.lines_at if finder else lines.lines_at
+    found = lines_at(file.path, offsets, _RECORD_LIMIT) if file and offsets else ()
     records = {offset: lines.record_in(line) for offset, line in found}
 
     def source_of(item: AnyItem) -> str:

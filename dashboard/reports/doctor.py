@@ -28,29 +28,39 @@ from dashboard.reports import hook_setup
 from dashboard.reports.hook_setup import ConfiguredHook
 from dashboard.settings import Settings
 from dashboard.sources import discovery
-from dashboard.sources.formats import Root
+from dashboard.sources.formats import LogFile, Root
 
 
 def folders(settings: Settings) -> list[Finding]:
-    return [_folder(root) for root in registry.roots(settings) if root.format.content != "titles"]
+    found: list[Finding] = []
+    walked: discovery.Folders = set()
+    by_root = {
+        root: list(discovery.walk(root, root.path, root.depth, walked))
+        for root in registry.roots(settings)
+        if root.format.content != "titles"
+    }
+    unreadable = discovery.unreadable_folders(walked)
+    found += [_folder(root, logs) for root, logs in by_root.items() if root.path not in unreadable]
+    for folder, cause in unreadable.items():
+        advice = "The sessions in it are missing. Check its permissions, and those of the folders above it."
+        words = f"cannot be read ({cause})"
+        found.append(FolderFinding("folders", folder, "problem", words, advice, exists=True, files=0, size=0))
+    return found
 
 
-def _folder(root: Root) -> Finding:
-    logs = list(discovery.walk(root, root.path, root.depth))
+def _folder(root: Root, logs: list[LogFile]) -> Finding:
     size = sum(log.signature.size for log in logs)
     exists = os.path.isdir(root.path)
     level: Level
     if logs:
         level, found, advice = "ok", f"{units.plural(len(logs), 'file')}, {units.size(size)}", None
-    elif exists and not os.access(root.path, os.R_OK | os.X_OK):
-        level, found, advice = "problem", "cannot be read", "Check its permissions."
     else:
         level, found, advice = "note", "no logs" if exists else "does not exist", root.advice
     return FolderFinding("folders", root.path, level, found, advice, exists=exists, files=len(logs), size=size)
 
 
-def hooks(settings: Settings, working_folder: Path) -> list[Finding]:
-    setup = hook_setup.load(settings, [working_folder])
+def hooks(settings: Settings, working_folder: Path | None) -> list[Finding]:
+    setup = hook_setup.load(settings, [working_folder] if working_folder else [])
     found = [Finding("hooks", "definition", "problem", error, "Mend the file.") for error in setup.errors]
     found += map(_hook, setup.hooks)
     for harness in registry.HARNESSES.values():

@@ -26,6 +26,7 @@ from dashboard.model.session import Session
 from dashboard.reports.timeline import Entry
 
 _PLAN_BOXES = {"completed": "[x]", "in_progress": "[>]"}
+_HTML_OR_IMAGE = re.compile(r"<[A-Za-z/!?]|!\[")
 
 
 class _Part(NamedTuple):
@@ -142,10 +143,18 @@ def _fenced(part: _Part) -> str:
 
 def _quoted(reply: str) -> str:
     """A reply keeps its Markdown, in a quote that closes whatever it leaves open. HTML or an image is fenced."""
-    from markdown_it import MarkdownIt
-
-    tokens = MarkdownIt().parse(reply)
-    kinds = {inner.type for token in tokens for inner in (token, *(token.children or ()))}
-    if kinds & {"html_block", "html_inline", "image"}:
+    if _HTML_OR_IMAGE.search(reply) and _HTML_OR_IMAGE.search(_outside_fences(reply)):
         return _fenced(_Part("markdown", reply))
     return "\n".join(f"> {line}".rstrip() for line in reply.split("\n"))
+
+
+def _outside_fences(reply: str) -> str:
+    """Viewers disagree about code in tables and in deep lists, but not about a fence that stands on its own."""
+    from markdown_it import MarkdownIt
+
+    lines = reply.split("\n")
+    for token in MarkdownIt().parse(reply):
+        if token.type == "fence" and token.level == 0 and token.map:
+            start, end = token.map
+            lines[start:end] = [""] * (end - start)
+    return "\n".join(lines)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple, cast
 
 from msgspec import Struct, structs
@@ -19,6 +20,7 @@ OUTCOME_GLYPHS: dict[HookOutcome, str] = {"running": "◐", "passed": "✓", "fa
 #: The usual limit for a hook that sets none.
 _LONGEST_RUN_SECONDS = 600
 _SLACK_SECONDS = 2
+_LONGEST_STREAK = 50
 #: An agent that logs work this long after a hook started is no longer waiting for it.
 _MOVED_ON_SECONDS = 5
 #: Han logs these events under other names.
@@ -85,7 +87,8 @@ class HookRecords:
         return self._runs
 
 
-async def fetch(index: Index, scope: Scope) -> HookRecords:
+async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> HookRecords:
+    """The hooks of the `watched` sessions keep their latest runs in the list, however many others have run since."""
     # The run that accounts for a trace may lie just outside the scope, so more than the scope is fetched.
     if scope.session_id:
         items = await _items_of_family(index, scope.session_id)
@@ -95,9 +98,20 @@ async def fetch(index: Index, scope: Scope) -> HookRecords:
         wider = structs.replace(scope, since=scope.since - _LONGEST_RUN_SECONDS, only_main=False, limit=limit)
         items = await index.latest(Hook, wider, brief=True)
         is_cut = len(items) == limit
-    runs = _without_repeats(await _as_runs(index, items), known_since=items[-1].at if is_cut else 0)
-    in_scope = [run for run in runs if run.item.at >= scope.since and scope.holds(run.session)]
-    return HookRecords(in_scope[: scope.limit])
+    known_since = items[-1].at if is_cut else 0
+    latest_of_watched = await index.runs_since_last_pass(watched, _LONGEST_STREAK) if watched else []
+    kept_ids = {item.id for item in latest_of_watched}
+    items += _not_in(items, latest_of_watched)
+    runs = _without_repeats(await _as_runs(index, items), known_since)
+    in_scope = [run for run in runs if scope.since <= run.item.at < scope.until and scope.holds(run.session)]
+    kept_ids.update(run.item.id for run in in_scope[: scope.limit])
+    return HookRecords([run for run in runs if run.item.id in kept_ids])
+
+
+def _not_in(known: list[Item[Hook]], more: list[Item[Hook]]) -> list[Item[Hook]]:
+    """Those of some items that a list lacks, newest first."""
+    known_ids = {item.id for item in known}
+    return sorted((item for item in more if item.id not in known_ids), key=lambda item: (-item.at, -item.id))
 
 
 async def _items_of_family(index: Index, session_id: str) -> list[Item[Hook]]:

@@ -59,7 +59,8 @@ async def _hits(index: Index, matches: list[Match], *, in_output: bool = False) 
 async def in_index(index: Index, typed: str, scope: Scope, *, one_per_session: bool = False) -> list[Hit]:
     """The matches in prompts, replies, commands, titles and the output of failed hooks, newest first."""
     if expression := fulltext.query(typed):
-        return await _hits(index, await index.matches(expression, scope, one_per_session=one_per_session))
+        matches = await index.matches(expression, scope, one_per_session=one_per_session)
+        return await _hits(index, await asyncio.to_thread(_with_snippets, matches, typed))
     terms = search_terms.terms(typed)
     items = await index.containing(terms, scope) if terms else []
     if one_per_session:
@@ -70,13 +71,20 @@ async def in_index(index: Index, typed: str, scope: Scope, *, one_per_session: b
     return await _hits(index, [Match(item, _snippet(item.text, terms), 1) for item in items])
 
 
-async def in_output(index: Index, file_id: int, typed: str, since: float) -> list[Hit]:
+def _with_snippets(matches: list[Match], typed: str) -> list[Match]:
+    """The index ignores punctuation, so the words inside a term may be all that the text has of it."""
+    terms = [*search_terms.terms(typed), *re.findall(r"[^\W_]+", typed)]
+    return [match if match.snippet else match._replace(snippet=_snippet(match.item.text, terms)) for match in matches]
+
+
+async def in_output(index: Index, file_id: int, typed: str, scope: Scope) -> list[Hit]:
     """The matches in one transcript's tool output, newest first. Cancelling this stops the scan."""
     terms = search_terms.terms(typed)
     file = (await index.files_by_id([file_id])).get(file_id)
     if file is None or not terms:
         return []
-    calls = [item for item in await index.file_items(file_id, TOOL_CALLS) if not item.inherited and item.at >= since]
+    calls = await index.file_items(file_id, TOOL_CALLS)
+    calls = [item for item in calls if not item.inherited and scope.since <= item.at < scope.until]
     stop = threading.Event()
     try:
         return await _hits(index, await asyncio.to_thread(_scan, file, calls, terms, stop), in_output=True)

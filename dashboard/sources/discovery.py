@@ -15,18 +15,19 @@ _INODE_MASK = (1 << 63) - 1
 Folders = set[tuple[str, Root]]
 
 
-def key_of(root: Root, path: str, name: str) -> str | None:
+def key_of(root: Root, real_path: str, name: str) -> str | None:
+    """The path has its links resolved, so that a log that two paths lead to has one key."""
     # A name that is not valid text cannot be stored, and no harness writes one.
     if not name.isascii() and not name.isprintable():
         return None
-    return root.format.key(path, name)
+    return root.format.key(real_path, name)
 
 
 def identify(roots: list[Root], path: str) -> tuple[str, Root] | None:
     """The key and the root of the log at a path. None if a scan would not find a log there."""
     for root in roots:
         is_within_depth = path.startswith(f"{root.path}/") and path.count("/", len(root.path) + 1) <= root.depth
-        if is_within_depth and (key := key_of(root, path, path.rpartition("/")[2])):
+        if is_within_depth and (key := key_of(root, os.path.realpath(path), path.rpartition("/")[2])):
             return key, root
     return None
 
@@ -65,8 +66,10 @@ def walk(root: Root, folder: str, depth: int, walked: Folders | None = None) -> 
     """The logs in a folder, and in those below it to a depth. The folders are added to `walked`."""
     if walked is not None:
         walked.add((folder, root))
+    real_folder = os.path.realpath(folder)
     for entry in entries(folder):
-        if key := key_of(root, entry.path, entry.name):
+        real_path = os.path.realpath(entry.path) if entry.is_symlink() else f"{real_folder}/{entry.name}"
+        if key := key_of(root, real_path, entry.name):
             if found := signature(entry.path):
                 yield LogFile(key, entry.path, root, found)
         elif depth and os.path.isdir(entry.path) and entry.name.isprintable():
@@ -80,3 +83,16 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
             return list(listing)
     except OSError:
         return []
+
+
+def unreadable_folders(walked: Folders) -> dict[str, str]:
+    """Why each of the folders that a walk could not look into was closed to it."""
+    found = {}
+    for folder in sorted({folder for folder, _ in walked}):
+        try:
+            os.scandir(f"{folder}/.").close()  # The dot needs the right to enter it, as its files do.
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # Every root is optional.
+        except OSError as error:
+            found[folder] = error.strerror or str(error)
+    return found

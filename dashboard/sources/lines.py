@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import io
-import os
+import importlib
+import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from dashboard.sources.values import Json, mapping, parse
 
 LINE_LIMIT = 256 << 20
 _CHUNK = 1 << 20
+_MOST_STREAMS = 3
 
 
 @contextmanager
@@ -22,21 +24,30 @@ def open_log(path: str, offset: int = 0) -> Iterator[BinaryIO]:
             file.seek(offset)
             yield file
             return
-        import zstandard
-
-        try:
-            stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        with _zstd_errors(), _zstd().open(file) as stream:
             stream.seek(offset)
-            yield io.BufferedReader(stream, 1 << 16)
-        except zstandard.ZstdError as error:
-            raise OSError(0, str(error)) from error
+            yield stream
+
+
+def _zstd() -> Any:
+    return importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+
+
+@contextmanager
+def _zstd_errors() -> Iterator[None]:
+    try:
+        yield
+    except EOFError as error:
+        raise OSError(0, "the compressed file is cut short") from error
+    except _zstd().ZstdError as error:
+        raise OSError(0, str(error)) from error
 
 
 def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | None]]:
     """Each finished line's start, end and bytes. A line over the limit comes as None, and is never held."""
     with ExitStack() as files:
         file = files.enter_context(open_log(path, offset))
-        follower, follower_at = None, 0
+        follower = None
         while line := file.readline(_CHUNK):
             end = offset + len(line)
             if line[-1] == 10:
@@ -51,20 +62,10 @@ def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | N
             if end - offset - 1 > LINE_LIMIT:
                 yield offset, end, None
             else:
-                if follower is None:
-                    follower, follower_at = files.enter_context(open_log(path, offset)), offset
-                _skip(follower, offset - follower_at)
-                follower_at = end
+                follower = follower or files.enter_context(open_log(path))
+                follower.seek(offset)
                 yield offset, end, follower.read(end - offset)
             offset = end
-
-
-def _skip(file: BinaryIO, count: int) -> None:
-    if file.seekable():
-        file.seek(count, os.SEEK_CUR)
-        return
-    while count and (skipped := len(file.read(min(count, _CHUNK)))):
-        count -= skipped
 
 
 def salvage(line: bytes) -> tuple[Json | None, bool]:
@@ -83,14 +84,49 @@ def lines_at(path: str, offsets: Iterable[int], limit: int = LINE_LIMIT) -> Iter
     """The lines that start at these offsets, in order, less any that is over the limit or no longer there."""
     # The file may have moved since it was indexed. The callers say what is missing.
     with suppress(OSError), open_log(path) as file:
-        position = 0
         for offset in sorted(set(offsets)):
-            if offset >= position:
-                _skip(file, offset - position)
-                line = file.readline(limit)
-                position = offset + len(line)
-                if line.endswith(b"\n"):
+            file.seek(offset)
+            if (line := file.readline(limit)).endswith(b"\n"):
+                yield offset, line
+
+
+class LineFinder:
+    """`lines_at` for a log that is read a part at a time.
+
+    A compressed stream can go back only by starting again. So the last compressed log stays open, in a few streams,
+    and each line is read by the stream that is nearest before it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._path = ""
+        self._files = ExitStack()
+        self._streams: list[BinaryIO] = []
+
+    def lines_at(self, path: str, offsets: Iterable[int], limit: int) -> Iterator[tuple[int, bytes]]:
+        if not path.endswith(".zst"):
+            yield from lines_at(path, offsets, limit)
+            return
+        with self._lock, suppress(OSError), _zstd_errors():
+            if path != self._path:
+                self.close()
+                self._path = path
+            for offset in sorted(set(offsets)):
+                stream = self._stream_for(offset)
+                stream.seek(offset)
+                if (line := stream.readline(limit)).endswith(b"\n"):
                     yield offset, line
+
+    def _stream_for(self, offset: int) -> BinaryIO:
+        if before := [stream for stream in self._streams if stream.tell() <= offset]:
+            return max(before, key=lambda stream: stream.tell())
+        if len(self._streams) < _MOST_STREAMS:
+            self._streams.append(self._files.enter_context(open_log(self._path)))
+        return min(self._streams, key=lambda stream: stream.tell())
+
+    def close(self) -> None:
+        self._streams = []
+        self._files.close()
 
 
 def record_in(line: bytes) -> Json:

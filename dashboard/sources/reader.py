@@ -12,6 +12,8 @@ from dashboard.sources.values import Json, timestamp
 
 _MAX_UNKNOWN_TYPES = 50
 _LONGEST_TYPE_NAME = 60
+#: The clock of a machine that writes to a shared folder may be this far ahead of the folder's.
+_CLOCK_SLACK_SECONDS = 900
 
 
 class Log(Struct):
@@ -25,6 +27,10 @@ class Log(Struct):
     #: The time and offset of the record that is being read.
     at: float = 0.0
     offset: int = 0
+    #: No record can have been written after its file was, so a time past `latest_believed` comes from a wrong clock.
+    modified_at: float = 0.0
+    latest_believed: float = 1e18
+    has_only_future_times: bool = False
     item_count: int = 0
     #: Whether the records being read were copied from a parent session.
     inherited: bool = False
@@ -56,13 +62,25 @@ class Log(Struct):
 
     def stamp(self, written: object) -> None:
         """Take the time from a record's timestamp. A record without one keeps the time of the record before it."""
-        if at := timestamp(written):
-            self.at = at
-            session = self.session
-            if session.last_activity_at is None:
-                session.started_at = session.last_activity_at = at
-            elif at > session.last_activity_at:
-                session.last_activity_at = at
+        at = timestamp(written)
+        if not at:
+            return
+        session = self.session
+        if at > self.latest_believed:
+            # A time in the future counts as none, unless the file has no better. Then the file's own time is used.
+            self.has_only_future_times |= session.last_activity_at is None
+            if not self.has_only_future_times:
+                return
+            at = self.modified_at
+        self.at = at
+        if session.last_activity_at is None:
+            session.started_at = session.last_activity_at = at
+        elif at > session.last_activity_at:
+            session.last_activity_at = at
+
+    def set_file_times(self, modified_at: float, changed_at: float) -> None:
+        self.modified_at = modified_at
+        self.latest_believed = max(modified_at, changed_at) + _CLOCK_SLACK_SECONDS
 
     def skip(self, cause: str) -> None:
         self.skipped[cause] = self.skipped.get(cause, 0) + 1

@@ -19,7 +19,8 @@ import psutil
 class OpenFile(NamedTuple):
     name: str
     inode: int
-    is_writable: bool
+    #: None where the system does not say, which is everywhere but on Linux.
+    is_writable: bool | None
 
 
 class Process(NamedTuple):
@@ -39,17 +40,17 @@ def open_files(pid: int, is_wanted: Callable[[str], bool]) -> list[OpenFile]:
         return list(list_files(pid, is_wanted))
     except (PermissionError, psutil.AccessDenied) as error:
         raise PermissionError from error
-    except (OSError, psutil.Error):
+    except (OSError, RuntimeError, psutil.Error):  # On macOS, psutil raises RuntimeError for a process that is ending.
         return []
 
 
 def files_by_psutil(pid: int, is_wanted: Callable[[str], bool]) -> Iterator[OpenFile]:
     for file in psutil.Process(pid).open_files():
         if is_wanted(file.path):
-            with suppress(FileNotFoundError):
-                yield OpenFile(
-                    os.path.basename(file.path), os.stat(file.path).st_ino, getattr(file, "mode", "w") != "r"
-                )
+            mode = getattr(file, "mode", None)
+            with suppress(FileNotFoundError):  # The file was moved while we looked.
+                inode = os.stat(file.path).st_ino
+                yield OpenFile(os.path.basename(file.path), inode, None if mode is None else mode != "r")
 
 
 def files_by_proc(pid: int, is_wanted: Callable[[str], bool]) -> Iterator[OpenFile]:
@@ -110,6 +111,14 @@ def variables(pid: int, *names: str) -> list[str | None]:
         return list(map(psutil.Process(pid).environ().get, names))
     except (psutil.Error, OSError):
         return [None] * len(names)
+
+
+def hides_variables(pid: int) -> bool:
+    """macOS shows an empty environment for its own protected programs, such as `sleep`."""
+    try:
+        return psutil.MACOS and not psutil.Process(pid).environ()
+    except (psutil.Error, OSError):
+        return False
 
 
 def is_our_running(pid: int, name: str) -> bool:

@@ -11,7 +11,7 @@ from dashboard import __version__, settings
 from dashboard.demo.stage import Stage
 from dashboard.errors import UserError
 from tests.bench.terminal import Terminal
-from tests.homes import CODEXDASH, event, item, meta, prompt, uuid7
+from tests.homes import CODEXDASH, A, event, item, meta, prompt, uuid7
 
 
 def test_lists_show_the_latest_main_sessions_unless_asked_for_all(home):
@@ -194,3 +194,10 @@ def test_project_ignores_case_in_any_alphabet(home, command, typed):
     for project in ("École", "other"):
         home.thread(project).hook("ruff", "lint").exits("")
     assert len(home.ask(command, "--project", typed)) == 1
+
+
+def test_the_home_that_hcom_gives_its_agents_is_read(home, monkeypatch):
+    home.write(A, meta(A), folder="project/.codex/sessions")
+    assert home.rows("sessions") == []
+    monkeypatch.setenv("HCOM_DIR", str(home.path / "project/.hcom"))
+    assert home.only("id") == A

@@ -3,10 +3,12 @@
 import json
 import os
 import time
+from contextlib import closing
 
 import pytest
 import zstandard
 
+from dashboard import units
 from dashboard.harnesses import registry
 from dashboard.index import parsing
 from dashboard.index.jobs import Job
@@ -125,3 +127,69 @@ def test_a_file_rewritten_in_place_with_its_old_mtime(home, folder):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert (home.only("cwd"), home.only("prompts"), home.only("last_activity_at")) == (folder, 1, last)
     assert home.ask("status") == []
+
+
+def test_a_compressed_log_that_is_cut_short_is_reported(home):
+    path = home.write(A, meta(A), *(prompt(os.urandom(200).hex()) for _ in range(2000)))
+    packed = zstandard.compress(path.read_bytes())
+    path.unlink()
+    path.with_suffix(".jsonl.zst").write_bytes(packed[: len(packed) // 2])
+    assert 0 < home.only("prompts") < 2000
+    assert [row["error"] for row in home.ask("doctor")["skipped"]] == ["the compressed file is cut short"]
+
+
+def test_a_compressed_log_is_never_parsed_in_the_main_process(home, bytes_read):
+    path = home.write(A, meta(A), prompt("Go"))
+    path.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(path.read_bytes()))
+    path.unlink()
+    assert (home.only("prompts"), bytes_read) == (1, [])
+
+
+def test_a_compressed_log_is_not_opened_again_for_each_part(home, monkeypatch):
+    path = home.path / "log.zst"
+    path.write_bytes(zstandard.compress(b"".join(b"%04d\n" % number for number in range(1000))))
+    opened, real = [], lines.open_log
+    monkeypatch.setattr(lines, "open_log", lambda path: opened.append(path) or real(path))
+    with closing(lines.LineFinder()) as finder:
+        for start in range(0, 900, 100):
+            numbers = [start, start + 150]  # Each part reaches into the next.
+            found = finder.lines_at(str(path), [5 * number for number in numbers], 99)
+            assert [int(line) for _, line in found] == numbers
+    assert len(opened) == 2
+
+
+def test_a_folder_that_cannot_be_read_is_reported(home, monkeypatch):
+    month, real = str(home.write(A, meta(A)).parents[1]), os.scandir
+
+    def scandir(folder):  # Root can read anything, so a mode would not do.
+        if str(folder).removesuffix("/.") == month:
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert "1 folder cannot be read" in home.run("index").stdout
+    assert [row["subject"] for row in home.ask("doctor")["folders"] if row["level"] == "problem"] == [month]
+
+
+def test_a_time_in_the_future_is_not_believed(home):
+    home.tick(-86_400)
+    home.write(A, meta(A), prompt("Yesterday"))
+    last = home.only("last_activity_at")
+    home.tick(365 * 86_400)
+    home.write(A, prompt("From a fast clock"))
+    assert (home.only("last_activity_at"), home.only("prompts"), home.ask("status")) == (last, 2, [])
+
+
+def test_a_log_with_only_future_times_takes_its_files_time(home):
+    home.tick(365 * 86_400)
+    os.utime(home.write(A, meta(A, timestamp=units.iso(home.clock.now)), prompt("Go")), (1e9, 1e9))
+    assert home.only("started_at") == home.only("last_activity_at") == units.iso(1e9)
+
+
+@pytest.mark.parametrize("linked", ["folder", "file", "harness"])
+def test_a_log_that_two_paths_lead_to_counts_once(home, linked):
+    home.thread().hook("ruff", "lint").exits("no", 1)
+    (file,) = home.path.glob(".han/codex/projects/*/*")
+    target = {"file": file, "folder": file.parent, "harness": file.parents[2]}[linked]
+    target.with_name(f"again-{target.name}").symlink_to(target)
+    assert len(home.rows("hooks")) == 1

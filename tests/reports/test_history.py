@@ -259,3 +259,29 @@ async def test_sub_agents_and_forks_fold_under_their_parents(home):
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [["see ![x][r]", "[r]: https://a.example/a.png"], ["a|b\n-|-\n`x|<img src=y>`"], ["- " * 12 + "<img src=y>"]],
+)
+def test_no_viewer_finds_an_image_in_an_export(home, replies):
+    thread = home.thread()
+    thread.prompt("Go")
+    for reply in replies:
+        thread.say(reply)
+    viewer = MarkdownIt(options_update={"maxNesting": 100}).enable("table")
+    assert "<img" not in viewer.render(home.run("show", thread.id, "--markdown").stdout)
+
+
+def test_a_reply_with_html_only_in_a_fence_keeps_its_markdown(home):
+    thread = home.thread()
+    thread.say("**bold**\n```html\n<img src=y>\n```")
+    html = MarkdownIt().render(home.run("show", thread.id, "--markdown").stdout)
+    assert ("<strong>bold</strong>" in html, "<img" in html) == (True, False)
+
+
+def test_a_long_text_gets_a_snippet_around_its_match(home):
+    home.thread().prompt("filler " * 5000 + "src/cart.py " + "filler " * 5000)
+    (hit,) = home.ask("search", "src cart")
+    assert ("src/cart.py" in hit["snippet"], len(hit["snippet"]) < 250) == (True, True)

@@ -1,9 +1,12 @@
+import asyncio
+
 import pytest
 
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
 from dashboard.reports import hook_detail, hooks
 from dashboard.sources.hook_output import headline
+from tests.driving import shows
 
 
 @pytest.mark.parametrize(
@@ -102,3 +105,25 @@ def test_the_reason_of_a_trace_is_whole(home):
     thread.prompt("Go")
     thread.command("rm x").answer(f"Command blocked by PreToolUse hook: {'why ' * 500}not")
     assert [len(row["reason"]) for row in home.rows("hooks")] == [2003]
+
+
+async def test_a_failing_hook_is_counted_however_many_others_have_run_since(home):
+    thread, busy = home.thread(), home.thread("busy")
+    for name, event, code in (("mended", "Stop", 1), ("lint", "Stop", 1), ("mended", "Stop", 0), ("lint", "Start", 0)):
+        home.tick(0.1)
+        thread.hook("ruff", name, event).exits("", code)
+    home.tick()
+    for _ in range(500):
+        busy.hook("ruff", "format").exits("")
+    assert (await asyncio.to_thread(home.run, "status", "--short")).stdout == "○ 2 idle  ✗ 1 hook failing\n"
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await shows(pilot.app, "1 hook failing", "✗ exit 1")
+
+
+def test_a_duration_past_any_date(home):
+    thread = home.thread()
+    for _ in range(3):
+        run = thread.hook("ruff", "lint")
+        run._at -= 2.8e11
+        run.exits("no", 1)
+    assert [warning["at"] for warning in home.ask("hooks", "--health")[0]["warnings"]] == [None]

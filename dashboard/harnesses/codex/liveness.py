@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from dashboard import units
 from dashboard.harnesses.base import FindLogs
 from dashboard.harnesses.codex import daemon, pane_titles
 from dashboard.harnesses.codex.daemon import DaemonClient
-from dashboard.harnesses.codex.processes import ProcessScan, ProcessScanner
+from dashboard.harnesses.codex.processes import Asked, ProcessScan, ProcessScanner
 from dashboard.model.findings import EvidenceFinding, Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, PromptSign, Reported
@@ -51,7 +52,9 @@ class CodexLiveness:
             for session in sessions
             if session.request and session.request.kind != "question" and session.id in self._owners
         }
-        asked_at = {thread_id: request.at for thread_id, request in requests.items()}
+        asked_at = {
+            thread_id: Asked(request.at, self._owners[thread_id].pid) for thread_id, request in requests.items()
+        }
         try:
             scan = await asyncio.to_thread(self._scanner.scan, self._clock(), asked_at, thorough=thorough)
         except OSError:
@@ -90,7 +93,7 @@ class CodexLiveness:
             if home in self._daemons and not self._daemons[home].task.done():
                 continue
             path = daemon.socket_path(home)
-            if Path(path).is_socket() and await self._daemon_holds_a_thread(home, path):
+            if os.path.exists(path) and await self._daemon_holds_a_thread(home, path):
                 self._daemons[home] = DaemonClient(path, self._on_change)
 
     async def _daemon_holds_a_thread(self, home: Path, socket_path: str) -> bool:

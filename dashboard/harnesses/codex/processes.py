@@ -37,10 +37,24 @@ class ProcessScan(Struct):
     is_partial: bool = False
 
 
+class Asked(NamedTuple):
+    """When a thread made its open request, and the process that runs the thread."""
+
+    at: float
+    owner_pid: int
+
+
 class _Command(NamedTuple):
     #: None unless the process is the top of a tree that a thread started.
     thread_id: str | None
     started_at: float
+    #: Its parent, if its environment cannot be seen.
+    hidden_child_of: int | None = None
+
+
+def _is_codex(pid: int) -> bool:
+    process = processes.describe(pid)
+    return process is not None and process.name.partition("-")[0] == "codex"
 
 
 def _is_lock(path: str) -> bool:
@@ -58,13 +72,12 @@ def _owner(pid: int) -> Owner:
     if process is None:
         return Owner(pid)
     tmux_variable, parent_thread = processes.variables(pid, "TMUX", _THREAD_VARIABLE)
-    is_codex = process.name.partition("-")[0] == "codex"
     is_server = "app-server" in process.arguments
     # A server, `codex exec`, and a Codex that another one started all inherit TMUX without drawing in the pane.
     draws_in_pane = tmux_variable and not is_server and not parent_thread and process.arguments[:1] != ["exec"]
     return Owner(
         pid,
-        started_at=process.started_at if is_codex else None,
+        started_at=process.started_at if _is_codex(pid) else None,
         is_server=is_server,
         tmux_socket=tmux.socket_in(tmux_variable),
         lineage=processes.lineage(pid) if draws_in_pane else frozenset(),
@@ -82,8 +95,8 @@ class ProcessScanner:
         self._hidden: set[int] = set()
         self._commands: dict[int, _Command] = {}
 
-    def scan(self, now: float, requests: Mapping[str, float], *, thorough: bool) -> ProcessScan:
-        """This blocks. `requests` has the time of the open request of each thread to look for a command of."""
+    def scan(self, now: float, requests: Mapping[str, Asked], *, thorough: bool) -> ProcessScan:
+        """This blocks. `requests` has the open request of each thread to look for a command of."""
         scan = ProcessScan(now)
         pids = processes.all_ids()
         young = self._young(pids)
@@ -114,8 +127,12 @@ class ProcessScanner:
             if processes.is_our_running(pid, "codex"):
                 self._hidden.add(pid)
             return []
-        # A pager, or another monitor, has a rollout open only for reading.
-        return [file for file in files if file.is_writable or _is_lock(file.name)]
+        # A pager, or another monitor, has a rollout open only for reading. If that cannot be told, only Codex counts.
+        return [
+            file
+            for file in files
+            if _is_lock(file.name) or file.is_writable or (file.is_writable is None and _is_codex(pid))
+        ]
 
     def _note_files(self, scan: ProcessScan, files: list[OpenFile], owner: Owner) -> None:
         for file in files:
@@ -142,26 +159,37 @@ class ProcessScanner:
                         scan.locks[path.stem] = _owner(holders[inode])
         scan.is_partial = bool(self._hidden - {owner.pid for owner in scan.locks.values()})
 
-    def _threads_with_commands(self, pids: list[int], requests: Mapping[str, float]) -> set[str]:
+    def _threads_with_commands(self, pids: list[int], requests: Mapping[str, Asked]) -> set[str]:
         """An earlier background command has the variable too, so only a tree that began after the request counts."""
         known, self._commands = self._commands, {}
-        earliest, now = min(requests.values()), time.time()
+        earliest, now = min(asked.at for asked in requests.values()), time.time()
         running = set()
         for pid in pids:
             command = known.get(pid)
             if command is None or now - command.started_at <= _EXEC_SECONDS:
                 command = _command(pid, earliest)
             self._commands[pid] = command
-            thread_id = command.thread_id
-            if thread_id and thread_id in requests and command.started_at >= requests[thread_id] - _CLOCK_SLACK_SECONDS:
+            thread_id = command.thread_id or _only_asker_in(command.hidden_child_of, requests)
+            if (
+                thread_id
+                and thread_id in requests
+                and command.started_at >= requests[thread_id].at - _CLOCK_SLACK_SECONDS
+            ):
                 running.add(thread_id)
         return running
+
+
+def _only_asker_in(pid: int | None, requests: Mapping[str, Asked]) -> str | None:
+    askers = [thread_id for thread_id, asked in requests.items() if asked.owner_pid == pid]
+    return askers[0] if len(askers) == 1 else None
 
 
 def _command(pid: int, earliest: float) -> _Command:
     started_at = processes.started_at(pid) or 0
     if started_at < earliest - _CLOCK_SLACK_SECONDS:
         return _Command(None, started_at)
+    if processes.hides_variables(pid):
+        return _Command(None, started_at, hidden_child_of=processes.parent_id(pid))
     (thread_id,) = processes.variables(pid, _THREAD_VARIABLE)
     parent = processes.parent_id(pid) if thread_id else None
     if parent and processes.variables(parent, _THREAD_VARIABLE) == [thread_id]:

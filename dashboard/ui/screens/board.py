@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 
-from dashboard import text, units
-from dashboard.filters import split_filters
+from dashboard import filters, units
 from dashboard.live.snapshot import Activity, Snapshot
-from dashboard.model.session import Session
-from dashboard.model.status import Agent
+from dashboard.model.scope import Scope
 from dashboard.reports.compactions import CompactionRow
-from dashboard.reports.escalations import EscalationRow
+from dashboard.reports.escalations import UNLOGGED, EscalationRow
 from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
-from dashboard.ui.screens.page import NO_MATCH, Selection, SessionPage
+from dashboard.ui.row_filter import SEARCHING, OlderRows, Row, RowFilter
+from dashboard.ui.screens.page import Selection, SessionPage
 from dashboard.ui.views import activity, agents, compactions, escalations, header, hooks, welcome
 from dashboard.ui.views.agents import AgentRow
 from dashboard.ui.views.context import Context
@@ -35,57 +36,18 @@ _AGENTS_PANE = 0
 _FIRST_FEED_PANE = 1
 
 
-class _BoardFilter:
-    """What the typed words, the typed tags and the pinned agent leave on the board."""
-
-    def __init__(self, snapshot: Snapshot, typed: str, pinned: str | None) -> None:
-        self._snapshot = snapshot
-        self.is_active = bool(typed or pinned)
-        self.words, filters = split_filters(typed, ("tag",))
-        self.tags = [tag for _, tag in filters]
-        #: The pinned session and its sub-agents.
-        self.pinned_ids: set[str] = {pinned} if pinned else set()
-        for agent in snapshot.agents:
-            if agent.session.id == pinned:
-                self.pinned_ids.update(member.session.id for member in agent.family())
-
-    def keeps_agent(self, agent: Agent) -> bool:
-        """A pin narrows only the feeds, so it plays no part here."""
-        if not self._has_tags(agent.session.id, agent.session):
-            return False
-        return not self.words or text.has_all(agents.filter_text(agent), self.words)
-
-    def keeps_session(self, session: Session) -> bool:
-        return not self.is_active or (self._passes_pin(session.id) and self._has_tags(session.id, session))
-
-    def keeps_activity(self, row: Activity) -> bool:
-        if row.session:
-            return self.keeps_session(row.session)
-        if not row.session_ids:
-            return not self.pinned_ids and not self.tags
-        return any(self._passes_pin(session_id) and self._has_tags(session_id) for session_id in row.session_ids)
-
-    def _passes_pin(self, session_id: str) -> bool:
-        return not self.pinned_ids or session_id in self.pinned_ids
-
-    def _has_tags(self, session_id: str, session: Session | None = None) -> bool:
-        if not self.tags:
-            return True
-        identity = self._snapshot.identity(session) if session else self._snapshot.identities.get(session_id)
-        return identity is not None and all(text.has_all(identity.tag or "", tag) for tag in self.tags)
-
-
 class Board(SessionPage):
     BINDINGS = [
         *bind("filter", "zoom", "pause", "pin", "demo"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
     HINTS = ("demo", "open", "filter", "history", "jump", "zoom", "message", "hooks", "escalations", "compactions")
-    FILTER_PLACEHOLDER = "filter: words, or tag:NAME"
+    FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
     def __init__(self) -> None:
         super().__init__()
         self.pinned: str | None = None
+        self._has_several_harnesses = False
         #: What the four feeds show while they are paused.
         self.paused_snapshot: Snapshot | None = None
         self.agents: Rows[AgentRow] = Rows(self._draw_agent, lambda row: row.agent.session.id, "agents")
@@ -97,9 +59,26 @@ class Board(SessionPage):
         self.panes: list[Rows[Any]] = [self.agents, *self.feeds]
         #: What each feed was last drawn from.
         self._feed_inputs: dict[Rows[Any], object] = {}
+        self._older_hooks = OlderRows(self._fetch_hooks)
+        self._older_escalations = OlderRows(self._fetch_escalations)
+        self._older_compactions = OlderRows(self._fetch_compactions)
+        self._older_activity = OlderRows(self._fetch_activity)
+
+    async def _fetch_hooks(self, scope: Scope) -> list[HookRun]:
+        return (await self.backend.hook_records(scope)).at(self.services.snapshot.live)
+
+    async def _fetch_escalations(self, scope: Scope) -> list[EscalationRow]:
+        rows = (await self.backend.escalation_records(scope)).at(self.services.snapshot.live)
+        return [row for row in rows if row.item.id != UNLOGGED]
+
+    async def _fetch_compactions(self, scope: Scope) -> list[CompactionRow]:
+        return await self.backend.compactions(scope, brief=True)
+
+    async def _fetch_activity(self, scope: Scope) -> list[Activity]:
+        return await self.backend.activity(scope)
 
     def _draw_agent(self, row: AgentRow, width: int) -> list[Line]:
-        return agents.row(row, width, self.context, self.pinned)
+        return agents.row(row, width, self.context, self.pinned, with_harness=self._has_several_harnesses)
 
     def _feed(self, draw: Callable[[T, int, Context], list[Line]], key: Callable[[T], Hashable], name: str) -> Rows[T]:
         feed: Rows[T] = Rows(lambda row, width: draw(row, width, self.context), key, name)
@@ -132,9 +111,39 @@ class Board(SessionPage):
         ]
         return header.tabs(tabs, self.tab, width)
 
+    def _row_filter(self) -> RowFilter:
+        pinned_ids = {self.pinned} if self.pinned else set()
+        for agent in self.services.snapshot.agents:
+            if agent.session.id == self.pinned:
+                pinned_ids.update(member.session.id for member in agent.family())
+        return RowFilter(self.filter_input, filters.FOR_BOARD, self.context, frozenset(pinned_ids))
+
+    def filter_changed(self) -> None:
+        wanted = self._row_filter()
+        will_search = wanted.is_active and not wanted.problem
+        for older in (self._older_hooks, self._older_escalations, self._older_compactions, self._older_activity):
+            older.reset(will_search=will_search)
+        self.workers.cancel_group(self, "older rows")
+        if will_search:
+            self.load(partial(self._search_older_rows, wanted), "older rows")
+        self._redraw_feeds()
+
+    async def _search_older_rows(self, wanted: RowFilter) -> None:
+        scope = await self.backend.narrowed(Scope(among=wanted.pinned_ids or None), wanted.typed)
+        await asyncio.gather(
+            self._older_hooks.search(scope, wanted.hook_run, self._redraw_feeds),
+            self._older_escalations.search(scope, wanted.escalation, self._redraw_feeds),
+            self._older_compactions.search(scope, wanted.compaction, self._redraw_feeds),
+            self._older_activity.search(scope, wanted.activity, self._redraw_feeds),
+        )
+
+    def _redraw_feeds(self) -> None:
+        self._feed_inputs = {}
+        self.redraw()
+
     def redraw(self) -> None:
         snapshot = self.services.snapshot
-        wanted = _BoardFilter(snapshot, self.filter_input, self.pinned)
+        wanted = self._row_filter()
         self._show_agents(snapshot, wanted)
         self._show_feeds(self.paused_snapshot or snapshot, wanted)
         if self.has_class("-empty") != self._is_empty:
@@ -149,19 +158,21 @@ class Board(SessionPage):
             return True
         return snapshot.complete and not (snapshot.agents or snapshot.latest or snapshot.progress)
 
-    def _show_agents(self, snapshot: Snapshot, wanted: _BoardFilter) -> None:
-        kept = filter(wanted.keeps_agent, snapshot.agents + snapshot.latest)
+    def _show_agents(self, snapshot: Snapshot, wanted: RowFilter) -> None:
+        everyone = snapshot.agents + snapshot.latest
+        self._has_several_harnesses = len({agent.session.harness for agent in everyone}) > 1
+        kept = filter(wanted.agent, everyone) if self.filter_input else everyone
         rows = [row for agent in kept for row in agents.flattened(agent)]
-        self.agents.show(rows, "" if rows else self._why_no_agents(snapshot))
+        self.agents.show(rows, "" if rows else self._why_no_agents(snapshot, wanted))
         self._size_agents()
 
-    def _why_no_agents(self, snapshot: Snapshot) -> str:
+    def _why_no_agents(self, snapshot: Snapshot, wanted: RowFilter) -> str:
         if self.filter_input:
-            return "No agent matches."
+            return wanted.no_match("No agent matches.")
         titles = list(self.backend.harness_titles().values())
         return welcome.message(snapshot, self.services.settings, titles, self.backend.log_folders())
 
-    def _show_feeds(self, snapshot: Snapshot, wanted: _BoardFilter) -> None:
+    def _show_feeds(self, snapshot: Snapshot, wanted: RowFilter) -> None:
         """Draw a feed again only if its inputs changed or it has a running timer, so that an idle board is cheap."""
         context = self.context
         today = units.local(context.now, "%F")  # Rows show a date in place of a time once their day is over.
@@ -174,29 +185,32 @@ class Board(SessionPage):
             self._feed_inputs[feed] = inputs
             return True
 
-        def show(feed: Rows[T], rows: list[T], filter_text: Callable[[T, Context], str], empty_message: str) -> None:
-            if wanted.words:
-                rows = [row for row in rows if text.has_all(filter_text(row, context), wanted.words)]
-            feed.show(rows, NO_MATCH if wanted.is_active else empty_message)
+        def matching(latest: list[Row], older: OlderRows[Row], keeps: Callable[[Row], bool]) -> list[Row]:
+            return older.with_latest(latest, keeps) if wanted.is_active else latest
 
-        warnings = [row for row in snapshot.live_warnings if not row.session or wanted.keeps_session(row.session)]
+        def when_empty(older: OlderRows[Any], unfiltered: str) -> str:
+            if older.is_searching:
+                return SEARCHING
+            return wanted.no_match() if wanted.is_active else unfiltered
+
+        warnings = list(filter(wanted.warning, snapshot.live_warnings))
         is_running = any(run.outcome == "running" for run in snapshot.hooks)
         if is_stale(self.hooks, (snapshot.hooks, warnings), has_timer=is_running):
-            runs = [run for run in snapshot.hooks if wanted.keeps_session(run.session)]
-            show(self.hooks, hooks.feed(runs, warnings), hooks.filter_text, hooks.EMPTY_MESSAGE)
+            runs = matching(snapshot.hooks, self._older_hooks, wanted.hook_run)
+            self.hooks.show(hooks.feed(runs, warnings), when_empty(self._older_hooks, hooks.EMPTY_MESSAGE))
 
         is_pending = any(row.outcome == "pending" for row in snapshot.escalations)
         if is_stale(self.escalations, snapshot.escalations, has_timer=is_pending):
-            kept_escalations = [row for row in snapshot.escalations if wanted.keeps_session(row.session)]
-            show(self.escalations, kept_escalations, escalations.filter_text, escalations.EMPTY_MESSAGE)
+            asked = matching(snapshot.escalations, self._older_escalations, wanted.escalation)
+            self.escalations.show(asked, when_empty(self._older_escalations, escalations.EMPTY_MESSAGE))
 
         if is_stale(self.compactions, snapshot.compactions):
-            kept_compactions = [row for row in snapshot.compactions if wanted.keeps_session(row.session)]
-            show(self.compactions, kept_compactions, compactions.filter_text, compactions.EMPTY_MESSAGE)
+            compacted = matching(snapshot.compactions, self._older_compactions, wanted.compaction)
+            self.compactions.show(compacted, when_empty(self._older_compactions, compactions.EMPTY_MESSAGE))
 
         if is_stale(self.activity, snapshot.activity):
-            kept_activity = [row for row in snapshot.activity if wanted.keeps_activity(row)]
-            show(self.activity, kept_activity, activity.filter_text, activity.EMPTY_MESSAGE)
+            done = matching(snapshot.activity, self._older_activity, wanted.activity)
+            self.activity.show(done, when_empty(self._older_activity, activity.EMPTY_MESSAGE))
 
     def _size_agents(self) -> None:
         """Give the agents the lines that they need, up to about half the screen."""
@@ -265,6 +279,7 @@ class Board(SessionPage):
             self.pinned = selected.session.id
         else:
             self.pinned = None
+        self.filter_changed()
         self._changed_mode()
 
     def action_demo(self) -> None:
@@ -275,6 +290,7 @@ class Board(SessionPage):
             self.remove_class("-zoomed")
         elif self.pinned:
             self.pinned = None
+            self.filter_changed()
         else:
             self.paused_snapshot = None
         self._changed_mode()

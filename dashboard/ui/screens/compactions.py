@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from dashboard import text
+from dashboard import filters
 from dashboard.model.scope import Scope
 from dashboard.reports.compactions import CompactionRow
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
+from dashboard.ui.row_filter import RowFilter
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.screens.compaction_detail import CompactionDetailScreen
-from dashboard.ui.screens.page import NO_MATCH, Selection
+from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import compactions
 
 
 class CompactionsScreen(Browser[CompactionRow]):
     BINDINGS = bind("filter")
     HINTS = ("open", "filter", "transcript", "zoom")
+    FILTER_PLACEHOLDER = "words, project:NAME, since:7d"
     heading = "Compactions"
 
     def __init__(self) -> None:
@@ -27,10 +29,11 @@ class CompactionsScreen(Browser[CompactionRow]):
         self.filter_changed()
 
     def filter_changed(self) -> None:
-        rows = self._all
-        if self.filter_input:
-            rows = [row for row in rows if text.has_all(compactions.filter_text(row, self.context), self.filter_input)]
-        self.list.show(rows, NO_MATCH if self.filter_input else compactions.EMPTY_MESSAGE)
+        wanted = RowFilter(self.filter_input, filters.FOR_SESSIONS, self.context)
+        if wanted.is_active:
+            self.list.show(list(filter(wanted.compaction, self._all)), wanted.no_match())
+        else:
+            self.list.show(self._all, compactions.EMPTY_MESSAGE)
 
     def draw_row(self, row: CompactionRow, width: int) -> list[Line]:
         return compactions.row(row, width, self.context)

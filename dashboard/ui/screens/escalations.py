@@ -6,8 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from dashboard import text, units
-from dashboard.filters import split_filters
+from dashboard import filters, units
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import escalations as report
@@ -15,9 +14,10 @@ from dashboard.reports.escalations import EscalationRow
 from dashboard.reports.rules import RulesReport, RuleUse, Suggestion
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
+from dashboard.ui.row_filter import RowFilter
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
-from dashboard.ui.screens.page import NO_MATCH, Selection
+from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import agents, escalations
 from dashboard.ui.views.context import Context
 
@@ -47,7 +47,7 @@ class EscalationsScreen(Browser[Row]):
     BINDINGS = bind("filter", "copy")
     HINTS = ("open", "next_tab", "filter", "transcript", "copy", "zoom")
     TABS = ("Ledger", "Summary", "Rules")
-    FILTER_PLACEHOLDER = "words, outcome:denied, by:user, project:NAME"
+    FILTER_PLACEHOLDER = "words, outcome:denied, by:user, since:7d"
     heading = "Escalations"
 
     def __init__(self) -> None:
@@ -89,33 +89,33 @@ class EscalationsScreen(Browser[Row]):
         self._show()
 
     def _show(self) -> None:
-        words, filters = split_filters(self.filter_input, ("outcome", "by", "project"))
-        if self.tab == _LIST_TAB:
-            self._show_rows(self._matching(words, filters), escalations.EMPTY_MESSAGE)
-        elif self.tab == _SUMMARY_TAB:
-            self._show_rows(self._summary_rows(self._matching(words, filters)), escalations.EMPTY_MESSAGE)
+        wanted = RowFilter(self.filter_input, filters.FOR_ESCALATIONS, self.context)
+        kept = list(filter(wanted.escalation, self._escalations)) if wanted.is_active else self._escalations
+        rows: Sequence[Row] = kept
+        empty_message = escalations.EMPTY_MESSAGE
+        if self.tab == _SUMMARY_TAB and not wanted.problem:
+            rows = self._summary_rows(kept, wanted)
         elif self.tab == _RULES_TAB:
-            self._show_rows(self._rule_rows(words), _NO_RULES)
-
-    def _show_rows(self, rows: Sequence[Row], empty_message: str) -> None:
-        self.list.show(rows, NO_MATCH if self.filter_input else empty_message)
+            rows, empty_message = self._rule_rows(wanted), _NO_RULES
+        self.list.show(rows, wanted.no_match() if wanted.is_active else empty_message)
         self.update_preview()
 
-    def _matching(self, words: str, filters: list[tuple[str, str]]) -> list[EscalationRow]:
-        kept = self._escalations
-        if filters:
-            kept = [row for row in kept if report.passes(row, filters)]
-        if words:
-            kept = [row for row in kept if text.has_all(escalations.filter_text(row, self.context), words)]
-        return kept
-
-    def _summary_rows(self, kept: list[EscalationRow]) -> list[Row]:
+    def _summary_rows(self, kept: list[EscalationRow], wanted: RowFilter) -> list[Row]:
         ids = {row.item.id for row in kept}
         suggested = [each for each in self._rules.suggestions if any(row.item.id in ids for row in each.approvals)]
-        return [Totals(kept), *suggested, *self._unsandboxed]
+        unsandboxed = [each for each in self._unsandboxed if wanted.keeps_session(each) and wanted.typed.overlaps(each)]
+        return [Totals(kept), *suggested, *unsandboxed]
 
-    def _rule_rows(self, words: str) -> list[Row]:
-        uses = [use for use in self._rules.uses if text.has_all(f"{use.rule.pattern} {use.rule.decision}", words)]
+    def _rule_rows(self, wanted: RowFilter) -> list[Row]:
+        """A rule is kept if it has the words, or if it matched an escalation that is kept."""
+        if wanted.problem:
+            return []
+        uses = [
+            use
+            for use in self._rules.uses
+            if (wanted.typed.has_only_words and wanted.typed.keeps_text(f"{use.rule.pattern} {use.rule.decision}"))
+            or any(map(wanted.escalation, use.matches))
+        ]
         return [*map(RulesError, self._rules.errors), *uses]
 
     def draw_row(self, row: Row, width: int) -> list[Line]:

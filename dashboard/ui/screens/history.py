@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from textual.app import ComposeResult
 
 from dashboard import filters, units
-from dashboard.errors import UserError
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.history import ORDERS, HistoryRow, fold
 from dashboard.reports.search import Hit
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief
+from dashboard.ui.row_filter import RowFilter
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import history
@@ -22,7 +22,6 @@ from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import MARGINS
 
 Row = HistoryRow | Hit
-_FILTERS = ("project", "harness", "branch", "model", "since", "until", "has")
 _MOST_HITS = 500
 _MOST_OUTPUT_HITS = 5000
 _FILES_PER_PROGRESS_UPDATE = 20
@@ -41,6 +40,7 @@ class HistoryScreen(Browser[Row]):
     def __init__(self) -> None:
         super().__init__()
         self._sessions: list[Session] = []
+        self._has_several_harnesses = False
         self._order = "age"
         self._unfolded: set[str] = set()
         self._status_text = ""
@@ -55,7 +55,7 @@ class HistoryScreen(Browser[Row]):
 
     def _column_titles(self, _: int) -> Line:
         is_table = self.list.line_width >= history.ONE_LINE_WIDTH and not self._search_text
-        return history.column_titles(self.list.line_width) if is_table else []
+        return history.column_titles(self.list.line_width, with_harness=self._has_several_harnesses) if is_table else []
 
     def on_resize(self) -> None:
         self.query_one("#columns").display = self.size.width - MARGINS >= history.ONE_LINE_WIDTH
@@ -63,17 +63,16 @@ class HistoryScreen(Browser[Row]):
     def subheading(self) -> Line:
         return [brief(self._status_text, "muted")]
 
+    def _row_filter(self) -> RowFilter:
+        return RowFilter(self.filter_input, filters.FOR_SESSIONS, self.context)
+
     @property
     def _search_text(self) -> str:
-        words, _ = filters.split_filters(self.filter_input, _FILTERS)
-        return words
-
-    def _matcher(self) -> Callable[[Session], bool]:
-        _, given = filters.split_filters(self.filter_input, _FILTERS)
-        return filters.matcher(given, self.services.snapshot.now)
+        return self._row_filter().typed.words
 
     async def reload(self) -> None:
         self._sessions = await self.backend.sessions(Scope())
+        self._has_several_harnesses = len({session.harness for session in self._sessions}) > 1
         if not self._search_text:
             self._show(reset=False)
 
@@ -83,35 +82,29 @@ class HistoryScreen(Browser[Row]):
     def _show(self, *, reset: bool) -> None:
         self.workers.cancel_group(self, "search")
         self._scanning = self._searching = False
-        try:
-            wanted = self._matcher()
-        except UserError as error:
-            self._status_text = ""
-            self.list.show([], str(error))
-            return
+        wanted = self._row_filter()
         if self._search_text:
             self._searching = True
             self.load(self._search, "search")
             return
-        kept = [session for session in self._sessions if session.lineage.role != "reviewer" and wanted(session)]
+        kept = [session for session in self._sessions if session.lineage.role != "reviewer"]
+        if wanted.is_active:
+            kept = [session for session in kept if wanted.keeps_session(session) and wanted.typed.overlaps(session)]
         self._status_text = f"{units.plural(len(kept), 'session')} by {self._order}"
-        empty = "No session matches." if self.filter_input else _NO_SESSIONS
+        empty = wanted.no_match("No session matches.") if self.filter_input else _NO_SESSIONS
         self.list.show(fold(kept, self._order, self._unfolded), empty, reset=reset)
         self.redraw_bars()
 
-    def _scope(self) -> Scope:
-        wanted = self._matcher()
-        has_filters = self._search_text != self.filter_input.strip()
-        among = tuple(session.id for session in self._sessions if wanted(session)) if has_filters else None
-        return Scope(limit=_MOST_HITS, among=among)
+    async def _scope(self) -> Scope:
+        return await self.backend.narrowed(Scope(limit=_MOST_HITS), self._row_filter().typed)
 
     async def _search(self) -> None:
         await asyncio.sleep(_TYPING_SECONDS)
-        hits = await self.backend.search(self._search_text, self._scope(), one_per_session=True)
+        hits = await self.backend.search(self._search_text, await self._scope(), one_per_session=True)
         self._searching = False
         count = units.plural(len(hits), "session")
         self._status_text = f"the latest {count}" if len(hits) == _MOST_HITS else count
-        self.list.show(hits, _NO_HITS, reset=True)
+        self.list.show(hits, self._row_filter().no_match(_NO_HITS), reset=True)
         self.update_preview()
         self.redraw_bars()
         if self._opens_when_found and hits:
@@ -122,7 +115,7 @@ class HistoryScreen(Browser[Row]):
         hits = [row for row in self.list.rows if isinstance(row, Hit) and not row.in_output]
         found = 0
         files = 0
-        scope = self._scope()
+        scope = await self._scope()
         for file_id in await self.backend.transcript_files(scope):
             batch = await self.backend.search_output(file_id, self._search_text, scope)
             files += 1
@@ -179,7 +172,7 @@ class HistoryScreen(Browser[Row]):
 
     def draw_row(self, row: Row, width: int) -> list[Line]:
         if isinstance(row, HistoryRow):
-            return history.row(row, width, self.context)
+            return history.row(row, width, self.context, with_harness=self._has_several_harnesses)
         return history.hit_row(row, width, self.context)
 
     def row_key(self, row: Row) -> Hashable:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from dashboard import text
+from dashboard import filters
 from dashboard.model.scope import Scope
 from dashboard.reports import hook_health
 from dashboard.reports.hook_health import Health, HookWarning
 from dashboard.reports.hooks import BAD, HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, paragraph
+from dashboard.ui.row_filter import SEARCHING, OlderRows, RowFilter
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
-from dashboard.ui.screens.page import NO_MATCH, Selection
+from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import hooks
 
 Row = hooks.FeedRow | Health
@@ -26,6 +27,7 @@ class HooksScreen(Browser[Row]):
     BINDINGS = bind("filter", "only_failures")
     HINTS = ("open", "next_tab", "filter", "only_failures", "transcript", "zoom")
     TABS = ("Feed", "Health", "Warnings")
+    FILTER_PLACEHOLDER = "words, outcome:failed, project:NAME, since:2h"
     heading = "Hooks"
 
     def __init__(self) -> None:
@@ -35,6 +37,7 @@ class HooksScreen(Browser[Row]):
         self._runs: list[HookRun] = []
         self._health: list[Health] = []
         self._warnings: list[HookWarning] = []
+        self._older = OlderRows(self._fetch_runs)
         self._previewed: object = None
 
     def subheading(self) -> Line:
@@ -43,52 +46,57 @@ class HooksScreen(Browser[Row]):
     async def reload(self) -> None:
         records = await self.backend.hook_records(Scope(limit=_MOST_RUNS))
         self._runs = records.at(self.services.snapshot.live)
-        self._health = hook_health.health(self._runs)
+        self._find_health()
         self._warnings = hook_health.warnings(self._runs, self.services.settings.loop_failures)
         self.redraw()
 
-    @property
-    def _is_filtered(self) -> bool:
-        return self._only_failures or bool(self.filter_input)
+    def _row_filter(self) -> RowFilter:
+        typed = self.filter_input
+        if self._only_failures:
+            typed = "".join(f"outcome:{outcome} " for outcome in BAD) + typed
+        return RowFilter(typed, filters.FOR_HOOKS, self.context)
+
+    async def _fetch_runs(self, scope: Scope) -> list[HookRun]:
+        return (await self.backend.hook_records(scope)).at(self.services.snapshot.live)
+
+    def filter_changed(self) -> None:
+        wanted = self._row_filter()
+
+        async def search() -> None:
+            await self._older.search(await self.backend.narrowed(Scope(), wanted.typed), wanted.hook_run, self.redraw)
+
+        self._older.reset(will_search=wanted.is_active and not wanted.problem)
+        self.workers.cancel_group(self, "older rows")
+        if self._older.is_searching:
+            self.load(search, "older rows")
+        self._find_health()
+        self.redraw()
+
+    def _find_health(self) -> None:
+        """The filters on sessions and times choose the runs that count. The rest choose among the hooks."""
+        wanted, runs = self._row_filter(), self._runs
+        if wanted.is_active:
+            runs = [run for run in runs if wanted.keeps_session(run.session) and wanted.typed.keeps_time(run.item.at)]
+        self._health = hook_health.health(runs)
+        if wanted.is_active:
+            with_a_match = {run.identity for run in runs if wanted.hook_run(run)}
+            self._health = [hook for hook in self._health if hook.latest.identity in with_a_match]
 
     def redraw(self) -> None:
+        wanted, snapshot = self._row_filter(), self.services.snapshot
+        rows: Sequence[Row] = self._health
+        empty_message = hooks.EMPTY_MESSAGE
         if self.tab == _FEED_TAB:
-            self._show_rows(self._feed_rows(), hooks.EMPTY_MESSAGE)
-        elif self.tab == _HEALTH_TAB:
-            self._show_rows(self._health_rows(), hooks.EMPTY_MESSAGE)
+            runs = self._older.with_latest(snapshot.hooks, wanted.hook_run) if wanted.is_active else snapshot.hooks
+            rows = hooks.feed(runs, list(filter(wanted.warning, snapshot.live_warnings)))
         elif self.tab == _WARNINGS_TAB:
-            self._show_rows(self._warning_rows(), _NO_WARNINGS)
-
-    def _show_rows(self, rows: Sequence[Row], empty_message: str) -> None:
-        self.list.show(rows, NO_MATCH if self._is_filtered else empty_message)
+            untrusted = [warning for warning in snapshot.warnings if warning.kind == "untrusted"]
+            rows, empty_message = [each for each in untrusted + self._warnings if wanted.warning(each)], _NO_WARNINGS
+        if wanted.is_active:
+            empty_message = SEARCHING if self._older.is_searching else wanted.no_match()
+        self.list.show(rows, empty_message)
         if self._previewed != self._preview_key():
             self.update_preview()
-
-    def _feed_rows(self) -> list[hooks.FeedRow]:
-        snapshot = self.services.snapshot
-        runs = snapshot.hooks
-        if self._is_filtered:  # The snapshot has only the latest runs, and a filter should find older ones too.
-            oldest = runs[-1].item.at if runs else 0
-            runs = runs + [run for run in self._runs if run.item.at < oldest]
-        if self._only_failures:
-            runs = [run for run in runs if run.outcome in BAD]
-        return self._matching(hooks.feed(runs, snapshot.live_warnings))
-
-    def _health_rows(self) -> list[Health]:
-        rows = [hook for hook in self._health if text.has_all(f"{hook.name} {hook.event}", self.filter_input)]
-        if self._only_failures:
-            rows = [hook for hook in rows if hook.passed < hook.runs]
-        return rows
-
-    def _warning_rows(self) -> list[hooks.FeedRow]:
-        untrusted = [warning for warning in self.services.snapshot.warnings if warning.kind == "untrusted"]
-        return self._matching([*untrusted, *self._warnings])
-
-    def _matching(self, rows: list[hooks.FeedRow]) -> list[hooks.FeedRow]:
-        if not self.filter_input:
-            return rows
-        context = self.context
-        return [row for row in rows if text.has_all(hooks.filter_text(row, context), self.filter_input)]
 
     def _selected_run(self) -> HookRun | None:
         row = self.list.current
@@ -127,4 +135,5 @@ class HooksScreen(Browser[Row]):
 
     def action_only_failures(self) -> None:
         self._only_failures = not self._only_failures
-        self.snapshot_changed()
+        self.filter_changed()
+        self.redraw_bars()

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from dashboard import units
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
-from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, joined, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, Span, brief, cell, facts, heading, joined, paragraph, spread
 from dashboard.ui.views.charts import gauge
-from dashboard.ui.views.context import Context
+from dashboard.ui.views.context import ROOMY, Context
 
 
 class StateLook(NamedTuple):
@@ -49,7 +49,8 @@ def flattened(agent: Agent, depth: int = 0) -> Iterator[AgentRow]:
 def filter_text(agent: Agent) -> str:
     """What a filter is matched against."""
     session, status = agent.session, agent.status
-    return f"{agent.label} {session.project} {session.title} {STATES[status.state].word} {status.detail} {session.id}"
+    state = STATES[status.state].word
+    return f"{agent.label} {session.harness} {session.project} {session.title} {state} {status.detail} {session.id}"
 
 
 def height(row: AgentRow, width: int) -> int:
@@ -103,6 +104,16 @@ def _state_columns(agent: Agent, context: Context) -> Line:
     return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), ("  ", "")]
 
 
+def harness_word(session: Session) -> str:
+    return session.harness.partition("-")[0]
+
+
+def _harness_cell(session: Session | None, width: int) -> Span:
+    """In a narrow pane it has only the first two letters."""
+    name = harness_word(session) if session else ""
+    return cell(name, 7, "muted") if width >= ROOMY else cell(name[:2], 3, "muted")
+
+
 def _name(entry: AgentRow, pinned: str | None) -> tuple[str, str]:
     """The name's text and role."""
     agent = entry.agent
@@ -112,8 +123,10 @@ def _name(entry: AgentRow, pinned: str | None) -> tuple[str, str]:
     return name, "muted" if agent.status.state == "ended" else "bold"
 
 
-def row(entry: AgentRow, width: int, context: Context, pinned: str | None) -> list[Line]:
+def row(entry: AgentRow, width: int, context: Context, pinned: str | None, *, with_harness: bool = False) -> list[Line]:
     start = _state_columns(entry.agent, context)
+    if with_harness:
+        start.append(_harness_cell(None if entry.depth else entry.agent.session, width))
     if entry.depth:
         start.append(("  " * (entry.depth - 1) + "└ ", "faint"))
     if width < ONE_LINE_WIDTH:

@@ -21,7 +21,7 @@ from dashboard.ui.lines import (
     substring,
     wrap,
 )
-from dashboard.ui.views.agents import session_facts
+from dashboard.ui.views.agents import harness_word, session_facts
 from dashboard.ui.views.context import Context
 
 ONE_LINE_WIDTH = 76
@@ -69,16 +69,16 @@ def _fold_mark(entry: HistoryRow) -> Line:
     return [(f" {arrow}{entry.children}", "accent")]
 
 
-def row(entry: HistoryRow, width: int, context: Context) -> list[Line]:
+def row(entry: HistoryRow, width: int, context: Context, *, with_harness: bool = False) -> list[Line]:
     if width < ONE_LINE_WIDTH:
-        return _two_line_row(entry, width, context)
-    return [_table_row(entry, width, context)]
+        return _two_line_row(entry, width, context, with_harness=with_harness)
+    return [_table_row(entry, width, context, with_harness=with_harness)]
 
 
-def _two_line_row(entry: HistoryRow, width: int, context: Context) -> list[Line]:
+def _two_line_row(entry: HistoryRow, width: int, context: Context, *, with_harness: bool) -> list[Line]:
     session = entry.session
     title = [_age_cell(session, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
-    notes = [session.project, session.branch]
+    notes = [session.project, harness_word(session) if with_harness else None, session.branch]
     if session.counts.prompts:
         notes.append(units.plural(session.counts.prompts, "prompt"))
     notes.append(units.count(session.total_tokens))
@@ -89,9 +89,11 @@ def _two_line_row(entry: HistoryRow, width: int, context: Context) -> list[Line]
     return [spread(title, _fold_mark(entry), width), spread(second, present_marks, width)]
 
 
-def _table_row(entry: HistoryRow, width: int, context: Context) -> Line:
+def _table_row(entry: HistoryRow, width: int, context: Context, *, with_harness: bool) -> Line:
     session = entry.session
     columns: Line = [cell(session.project, 14), (" ", "")]
+    if with_harness:
+        columns.append(cell(harness_word(session), 8, "muted"))
     if width >= _ALL_COLUMNS_WIDTH:
         columns += [cell(session.branch, 10, "muted"), (" ", ""), cell(session.model or session.harness, 13, "muted")]
     columns += [
@@ -104,9 +106,12 @@ def _table_row(entry: HistoryRow, width: int, context: Context) -> Line:
     return [*spread(title, _fold_mark(entry), width - length(columns) - 1), (" ", ""), *columns]
 
 
-def column_titles(width: int) -> Line:
+def column_titles(width: int, *, with_harness: bool) -> Line:
     wide = f"{'branch':<11}{'model':<13}" if width >= _ALL_COLUMNS_WIDTH else ""
-    return spread([("  age  title", "muted")], [(f"{'project':<15}{wide}prompts tokens      ", "muted")], width + 1)
+    harness = "harness " if with_harness else ""
+    return spread(
+        [("  age  title", "muted")], [(f"{'project':<15}{harness}{wide}prompts tokens      ", "muted")], width + 1
+    )
 
 
 def snippet(marked: str) -> Line:
