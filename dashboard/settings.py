@@ -29,6 +29,8 @@ class Settings:
     remote_homes: tuple[Path, ...] = ()
     theme: str | None = None
     ascii: bool = False
+    actions: bool = True
+    use_daemon: bool = True
     muted: bool = False
     toast: bool = True
     bell: bool = True
@@ -59,6 +61,10 @@ class Settings:
     @property
     def capture_dir(self) -> Path:
         return self.data_dir / "capture"
+
+    @property
+    def store_path(self) -> Path:
+        return self.data_dir / "store.db"
 
     @property
     def log_path(self) -> Path:
@@ -120,6 +126,8 @@ def _number(lowest: int, highest: int) -> Callable[[object], float]:
 OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "theme": ("theme", _word),
     "ascii": ("ascii", _switch),
+    "actions": ("actions", _switch),
+    "daemon": ("use_daemon", _switch),
     "homes.codex": ("codex_homes", _folders),
     "homes.remote": ("remote_homes", _folders),
     "homes.han": ("han_home", _folder),

@@ -28,6 +28,7 @@ class Flags:
     codex_homes: list[str] = field(default_factory=list)
     config: Path | None = None
     ascii: bool = False
+    read_only: bool = False
     theme: str | None = None
     muted: bool = False
 
@@ -38,6 +39,8 @@ def _remember(context: click.Context, option: click.Parameter, value: Any) -> No
         flags.codex_homes += filter(None, value)
     elif option.name == "config":
         flags.config = value or flags.config
+    elif option.name == "read_only":
+        flags.read_only = value or flags.read_only
     else:
         flags.ascii = value or flags.ascii
 
@@ -62,6 +65,7 @@ def settings_options(command: F) -> F:
             "--config", type=click.Path(dir_okay=False, path_type=Path), help="Use this settings file.", **shared
         ),
         click.option("--ascii", is_flag=True, help="Draw with ASCII only.", **shared),
+        click.option("--read-only", is_flag=True, help="Refuse every action on an agent.", **shared),
     )(command)
 
 
@@ -72,6 +76,7 @@ def current_settings() -> settings.Settings:
     return replace(
         loaded,
         ascii=flags.ascii or loaded.ascii or lacks_unicode,
+        actions=loaded.actions and not flags.read_only,
         theme=flags.theme or loaded.theme,
         muted=flags.muted or loaded.muted,
     )

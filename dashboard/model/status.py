@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from dashboard.model.actions import OpenRequest
 from dashboard.model.hcom import HcomStatus, Identity
 from dashboard.model.session import Session
 
@@ -92,6 +93,8 @@ class Agent(NamedTuple):
     identity: Identity | None = None
     owner: Owner | None = None
     children: tuple[Agent, ...] = ()
+    #: What it, or one of its sub-agents, is asking the user now.
+    request: OpenRequest | None = None
 
     @property
     def label(self) -> str:

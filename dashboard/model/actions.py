@@ -1,0 +1,74 @@
+"""What the user can do to a running agent, and what they are shown before they decide."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dashboard.model.items import SandboxFailure
+
+RequestKind = Literal["command", "patch", "permissions", "network", "plan", "tool", "question"]
+
+
+class OpenRequest(Struct, frozen=True, kw_only=True):
+    """Something that an agent is asking the user now."""
+
+    #: The session that asks, which may be a sub-agent's.
+    session_id: str
+    #: No other request has it, in any session, and it changes if the request does.
+    id: str
+    kind: RequestKind
+    at: float
+    #: The whole command, the paths of a patch, or the question.
+    text: str
+    options: tuple[str, ...] = ()
+    #: The `request_id` of the escalation in the log, if it has one.
+    logged_id: str | None = None
+
+
+class RequestDetail(Struct, kw_only=True):
+    """All that a decision needs."""
+
+    request: OpenRequest
+    #: What the agent wants, as the rest of a sentence: "asks to run outside the sandbox".
+    headline: str
+    #: The diff of a patch, or the text of a plan.
+    body: str = ""
+    #: Whether the text or the body is only a part of what would be approved.
+    is_cut: bool = False
+    reason: str | None = None
+    folder: str | None = None
+    after_failure: SandboxFailure | None = None
+    #: How often the same command was approved before.
+    approved_before: int = 0
+    #: Why it cannot be answered from here, if that is known before trying.
+    obstacle: str | None = None
+
+
+class Approve(Struct, tag="approve"):
+    """Allow one request, once."""
+
+    request_id: str
+
+
+class Deny(Struct, tag="deny"):
+    request_id: str
+
+
+class Answer(Struct, tag="answer"):
+    request_id: str
+    text: str
+
+
+class Interrupt(Struct, tag="interrupt"):
+    """End the turn in progress."""
+
+
+class Send(Struct, tag="send"):
+    """Give the agent a message, as plain words."""
+
+    text: str
+
+
+Action = Approve | Deny | Answer | Interrupt | Send

@@ -1,0 +1,77 @@
+"""The store's one SQLite file, which any number of running copies share. Every function here blocks."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dashboard.errors import UserError
+
+#: Each entry takes the file from one version to the next. A released entry must never change.
+_MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        # A row with no session is the mark for every session of its host. This machine's host is empty.
+        """CREATE TABLE seen (
+            host TEXT NOT NULL, session_id TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (host, session_id)
+        )""",
+        """CREATE TABLE actions (
+            id INTEGER PRIMARY KEY, at REAL NOT NULL, session_id TEXT NOT NULL, verb TEXT NOT NULL,
+            request_id TEXT, logged_id TEXT, text TEXT NOT NULL, result TEXT NOT NULL
+        )""",
+        "CREATE INDEX actions_by_session ON actions (session_id)",
+    ),
+)
+_BUSY_SECONDS = 10
+
+
+def read(path: Path, query: str, values: Sequence[object] = ()) -> list[Any]:
+    """A store that does not exist has no rows, and reading does not create it."""
+    if not os.path.exists(path):
+        return []
+    with _connected(path) as db:
+        return db.execute(query, values).fetchall()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction."""
+    with _connected(path) as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        yield db
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
+            _migrate(db, path)
+            yield db
+    except (OSError, sqlite3.DatabaseError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UserError(
+            f"Cannot use {path}: {cause}. It holds your seen marks and actions, so it is left as it is."
+        ) from error
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    if _version(db) < len(_MIGRATIONS):
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            # The version is read again, because another running copy may have been quicker.
+            for version in range(_version(db), len(_MIGRATIONS)):
+                for statement in _MIGRATIONS[version]:
+                    db.execute(statement)
+                db.execute(f"PRAGMA user_version = {version + 1}")
+    if _version(db) > len(_MIGRATIONS):
+        raise UserError(f"{path} was written by a newer codexdash. Upgrade this one.")
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
