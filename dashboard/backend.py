@@ -20,19 +20,22 @@ from dashboard.index import schema
 from dashboard.index.feed import Feed
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper
-from dashboard.live import prober
+from dashboard.live import prober, unseen
 from dashboard.live.agents import Assessment
 from dashboard.live.observer import Observer
+from dashboard.live.status import decide
 from dashboard.model.hcom import Identity
 from dashboard.model.indexing import IndexTotals, Progress
 from dashboard.model.items import AnyItem, Body, Prompt, Reply
+from dashboard.model.news import News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.model.status import LiveState
-from dashboard.reports import hooks
+from dashboard.model.status import Agent, LiveState
+from dashboard.reports import hooks, inbox
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
 from dashboard.sources.lines import LineFinder
+from dashboard.store import seen
 
 if TYPE_CHECKING:
     from dashboard.capture.install import CapturePlan
@@ -133,6 +136,11 @@ class Backend:
                 await on_snapshot(Snapshot(LiveState(self.clock()), problem=str(error)))
                 await asyncio.sleep(_RETRY_SECONDS)
 
+    async def agent_off_board(self, session: Session) -> Agent:
+        """A session that ended too long ago to be on the board, as of the latest look."""
+        status = decide(session, self._observer.evidence(session, {}), self.clock())
+        return Agent(session, status, self._observer.identity(session))
+
     async def identities(self, sessions: Sequence[Session]) -> list[Identity | None]:
         """Each session's name in hcom."""
         await self._observer.read_hcom()
@@ -157,8 +165,12 @@ class Backend:
     async def session(self, session_id: str) -> Session | None:
         return (await self._ask(Index.sessions_by_id, [session_id])).get(session_id)
 
-    async def find_session(self, part_of_id: str) -> Session:
-        return await self._ask(Index.find_session, part_of_id)
+    async def find_session(self, name: str) -> Session:
+        """By any unambiguous part of its id, or by its name in hcom."""
+        from dashboard.reports import naming
+
+        await self._observer.read_hcom()
+        return await self._ask(naming.find, name, self._observer.hcom)
 
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         return await self._ask(Index.unsandboxed_sessions, scope)
@@ -190,6 +202,37 @@ class Backend:
         from dashboard.reports import stats
 
         return await self._ask(stats.load, scope)
+
+    # The inbox. A session stands for its sub-agents too.
+
+    async def inbox(self, scope: Scope, *, with_replies: bool = False) -> list[News]:
+        marks = await asyncio.to_thread(seen.load, self.settings.store_path, self.clock())
+        return await self._ask(inbox.fetch, marks, scope, with_replies=with_replies)
+
+    async def unseen(self, scope: Scope) -> list[News]:
+        """The inbox, for a list that must go on even if the store cannot be read."""
+        return await self._ask(
+            inbox.fetch, await unseen.marks_or_none_set(self.settings.store_path, self.clock()), scope
+        )
+
+    async def mark_seen(self, scope: Scope) -> list[News]:
+        """Returns what was unseen until now."""
+        now, store = self.clock(), self.settings.store_path
+        marked = await self.inbox(structs.replace(scope, limit=None))
+        # A log's clock may be a little ahead of ours.
+        at = max([min(now, scope.until), *(news.at for news in marked)])
+        if scope.session_id or scope.among is not None or scope.project or scope.harness:
+            ids = {news.session.id for news in marked} | (scope.among or {scope.session_id or ""}) - {""}
+            await asyncio.to_thread(seen.mark, store, dict.fromkeys(ids, at), now)
+        else:
+            await asyncio.to_thread(seen.mark_all, store, at)
+        self._wake.set()
+        return marked
+
+    async def last_message(self, session_id: str) -> str | None:
+        replies = await self._keeper.use(lambda opened: opened.index.of_sessions([Reply], [session_id], 1))
+        whole = await self.item(replies[0].id) if replies else None
+        return whole.text if whole else None
 
     # Search
 

@@ -13,6 +13,8 @@ import click
 from dashboard import settings
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
     from dashboard.backend import Backend
     from dashboard.model.scope import Scope
 
@@ -87,12 +89,24 @@ def as_text(argument: str) -> str:
     return argument.encode(errors="replace").decode()
 
 
+def complete_session(context: click.Context, _option: click.Parameter, typed: str) -> list[CompletionItem]:
+    from dashboard.cli.completion import session_names
+
+    flags = context.ensure_object(Flags)
+    return session_names(flags.config, flags.codex_homes, typed)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 
 def filter_options(command: F) -> F:
     return _stacked(
-        click.option("--session", metavar="ID", help="Only this session: any unambiguous part of its id."),
+        click.option(
+            "--session",
+            metavar="ID",
+            shell_complete=complete_session,
+            help="Only this session: a part of its id, or its hcom name.",
+        ),
         click.option("--project", metavar="TEXT", help="Only sessions whose folder contains this."),
         click.option("--harness", metavar="NAME", help="Only sessions of this harness, such as codex or claude-code."),
         click.option("--since", metavar="TIME", help="Only since an age (30m, 7d), today, or an ISO date."),

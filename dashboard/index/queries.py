@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import aiosqlite
 import msgspec
 
-from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.harnesses.base import IndexedLog
 from dashboard.index import fulltext, schema
 from dashboard.index.jobs import Problems
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Hook, Item, Turn, kind_of
+from dashboard.model.news import Marks
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit
@@ -167,16 +167,14 @@ class Index:
         where, values = _conditions(scope, "last_at")
         return await self._sessions(f"unsandboxed AND {where} ORDER BY last_at DESC", *values)
 
-    async def find_session(self, part: str) -> Session:
-        """The one session whose id contains this."""
-        part = part.strip()
-        exact_first = "ORDER BY id = ?1 DESC, last_at DESC LIMIT 5"
-        found = await self._sessions(f"instr(lower(id), lower(?1)) {exact_first}", part)
-        if not found:
-            raise UserError(f"No session has {part!r} in its id. `codexdash sessions` lists them.")
-        if len(found) > 1 and found[0].id != part:
-            raise UserError(f"Several sessions have {part!r} in their id: {', '.join(each.id for each in found)}")
-        return found[0]
+    async def sessions_with_id_part(self, part: str) -> list[Session]:
+        """A few of those whose id contains this, and first any whose id it is."""
+        return await self._sessions("instr(lower(id), lower(?1)) ORDER BY id = ?1 DESC, last_at DESC LIMIT 5", part)
+
+    async def sessions_told_name(self, name: str) -> list[Session]:
+        """Those whose log says that hcom gave them this name, with or without a tag."""
+        told = "json_extract(CAST(summary AS TEXT), '$.hcom_name')"
+        return await self._sessions(f"{told} = ?1 OR substr({told}, -length(?1) - 1) = '-' || ?1", name)
 
     async def latest_limits(self) -> list[RateLimit]:
         newest = await self._sessions("limits_at > 0 ORDER BY limits_at DESC LIMIT 1")
@@ -251,6 +249,36 @@ class Index:
             f" AND at >= {first_start} AND NOT inherited ORDER BY at"
         )
         return await self._items(query, since, _json_list(session_ids))
+
+    async def news(self, marks: Marks, scope: Scope) -> list[AnyItem]:
+        """The items for the inbox that came after their session's mark and its parent's, newest first."""
+        where, values = _conditions(msgspec.structs.replace(scope, session_id=None, among=None, since=0), "last_at")
+        family = [scope.session_id] if scope.session_id else scope.among
+        if family is not None:
+            where += f" AND (+sessions.id {_IN_LIST} OR +parent_id {_IN_LIST})"
+            values += [_json_list(family)] * 2
+        query = (
+            "WITH marks (session, seen_at) AS (SELECT key, value FROM json_each(?) LIMIT -1)"
+            f" SELECT {_BRIEF_ITEM} FROM items INDEXED BY items_of_news CROSS JOIN sessions ON sessions.id = session_id"
+            " LEFT JOIN marks AS own ON own.session = sessions.id LEFT JOIN marks AS above ON above.session = parent_id"
+            f" WHERE {schema.IS_NEWS} AND {schema.NEWS_AT} > ? AND {schema.NEWS_AT} <= ? AND {where}"
+            f" AND {schema.NEWS_AT} > max(coalesce(own.seen_at, 0), coalesce(above.seen_at, 0))"
+            " AND (role = 'main' OR (role = 'subagent' AND kind != 'turn'))"
+            f" ORDER BY {schema.NEWS_AT} DESC LIMIT ?"
+        )
+        by_session, start = msgspec.json.encode(marks.by_session).decode(), max(marks.every_session, scope.since)
+        return await self._items(query, by_session, start, scope.until, *values, scope.limit or _NO_LIMIT)
+
+    async def last_replies(self, turn_ids: Sequence[int]) -> dict[int, str]:
+        """The start of the last reply of each of some turns, by the turn's id."""
+        end_of_file = f"(turn.value | {(1 << FILE_SHIFT) - 1})"
+        next_turn = f"SELECT min(id) FROM items WHERE id > turn.value AND id <= {end_of_file} AND +kind = 'turn'"
+        query = (
+            "SELECT turn.value, (SELECT substr(text, 1, 2000) FROM items WHERE +kind = 'reply' AND id > turn.value"
+            f" AND id < coalesce(({next_turn}), {end_of_file}) ORDER BY id DESC LIMIT 1) FROM json_each(?) AS turn"
+        )
+        rows = await self._rows(query, _json_list(turn_ids))
+        return {turn_id: fulltext.original(reply) for turn_id, reply in rows if reply}
 
     async def file_items(self, file_id: int, kinds: Sequence[type[Detail]] = ()) -> list[AnyItem]:
         """A file's items in order."""

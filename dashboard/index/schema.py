@@ -23,6 +23,13 @@ BUSY_SECONDS = 60
 #: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range of ids.
 FILE_SHIFT = 32
 
+#: The items that belong in the inbox, and when each became news. A query must use these very words to use their index.
+IS_NEWS = (
+    "NOT inherited AND (kind = 'escalation' OR kind = 'compaction'"
+    " OR (kind = 'turn' AND outcome IN ('completed', 'error')) OR (kind = 'hook' AND outcome IN ('failed', 'killed')))"
+)
+NEWS_AT = "(CASE WHEN kind IN ('turn', 'hook') THEN at + coalesce(duration_ms, 0) / 1000.0 ELSE at END)"
+
 _TABLES = (
     # `due_at` is null while a file has more to read, and otherwise says when to read it again even if it is unchanged.
     """CREATE TABLE files (
@@ -51,6 +58,7 @@ _TABLES = (
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
     "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
+    f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {IS_NEWS}",
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",

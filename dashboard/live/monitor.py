@@ -14,6 +14,7 @@ from dashboard.live.prober import PROBE_SECONDS, Prober
 from dashboard.live.setup_warnings import SetupWarnings
 from dashboard.live.snapshot import Snapshot
 from dashboard.live.status import decide
+from dashboard.live.unseen import Unseen
 from dashboard.model import groups
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
@@ -39,6 +40,7 @@ class Monitor:
         self._clock = clock
         self._wake = wake
         self._setup = SetupWarnings(settings)
+        self._unseen = Unseen(settings.store_path)
         self._sessions: dict[str, Session] = {}
         self._revision = 0
         #: The warnings about hook runs, and the list of runs that they were worked out from.
@@ -87,6 +89,7 @@ class Monitor:
             if feeds is None or index_changed or alive != previous:
                 await self._refresh_sessions(opened, prober, index_changed=index_changed)
                 feeds = await IndexedFeeds.fetch(index, self._sessions)
+            await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
             await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
             feed.watch(wake_from_thread)
@@ -127,6 +130,7 @@ class Monitor:
             escalations=feeds.escalations.at(live),
             compactions=feeds.compactions,
             activity=feeds.activity_with_messages(observer.hcom),
+            unseen=self._unseen.news,
             identities=observer.hcom.identities,
             limits=feeds.limits,
             progress=opened.feed.progress,

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from dashboard.model.hcom import Identity, identify
 from dashboard.model.indexing import Progress
 from dashboard.model.items import AnyItem
+from dashboard.model.news import News
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
 from dashboard.model.tokens import RateLimit
@@ -39,6 +40,8 @@ class Snapshot(Struct, frozen=True):
     escalations: list[EscalationRow] = field(default_factory=list)
     compactions: list[CompactionRow] = field(default_factory=list)
     activity: list[Activity] = field(default_factory=list)
+    #: The latest of what the user has not seen.
+    unseen: list[News] = field(default_factory=list)
     identities: dict[str, Identity] = field(default_factory=dict)
     limits: list[RateLimit] = field(default_factory=list)
     progress: Progress | None = None

@@ -12,6 +12,7 @@ from msgspec import structs
 from dashboard.errors import UserError
 from dashboard.filters import Choices, Filter
 from dashboard.live.snapshot import Activity
+from dashboard.model.news import News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
@@ -87,6 +88,10 @@ class RowFilter:
     def compaction(self, row: CompactionRow) -> bool:
         is_kept = self._keeps(row.session, row.item.at)
         return is_kept and self._has_words(lambda: compactions.filter_text(row, self._context))
+
+    def news(self, row: News) -> bool:
+        words = f"{self._context.full_name(row.session)} {row.kind} {row.text}"
+        return self._keeps(row.session, row.at) and self.typed.keeps_text(words)
 
     def activity(self, row: Activity) -> bool:
         is_kept = self._keeps(row.session, row.item.at, row.item.outcome) if row.session else self._keeps_message(row)

@@ -22,12 +22,12 @@ def test_a_stale_batch_does_not_overwrite_a_newer_one(home):
 
 
 def test_a_text_that_changes_leaves_no_old_words_in_the_search(home):
-    script = 'await tools.exec_command({cmd: `oldword ${x}`}); tools.exec_command({cmd: "b"})'
+    script = 'await tools.exec_command({cmd: `old${x} end`}); tools.exec_command({cmd: "b"})'
     home.write(A, meta(A), item("custom_tool_call", name="exec", call_id="c", input=script))
     home.write(A, item("custom_tool_call_output", call_id="c", output="Script completed\nOutput:\n"))
-    assert [hit["snippet"] for hit in home.ask("search", "oldword")] == ["oldword …"]
-    home.write(A, event("exec_command_end", call_id="exec-1", command=["bash", "-lc", "oldword newword"], exit_code=0))
-    assert [hit["snippet"] for hit in home.ask("search", "oldword")] == ["oldword newword"]
+    assert [hit["snippet"] for hit in home.ask("search", "old")] == ["old… end"]
+    home.write(A, event("exec_command_end", call_id="exec-1", command=["bash", "-lc", "oldest end"], exit_code=0))
+    assert [hit["snippet"] for hit in home.ask("search", "old")] == ["oldest end"]
     in_steps = home.dump()
     home.run("index", "--rebuild")
     assert home.dump() == in_steps

@@ -1,0 +1,77 @@
+"""`codexdash search`."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dashboard import search_terms, text, units
+from dashboard.backend import Backend
+from dashboard.cli import public_json
+from dashboard.cli.options import Filters, as_text, filter_options
+from dashboard.cli.output import Printer, print_json
+from dashboard.cli.with_backend import with_backend
+from dashboard.errors import UserError
+from dashboard.filters import Filter
+from dashboard.model.scope import Scope
+
+if TYPE_CHECKING:
+    from dashboard.reports.search import Hit
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, required=True)
+@click.option("--output", "in_output", is_flag=True, help="Also scan tool output in the files, newest first.")
+@filter_options
+def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
+    """Find WORDS in prompts, replies, commands, titles and failed hooks' output.
+
+    WORDS may include the filters of the screens, such as project:NAME, since:7d and has:errors.
+    """
+    filters = Filters(**options)
+
+    async def report(backend: Backend) -> None:
+        typed = Filter(as_text(" ".join(words)), backend.clock())
+        if typed.note:
+            click.echo(text.one_line(typed.note), err=True)
+        if not typed.words and "".join(words).strip():
+            raise UserError("There are only filters here, and no words to find. To find one as text, put it in quotes.")
+        scope, printer = await backend.narrowed(await filters.scope(backend), typed), Printer(backend.settings)
+        hits = []
+        async for hit in _hits(backend, typed.words, scope, filters, in_output=in_output):
+            hits.append(hit)
+            if not filters.as_json:
+                _print_hit(hit, printer)
+        if filters.as_json:
+            print_json([public_json.hit(hit) for hit in hits])
+        elif not hits:
+            printer.line("No match." if in_output else "No match. --output also scans what tools printed.")
+
+    with_backend(report)
+
+
+async def _hits(backend: Backend, words: str, scope: Scope, filters: Filters, *, in_output: bool) -> AsyncIterator[Hit]:
+    """The limit on rows applies to the hits in the index, and again to those in tool output."""
+    for hit in filters.latest(await backend.search(words, scope)):
+        yield hit
+    if not in_output:
+        return
+    found: list[Hit] = []
+    for file_id in await backend.transcript_files(scope):
+        already_given = len(found)
+        found += await backend.search_output(file_id, words, scope)
+        shown = filters.latest(found)
+        for hit in shown[already_given:]:
+            yield hit
+        if len(shown) < len(found):
+            return
+
+
+def _print_hit(hit: Hit, printer: Printer) -> None:
+    when = units.local(hit.item.at, "%Y-%m-%d %H:%M")
+    place = text.safe(f"{when}  {hit.session.short_id}  {hit.session.project}  {hit.kind:<7}")
+    pieces = search_terms.pieces(text.one_line(hit.marked))
+    snippet = "".join(printer.style(words, "yellow", bold=True) if is_hit else words for words, is_hit in pieces)
+    printer.raw(f"{printer.style(place, dim=True)}  {snippet}")

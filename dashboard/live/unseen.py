@@ -1,0 +1,49 @@
+"""Keeps the board's list of what is unseen up to date with the index, and with the marks of every running copy."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from pathlib import Path
+
+from dashboard.errors import UserError
+from dashboard.index.queries import Index
+from dashboard.model.news import Marks, News
+from dashboard.model.scope import Scope
+from dashboard.reports import inbox
+from dashboard.sources import discovery
+from dashboard.store import seen
+
+#: The header counts up to one less than this.
+MOST_NEWS = 100
+#: Until the first mark, news grows old by itself, so it is fetched again this often even if nothing changed.
+_REFRESH_SECONDS = 60
+logger = logging.getLogger(__name__)
+
+
+async def marks_or_none_set(store: Path, now: float) -> Marks:
+    """A store that cannot be used must not take the board with it. `inbox` and `doctor` report it."""
+    try:
+        return await asyncio.to_thread(seen.load, store, now)
+    except UserError:
+        logger.warning("The seen marks cannot be read", exc_info=True)
+        return seen.unmarked(now)
+
+
+class Unseen:
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._marks: Marks | None = None
+        self._signature: object = None
+        self._loaded_at = 0.0
+        self.news: list[News] = []
+
+    async def refresh(self, index: Index, now: float, *, index_changed: bool) -> None:
+        signature = discovery.signature(str(self._store))
+        is_old = signature is None and now - self._loaded_at > _REFRESH_SECONDS
+        if self._marks is None or signature != self._signature or is_old:
+            self._signature, self._loaded_at = signature, now
+            self._marks = await marks_or_none_set(self._store, now)
+        elif not index_changed:
+            return
+        self.news = await inbox.fetch(index, self._marks, Scope(limit=MOST_NEWS))

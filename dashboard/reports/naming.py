@@ -1,0 +1,31 @@
+"""Finds the session that a user means by a part of its id, or by its name in hcom."""
+
+from __future__ import annotations
+
+from dashboard.errors import UserError
+from dashboard.index.queries import Index
+from dashboard.model.session import Session
+from dashboard.sources.hcom import Hcom
+
+
+async def find(index: Index, typed: str, hcom: Hcom) -> Session:
+    typed = typed.strip()
+    found = {session.id: session for session in await index.sessions_with_id_part(typed)} if typed else {}
+    if typed in found:
+        return found[typed]
+    if named := await _by_name(index, typed.removeprefix("@").lower(), hcom, thorough=not found):
+        found[named.id] = named
+    if not found:
+        raise UserError(f"No session has {typed!r} in its id, or as its name in hcom. `codexdash sessions` lists them.")
+    if len(found) > 1:
+        raise UserError(f"Several sessions have {typed!r} in their id or name: {', '.join(found)}")
+    return next(iter(found.values()))
+
+
+async def _by_name(index: Index, name: str, hcom: Hcom, *, thorough: bool) -> Session | None:
+    """hcom uses a name again once its agent has stopped, so the name means its present agent, or else its latest."""
+    ids = [session_id for session_id, identity in hcom.identities.items() if name in (identity.name, identity.display)]
+    sessions = list((await index.sessions_by_id(ids)).values())
+    if not sessions and thorough and name:
+        sessions = await index.sessions_told_name(name)
+    return max(sessions, key=lambda session: (session.id in hcom.statuses, session.last_activity_at or 0), default=None)

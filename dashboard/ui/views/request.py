@@ -1,0 +1,83 @@
+"""An open request, with all that a decision needs. Nothing in it can be hidden from the reader."""
+
+from __future__ import annotations
+
+import unicodedata
+from itertools import groupby
+
+from dashboard import units
+from dashboard.model.actions import RequestDetail
+from dashboard.model.session import Session
+from dashboard.ui.lines import BLANK, Line, paragraph, wrap
+
+_INDENT: Line = [("  ", "")]
+_DIFF_ROLES = {"+": "good", "-": "bad", "@": "info", "*": "bold"}
+#: Letters and marks that draw nothing, although Unicode counts them as printable.
+_BLANK_LETTERS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+
+
+def _is_hidden(character: str) -> bool:
+    if character in "\n\t":
+        return False
+    is_selector = not character.isascii() and unicodedata.name(character, "").startswith("VARIATION SELECTOR")
+    return not character.isprintable() or character in _BLANK_LETTERS or is_selector
+
+
+def has_hidden(detail: RequestDetail) -> bool:
+    return any(map(_is_hidden, set(detail.request.text + detail.body)))
+
+
+def _revealed(row: str, role: str) -> Line:
+    """A line with each hidden character written as its code."""
+    return [
+        ("".join(run).encode("unicode_escape").decode(), "hit") if is_hidden else ("".join(run), role)
+        for is_hidden, run in groupby(row.expandtabs(4), _is_hidden)
+    ]
+
+
+def _subject(detail: RequestDetail, width: int) -> list[Line]:
+    """A line break in a command starts another command, so it is marked, to tell it from a line that was wrapped."""
+    *rows, last = detail.request.text.split("\n")
+    mark: Line = [("⏎", "warn")] if detail.request.kind == "command" else []
+    lines = [*(_revealed(row, "bold") + mark for row in rows), _revealed(last, "bold")]
+    return [wrapped for line in lines for wrapped in wrap(line, width, _INDENT)]
+
+
+def _body(detail: RequestDetail, width: int) -> list[Line]:
+    is_diff = detail.request.kind == "patch"
+    rows = detail.body.split("\n") if detail.body else []
+    lines = (_revealed(row, _DIFF_ROLES.get(row[:1], "muted") if is_diff else "") for row in rows)
+    return [wrapped for line in lines for wrapped in wrap(line, width, [("│ ", "faint")], [("│ ", "faint")])]
+
+
+def document(detail: RequestDetail, session: Session, width: int) -> list[Line]:
+    drawn = _subject(detail, width)
+    for number, option in enumerate(detail.request.options, 1):
+        drawn += paragraph(option, width, lead=[(f"{number:>3} ", "accent bold")])
+    if detail.folder and detail.folder != session.cwd:
+        drawn += paragraph(f"in {detail.folder}", width, "warn")
+    if detail.reason:
+        drawn += paragraph(f'"{detail.reason}"', width, "italic")
+    if failure := detail.after_failure:
+        drawn.append([("just failed in the sandbox:", "muted")])
+        if failure.command != detail.request.text:
+            drawn += paragraph(failure.command, width, "muted", _INDENT)
+        drawn += paragraph(failure.line, width, "bad", _INDENT)
+    if detail.approved_before:
+        drawn.append([(f"approved {units.plural(detail.approved_before, 'time')} before", "muted")])
+    elif detail.request.kind == "command":
+        drawn.append([("never approved before", "muted")])
+    body = _body(detail, width)
+    return [*drawn, BLANK, *body] if body else drawn
+
+
+def caution(detail: RequestDetail, *, goes_on_below: bool) -> Line:
+    """What the reader cannot tell from the lines in view."""
+    notes = []
+    if detail.is_cut:
+        notes.append("only a part is known")
+    if has_hidden(detail):
+        notes.append("hidden characters")
+    if goes_on_below:
+        notes.append("more below ↓")
+    return [(f"⚠ {', '.join(notes)}", "warn bold")] if notes else []
