@@ -1,41 +1,29 @@
-"""Finds a session's pane, gives it a message, or resumes it. The session's harness says how."""
+"""Finds a session's pane, shows that pane, or resumes the session. The session's harness says how."""
 
 from __future__ import annotations
 
 import asyncio
-import re
 
+from dashboard import text
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.harnesses.base import Control
+from dashboard.index.queries import Index
 from dashboard.live.observer import Observer
 from dashboard.model.session import Session
 from dashboard.model.status import Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.settings import Settings
-from dashboard.system import programs, tmux
-
-_HCOM_NAME = re.compile(r"\w[\w-]*", re.ASCII)
+from dashboard.system import screen, tmux
 
 
-def _control(session: Session) -> Control:
+def control_of(session: Session) -> Control:
     if session.harness not in registry.HARNESSES:
         raise UserError(f"codexdash knows this {session.harness} session only from its hooks, and cannot act on it.")
     return registry.HARNESSES[session.harness].control()
 
 
 def launch(session: Session, verb: LaunchVerb) -> Launch:
-    return _control(session).launch(session, verb)
-
-
-async def send(session: Session, message: str, observer: Observer, settings: Settings) -> str:
-    """Returns a sentence that says which way it went."""
-    identity = observer.identity(session)
-    if identity and session.id in observer.hcom.statuses and _HCOM_NAME.fullmatch(identity.display):
-        argv = ["hcom", "send", "-b", f"@{identity.display}", "--", message]
-        await programs.run(argv, env={"HCOM_DIR": str(settings.hcom_home)})
-        return "Sent through hcom."
-    return await _control(session).send(session, message)
+    return control_of(session).launch(session, verb)
 
 
 async def find_panes(session: Session, owner: Owner | None) -> list[Pane]:
@@ -45,9 +33,28 @@ async def find_panes(session: Session, owner: Owner | None) -> list[Pane]:
     servers = await asyncio.gather(*map(tmux.panes, sockets)) if sockets else [await tmux.panes(None)]
     panes = [pane for server in servers for pane in server if not tmux.is_own_pane(pane)]
     if not panes:
-        raise UserError("Going to an agent needs it to run in tmux.")
+        raise UserError("Going to an agent, or showing its pane, needs it to run in tmux.")
     found = [pane for pane in panes if owner and pane.pid in owner.lineage]
-    found = found or _control(session).likely_panes(session, panes)
+    found = found or control_of(session).likely_panes(session, panes)
     if not found:
         raise UserError("No tmux pane shows this agent. Its terminal may be closed, or outside tmux.")
     return found
+
+
+async def preview(index: Index, observer: Observer, session_id: str) -> list[str]:
+    """The rows of the pane in which a session is shown. A sub-agent is shown in its parent's."""
+    lineage: dict[str, Session] = {}
+    wanted: str | None = session_id
+    while wanted not in lineage and (found := await index.sessions_by_id([wanted])):
+        lineage |= found
+        (session,) = found.values()
+        wanted = session.lineage.parent_id
+    if not lineage or (owner := observer.owner(session.id)) is None:
+        raise UserError("No process on this machine runs that session.")
+    panes = await find_panes(session, owner)
+    if len(panes) > 1:
+        raise UserError(f"Several panes could be this agent's: {', '.join(pane.place for pane in panes)}")
+    rows = (await screen.capture(panes[0])).coloured
+    while rows and not text.COLOUR.sub("", rows[-1]).strip():
+        rows.pop()
+    return rows

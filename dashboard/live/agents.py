@@ -9,9 +9,10 @@ from dashboard.index.queries import Index
 from dashboard.live.observer import Observer
 from dashboard.live.status import decide
 from dashboard.model import groups
+from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, request_id
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.model.status import NEEDS_USER, Agent, AwaitedHook, LiveState, Status
+from dashboard.model.status import NEEDS_USER, Agent, AwaitedHook, Evidence, LiveState
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
 
@@ -49,11 +50,36 @@ def assess(
         evidence = observer.evidence(session, sessions)
         evidence.hook = awaited.get(session.id)
         status = decide(session, evidence, now)
-        live.agents[session.id] = Agent(session, status, observer.identity(session), observer.owner(session.id))
+        requests = _requests(session, evidence) if status.state in NEEDS_USER else ()
+        live.agents[session.id] = Agent(
+            session,
+            status,
+            observer.identity(session),
+            observer.owner(session.id),
+            request=requests[0].request if requests else None,
+            requests=requests,
+        )
     oldest = now - settings.ended_minutes * 60
     recent = {session.id for session in sessions.values() if (session.last_activity_at or 0) >= oldest}
     recent |= {session_id for session_id, at in observer.last_owned.items() if at >= oldest}
     return Assessment(_board(live, recent | live.alive), live, runs)
+
+
+def _requests(session: Session, evidence: Evidence) -> tuple[RequestDetail, ...]:
+    """What a waiting agent asks. If its harness does not show that, the log's request can be read but not answered."""
+    logged = session.request
+    if evidence.requests or evidence.requests_are_coming or logged is None:
+        return evidence.requests
+    request = OpenRequest(
+        session_id=session.id,
+        id=request_id(session.id, logged.id, logged.at, logged.text),
+        kind=logged.kind,
+        at=logged.at,
+        text=logged.text,
+        options=logged.options,
+        logged_id=logged.id,
+    )
+    return (RequestDetail(request=request, headline=HEADLINES[logged.kind], obstacle=evidence.out_of_reach),)
 
 
 def _board(live: LiveState, current: set[str]) -> list[Agent]:
@@ -72,19 +98,28 @@ def _board(live: LiveState, current: set[str]) -> list[Agent]:
         for agent in by_parent[parent_id]:
             children = tuple(shown_under(agent.session.id))
             if children or agent.session.id in current or agent.status.state in NEEDS_USER:
-                shown.append(agent._replace(status=_with_needs_of(children, agent.status), children=children))
+                shown.append(_with_needs_of(children, agent))
         return sorted(shown, key=_order)
 
     return shown_under(None)
 
 
-def _with_needs_of(children: tuple[Agent, ...], status: Status) -> Status:
+def _with_needs_of(children: tuple[Agent, ...], agent: Agent) -> Agent:
     """A sub-agent asks in its parent's terminal, so its need is its parent's too."""
-    if status.state in NEEDS_USER or not children or children[0].status.state not in NEEDS_USER:
-        return status
-    need = children[0].status
-    name = children[0].session.lineage.nickname or "a sub-agent"
-    return need._replace(detail=f"{name}: {need.detail}", evidence=(f"its sub-agent {name} is waiting", *need.evidence))
+    agent = agent._replace(children=children)
+    waiting = [child for child in children if child.status.state in NEEDS_USER]
+    if not waiting:
+        return agent
+    # A terminal shows one prompt at a time, so the request that can be answered goes before an older one that cannot.
+    requests = [detail for member in agent.family() for detail in member.requests]
+    first = min(requests, key=lambda detail: detail.obstacle is not None, default=None)
+    agent = agent._replace(request=first.request if first else None)
+    if agent.status.state in NEEDS_USER:
+        return agent
+    child = next((child for child in waiting if child.request == agent.request), waiting[0])
+    need, name = child.status, child.session.lineage.nickname or "a sub-agent"
+    evidence = (f"its sub-agent {name} is waiting", *need.evidence)
+    return agent._replace(status=need._replace(detail=f"{name}: {need.detail}", evidence=evidence))
 
 
 def _order(agent: Agent) -> tuple[int, float, str]:

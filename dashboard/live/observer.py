@@ -31,6 +31,7 @@ class Observer:
         self._hcom_files: object = [None, None]
         #: When each session was last seen with a process. It is kept for as long as an ended agent is shown.
         self.last_owned: dict[str, float] = {}
+        self.has_probed = False
 
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         """Find out which sessions are running."""
@@ -39,6 +40,7 @@ class Observer:
             for name, liveness in self._harnesses.items()
         ]
         await asyncio.gather(*probes, self.read_hcom())
+        self.has_probed = True
         now = self._clock()
         oldest = now - self._settings.ended_minutes * 60
         self.last_owned = {session_id: at for session_id, at in self.last_owned.items() if at > oldest}
@@ -72,6 +74,15 @@ class Observer:
             if owner := liveness.owners().get(session_id):
                 return owner
         return None
+
+    def sessions_of(self, owner: Owner) -> frozenset[str]:
+        """The ids of all the sessions that one process runs, even those that have no log yet."""
+        return frozenset(
+            session_id
+            for liveness in self._harnesses.values()
+            for session_id, other in liveness.owners().items()
+            if other.pid == owner.pid
+        )
 
     def alive(self, now: float) -> frozenset[str]:
         statuses = {session_id: self._hcom_status(session_id) for session_id in self.hcom.statuses}

@@ -27,7 +27,9 @@ _HOOK_RUNS = 50
 logger = logging.getLogger(__name__)
 
 
-async def probe_once(index: Index, observer: Observer, settings: Settings, now: float) -> Assessment:
+async def probe_once(
+    index: Index, observer: Observer, settings: Settings, now: float, patience: float = _EXAMINE_WAIT_SECONDS
+) -> Assessment:
     """What does not answer in time is left out, and the states that depend on it are unknown or guesses."""
     try:
         await asyncio.wait_for(observer.probe((), index.find_logs, thorough=True), _PROCESS_WAIT_SECONDS)
@@ -36,14 +38,14 @@ async def probe_once(index: Index, observer: Observer, settings: Settings, now: 
     sessions = await agents.candidates(index, observer, settings, now)
     running = [session for session in sessions.values() if observer.owner(session.id)]
     try:
-        async with asyncio.timeout(_EXAMINE_WAIT_SECONDS):
+        async with asyncio.timeout(patience):
             if any(session.request for session in running):
                 # The first probe did not know of these requests, so it did not look for their commands.
                 await observer.probe(running, index.find_logs, thorough=False)
             await observer.examine(running)
             await observer.settled()
     except TimeoutError:
-        logger.warning("tmux or a harness did not answer within %s seconds", _EXAMINE_WAIT_SECONDS)
+        logger.warning("tmux or a harness did not answer within %s seconds", patience)
     records = await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched=sessions)
     return agents.assess(sessions, records, observer, settings, now)
 

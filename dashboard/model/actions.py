@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Literal
+import hashlib
+from typing import Literal, NamedTuple
 
+import msgspec
 from msgspec import Struct
 
-from dashboard.model.items import SandboxFailure
+from dashboard.errors import UserError
+from dashboard.model.items import AnyItem, SandboxFailure
 
 RequestKind = Literal["command", "patch", "permissions", "network", "plan", "tool", "question"]
+#: What a request of each kind wants, where nothing more exact is known.
+HEADLINES: dict[RequestKind, str] = {
+    "command": "asks to run a command",
+    "patch": "asks to edit files",
+    "permissions": "asks for more permissions",
+    "network": "asks to reach a host",
+    "plan": "asks to carry out a plan",
+    "tool": "asks to use a tool",
+    "question": "asks a question",
+}
+_ID_CHARACTERS = 16
+
+
+def request_id(*facts: object) -> str:
+    """An id for a request, made from all that tells it from any other."""
+    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:_ID_CHARACTERS]
 
 
 class OpenRequest(Struct, frozen=True, kw_only=True):
@@ -46,6 +65,14 @@ class RequestDetail(Struct, kw_only=True):
     obstacle: str | None = None
 
 
+class OpenCall(NamedTuple):
+    """A tool call that has no result in the log yet."""
+
+    item: AnyItem
+    #: Its diff, its script or its arguments.
+    source: str
+
+
 class Approve(Struct, tag="approve"):
     """Allow one request, once."""
 
@@ -72,3 +99,7 @@ class Send(Struct, tag="send"):
 
 
 Action = Approve | Deny | Answer | Interrupt | Send
+
+
+class UnconfirmedError(UserError):
+    """Something was sent to the agent, and its effect was not seen. It may still have one, so it is not sent again."""

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from dashboard.model.actions import OpenRequest
+from dashboard.model.actions import OpenRequest, RequestDetail
 from dashboard.model.hcom import HcomStatus, Identity
 from dashboard.model.session import Session
 
@@ -69,6 +69,12 @@ class Evidence(Struct, kw_only=True):
     prompt: PromptSign | None = None
     #: Whether a prompt that was given to another session as a guess could be this one's.
     may_be_asking: bool = False
+    #: Its open requests as the harness itself shows them, oldest first. Only these can be answered.
+    requests: tuple[RequestDetail, ...] = ()
+    #: Whether the harness is about to show its requests, so that the log's request should not stand in for them.
+    requests_are_coming: bool = False
+    #: Why a request that is known only from the log cannot be answered.
+    out_of_reach: str = "codexdash cannot see this prompt, so it cannot answer it."
     hcom: HcomStatus | None = None
     hook: AwaitedHook | None = None
 
@@ -95,6 +101,8 @@ class Agent(NamedTuple):
     children: tuple[Agent, ...] = ()
     #: What it, or one of its sub-agents, is asking the user now.
     request: OpenRequest | None = None
+    #: Each of its own open requests, with what is known of it without the index.
+    requests: tuple[RequestDetail, ...] = ()
 
     @property
     def label(self) -> str:

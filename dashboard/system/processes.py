@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import stat
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,6 +28,15 @@ class Process(NamedTuple):
     name: str
     arguments: list[str]
     started_at: float
+
+
+class Job(NamedTuple):
+    """A process's place in its terminal."""
+
+    #: It is the same for all the processes of one terminal.
+    terminal: str
+    #: Whether it runs, and what is typed in the terminal goes to its group.
+    is_in_front: bool
 
 
 def all_ids() -> list[int]:
@@ -65,6 +75,46 @@ def files_by_proc(pid: int, is_wanted: Callable[[str], bool]) -> Iterator[OpenFi
                 yield OpenFile(os.path.basename(path), os.stat(link).st_ino, is_writable)
         except FileNotFoundError:
             continue  # The file was closed while we looked.
+
+
+def open_file_sizes(pid: int, is_wanted: Callable[[str], bool]) -> list[int]:
+    """The sizes of those of a process's open files whose path is wanted."""
+    try:
+        return sorted(os.stat(file.path).st_size for file in psutil.Process(pid).open_files() if is_wanted(file.path))
+    except (OSError, RuntimeError, psutil.Error):
+        return []
+
+
+def job(pid: int) -> Job | None:
+    """psutil does not know which group is in front, and its list of terminals goes out of date."""
+    return job_by_proc(pid) if psutil.LINUX else job_by_ps(pid)
+
+
+def job_by_proc(pid: int) -> Job | None:
+    try:
+        after_name = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2]
+    except OSError:
+        return None
+    state, _parent, group, _session, terminal, front_group = after_name.split()[:6]
+    return _job(state, group, front_group, terminal)
+
+
+def job_by_ps(pid: int) -> Job | None:
+    argv = ["ps", "-o", "stat=", "-o", "pgid=", "-o", "tpgid=", "-o", "tty=", "-p", str(pid)]
+    fields = subprocess.run(argv, capture_output=True, text=True, check=False).stdout.split()
+    return _job(*fields) if fields else None
+
+
+def _job(state: str, group: str, front_group: str, terminal: str) -> Job:
+    is_stopped = state[0] in "TtZ"
+    return Job(terminal, is_in_front=group == front_group and not is_stopped)
+
+
+def child_ids(pid: int) -> list[int]:
+    try:
+        return [child.pid for child in psutil.Process(pid).children()]
+    except psutil.Error:
+        return []
 
 
 def describe(pid: int) -> Process | None:

@@ -15,7 +15,7 @@ from datetime import datetime
 import pytest
 from websockets.asyncio.server import unix_serve
 
-from dashboard.harnesses.codex.liveness import likely_askers
+from dashboard.harnesses.codex.pane_requests import likely_askers
 from dashboard.harnesses.codex.processes import ProcessScanner
 from dashboard.live.observer import Observer
 from dashboard.model.session import LastTurn, Lineage, Request, Session

@@ -8,23 +8,36 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
 
 from dashboard import units
+from dashboard.errors import UserError
 from dashboard.harnesses.base import FindLogs
-from dashboard.harnesses.codex import daemon, pane_titles
+from dashboard.harnesses.codex import daemon_link, pane_requests, pane_titles
 from dashboard.harnesses.codex.daemon import DaemonClient
+from dashboard.harnesses.codex.pane_requests import PaneRequest, likely_askers
 from dashboard.harnesses.codex.processes import Asked, ProcessScan, ProcessScanner
+from dashboard.model.actions import RequestDetail
 from dashboard.model.findings import EvidenceFinding, Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, PromptSign, Reported
+from dashboard.model.terminal import Pane
 from dashboard.settings import Settings
-from dashboard.system import processes, tmux
+from dashboard.system import keyboard, processes, tmux
 
 #: An older scan is not believed, because the next one may be hanging.
 _STALE_SECONDS = 8
 #: How often a process is asked whether it is the daemon. One that is not a server hardly ever becomes it.
 _SERVER_RETRY_SECONDS, _OTHER_RETRY_SECONDS = 3, 60
 logger = logging.getLogger(__name__)
+
+
+class _Asking(NamedTuple):
+    seen_at: float
+    #: None if only the pane's title could be understood.
+    shown: PaneRequest | None
 
 
 class CodexLiveness:
@@ -40,8 +53,8 @@ class CodexLiveness:
         #: The requests whose command was seen running, as (thread id, request id). They are remembered, because the
         #: process ends a moment before the log says so.
         self._started_requests: set[tuple[str, str]] = set()
-        #: When the pane of each process was seen to show a prompt, by the process's id.
-        self._asking_at: dict[int, float] = {}
+        #: The panes that show a prompt, by the id of their process.
+        self._asking: dict[int, _Asking] = {}
         self._daemons: dict[Path, DaemonClient] = {}
         self._daemon_pids: set[int] = set()
         self._next_daemon_try: dict[tuple[Path, int], float] = {}
@@ -71,28 +84,31 @@ class CodexLiveness:
         }
 
     async def examine(self, sessions: Sequence[Session]) -> None:
-        await asyncio.gather(self._read_pane_titles(sessions), self._connect_daemons())
+        await asyncio.gather(self._read_panes(sessions), self._connect_daemons())
 
-    async def _read_pane_titles(self, sessions: Sequence[Session]) -> None:
+    async def _read_panes(self, sessions: Sequence[Session]) -> None:
         """Each look starts a tmux process, so only the panes of threads that might be asking are looked at."""
         busy = {self._owners[session.id] for session in sessions if session.id in self._owners and session.turn.is_open}
         sockets = {owner.tmux_socket for owner in busy if owner.lineage}
         now = self._clock()
         servers = await asyncio.gather(*map(tmux.panes, sockets))
         asking = [pane for panes in servers for pane in panes if pane_titles.is_asking(pane.title)]
-        self._asking_at = {
-            owner.pid: now
-            for owner in busy
-            if any(pane.pid in owner.lineage and pane.socket == owner.tmux_socket for pane in asking)
-        }
+        found = {}
+        for owner in busy:
+            if pane := keyboard.pane_of(owner, asking):
+                threads = [session for session in sessions if self._owners.get(session.id) == owner]
+                found[owner.pid] = _Asking(now, await _request_in(pane, owner, threads))
+        self._asking = found
 
     async def _connect_daemons(self) -> None:
+        if not self._settings.use_daemon:
+            return
         pids = {owner.pid for owner in self._owners.values()}
         self._next_daemon_try = {(home, pid): at for (home, pid), at in self._next_daemon_try.items() if pid in pids}
         for home in self._local_homes:
             if home in self._daemons and not self._daemons[home].task.done():
                 continue
-            path = daemon.socket_path(home)
+            path = daemon_link.socket_path(home)
             if os.path.exists(path) and await self._daemon_holds_a_thread(home, path):
                 self._daemons[home] = DaemonClient(path, self._on_change)
 
@@ -140,6 +156,8 @@ class CodexLiveness:
         for client in self._daemons.values():
             if session.id in client.states:
                 evidence.reported = Reported(client.states[session.id], "the daemon")
+                evidence.requests = tuple(_tied_to_log(detail, session) for detail in client.requests(session.id))
+                evidence.requests_are_coming = client.expects_requests(session.id)
         if session.request:
             evidence.command_running = (session.id, session.request.id) in self._started_requests
         scan, owner = self._current_scan(), self._owners.get(session.id)
@@ -148,13 +166,18 @@ class CodexLiveness:
         evidence.probed_at = scan.at
         evidence.owner = f"process {owner.pid} holds its {'lock' if session.id in scan.locks else 'rollout open'}"
         evidence.owner_started_at = owner.started_at
-        if owner.pid in self._asking_at:
-            askers = likely_askers([other for other in others.values() if self._owners.get(other.id) == owner])
-            if askers[:1] == [session.id]:
-                sign = "its tmux pane is titled Action Required"
-                evidence.prompt = PromptSign(sign, self._asking_at[owner.pid], certain=len(askers) == 1)
-            evidence.may_be_asking = session.id in askers[1:]
+        evidence.out_of_reach = self._why_out_of_reach(owner)
+        if asking := self._asking.get(owner.pid):
+            threads = [other for other in others.values() if self._owners.get(other.id) == owner]
+            _note_prompt(evidence, asking, session, threads)
         return evidence
+
+    def _why_out_of_reach(self, owner: Owner) -> str:
+        if owner.lineage:
+            return "The agent's pane does not show this request in a form that codexdash knows."
+        if not owner.is_server:
+            return daemon_link.NO_ROUTE
+        return "Codex's server did not name this request." if self._settings.use_daemon else daemon_link.TURNED_OFF
 
     def _why_unseen(self, session: Session) -> str | None:
         if session.transcript is None:
@@ -175,6 +198,9 @@ class CodexLiveness:
 
     def _daemon_finding(self) -> Finding:
         clients = self._daemons.values()
+        if not self._settings.use_daemon:
+            advice = "Without it, its sessions cannot be acted on, and a wait for approval may be shown as a guess."
+            return EvidenceFinding.missing("daemon", "turned off in the settings", advice)
         if any(client.was_accepted and not client.failure for client in clients):
             return EvidenceFinding.present("daemon", "connected")
         failure = next((client.failure for client in clients if client.failure), None)
@@ -194,15 +220,37 @@ async def _rollout_owners(scan: ProcessScan, find_logs: FindLogs) -> dict[str, O
     }
 
 
-def likely_askers(threads: list[Session]) -> list[str]:
-    """The ids of the threads of one Codex that its prompt could belong to, with the likeliest first.
+async def _request_in(pane: Pane, owner: Owner, threads: list[Session]) -> PaneRequest | None:
+    try:
+        return await pane_requests.read(pane, owner.pid, threads)
+    except UserError:
+        return None  # The pane has closed since it was listed.
 
-    A pane has one title for all of them. A thread with a logged request rules out those without one, and a thread with
-    an open call rules out those that are only thinking. Of the rest, the one that made its call last is the likeliest.
-    """
-    busy = [thread for thread in threads if thread.turn.is_open and thread.lineage.role != "reviewer"]
-    asking = [thread for thread in busy if thread.request and thread.request.waits_for == "user"]
-    calling = [thread for thread in busy if thread.turn.call_at]
-    candidates = asking or calling or busy
-    candidates.sort(key=lambda thread: (thread.turn.call_at or 0, thread.lineage.role == "main"), reverse=True)
-    return [thread.id for thread in candidates]
+
+def _note_prompt(evidence: Evidence, asking: _Asking, session: Session, threads: list[Session]) -> None:
+    askers, shown = likely_askers(threads), asking.shown
+    if shown:
+        asker = shown.detail.request.session_id
+        askers = [asker] if shown.is_certain else [asker, *(other for other in askers if other != asker)]
+    if askers[:1] == [session.id]:
+        is_certain = shown.is_certain if shown else len(askers) == 1
+        evidence.prompt = PromptSign("its tmux pane is titled Action Required", asking.seen_at, is_certain)
+        if shown and asking.seen_at >= (session.turn.worked_at or 0):
+            evidence.requests = (shown.detail,)
+    evidence.may_be_asking = session.id in askers[1:]
+
+
+def _tied_to_log(detail: RequestDetail, session: Session) -> RequestDetail:
+    """The daemon's ids are not in the rollout, so a request is recognised there by what it asks."""
+    request, logged = detail.request, session.request
+    if logged is None:
+        return detail
+    if request.kind == "patch":
+        is_same = logged.kind == "patch" and any(path in logged.text for path in request.text.split("\n"))
+    else:
+        is_same = logged.text == request.text
+    if not is_same:
+        return detail
+    # The daemon does not say when a question was asked.
+    at = logged.at if request.kind == "question" else request.at
+    return structs.replace(detail, request=structs.replace(request, at=at, logged_id=logged.id))

@@ -52,6 +52,24 @@ class _Command(NamedTuple):
     hidden_child_of: int | None = None
 
 
+class ThreadProgress(NamedTuple):
+    """How far a thread has come. Once a request is settled, its command is running or the rollout has grown."""
+
+    rollout_sizes: list[int]
+    command_pids: list[int]
+
+
+def progress(pid: int, thread_id: str) -> ThreadProgress:
+    """This blocks. It asks the process, because the index may be a moment behind."""
+    commands = [
+        child
+        for child in processes.child_ids(pid)
+        if processes.variables(child, _THREAD_VARIABLE) == [thread_id] or processes.hides_variables(child)
+    ]
+    sizes = processes.open_file_sizes(pid, lambda path: path.endswith(".jsonl") and thread_id in os.path.basename(path))
+    return ThreadProgress(sizes, sorted(commands))
+
+
 def _is_codex(pid: int) -> bool:
     process = processes.describe(pid)
     return process is not None and process.name.partition("-")[0] == "codex"

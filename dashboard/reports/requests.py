@@ -1,0 +1,92 @@
+"""What the index knows about a request that is open now, and what the user's own decisions add to the index."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from pathlib import Path
+
+from msgspec import structs
+
+from dashboard.errors import UserError
+from dashboard.index.queries import Index
+from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
+from dashboard.model.items import TOOL_CALLS, Escalation, Item
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.reports import bodies
+from dashboard.store import actions
+
+#: An open call is among a session's latest few.
+_LATEST_CALLS = 64
+logger = logging.getLogger(__name__)
+
+
+async def note_decisions(store: Path, items: list[Item[Escalation]]) -> None:
+    """Put in each escalation what the user decided through codexdash, unless the log shows the opposite."""
+    try:
+        decisions = await asyncio.to_thread(actions.decisions, store)
+    except UserError:  # A store that cannot be used must not take the ledger with it. The next action reports it.
+        logger.warning("The record of actions cannot be read", exc_info=True)
+        return
+    decided = {(each.session_id, each.logged_id): each for each in decisions}
+    for item in items:
+        decision = decided.get((item.session_id, item.detail.request_id))
+        if decision is None or item.outcome == ("denied" if decision.is_approval else "allowed"):
+            continue
+        item.outcome = "allowed" if decision.is_approval else "denied"
+        item.detail.decided_by = "user"
+        item.detail.inferred = False
+
+
+async def open_calls(index: Index, session: Session) -> list[OpenCall]:
+    """The calls of the current turn that have no result, oldest first."""
+    latest = await index.of_sessions(TOOL_CALLS, [session.id], _LATEST_CALLS)
+    items = [item for item in reversed(latest) if item.outcome is None and item.at >= (session.turn.started_at or 0)]
+    found = await bodies.load(index, items)
+    return [OpenCall(item, found[item.id].source) for item in items]
+
+
+async def completed(index: Index, store: Path, detail: RequestDetail, session: Session) -> RequestDetail:
+    """A request with what the log says of it, and with how often the same was approved in the same folder."""
+    if detail.request.kind == "question":
+        return detail
+    detail = structs.replace(detail)
+    earlier = await index.latest(Escalation, Scope(project=session.cwd))
+    await note_decisions(store, earlier)
+    logged = _logged(detail.request, session, earlier)
+    detail.request = structs.replace(detail.request, logged_id=logged.detail.request_id if logged else None)
+    if logged:
+        escalation = logged.detail
+        # A session's summary has only the start of a long command.
+        start = detail.request.text.removesuffix("…")
+        words = logged.text if start != detail.request.text and logged.text.startswith(start) else detail.request.text
+        detail.request = structs.replace(detail.request, text=words)
+        detail.reason = detail.reason or escalation.justification or None
+        detail.after_failure = escalation.after_failure
+        if escalation.kind == "command":
+            detail.headline = "asks to run outside the sandbox"
+    if detail.request.kind == "command":
+        same = [item for item in earlier if item.text == detail.request.text and _was_approved(item)]
+        sessions = await index.sessions_by_id({item.session_id for item in same})
+        detail.approved_before = sum(sessions[item.session_id].cwd == session.cwd for item in same)
+    return detail
+
+
+def _was_approved(item: Item[Escalation]) -> bool:
+    """What a rule, a hook or the auto-reviewer allowed was not approved by the user."""
+    return item.outcome == "allowed" and item.detail.decided_by in ("user", None)
+
+
+def _logged(request: OpenRequest, session: Session, newest_first: list[Item[Escalation]]) -> Item[Escalation] | None:
+    """A session's summary names only the first of its open requests, so any other is recognised by its text."""
+    undecided = [
+        item
+        for item in reversed(newest_first)
+        if item.session_id == session.id
+        and item.at >= (session.turn.started_at or 0)
+        and item.outcome in (None, "unconfirmed")
+    ]
+    named = [item for item in undecided if item.detail.request_id == request.logged_id]
+    alike = [item for item in undecided if item.text == request.text]
+    return next(iter(named or alike), None)

@@ -1,0 +1,60 @@
+"""What a tmux pane shows at one moment."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dashboard import text
+from dashboard.model.terminal import Pane
+from dashboard.system import programs, tmux
+
+if TYPE_CHECKING:
+    from rich.style import Style
+    from rich.text import Text
+
+_CAPTURE_SECONDS = 3
+_NUMBERS = "#{cursor_flag} #{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_input_off}"
+
+
+class Screen:
+    """Its rows count from 0 at the top of the pane."""
+
+    def __init__(self, pane: Pane, captured: str) -> None:
+        numbers, program, title, *rows = captured.removesuffix("\n").split("\n")
+        shows_cursor, column, row, modes, input_off = map(int, numbers.split())
+        self.pane = pane
+        self.title = title
+        #: The name that tmux gives to the program in front.
+        self.program = program
+        self.shows_cursor = bool(shows_cursor)
+        self.cursor_column = column
+        self.cursor_row = row
+        #: Whether tmux shows something of its own over the program, as in copy mode.
+        self.is_covered = bool(modes)
+        self.ignores_input = bool(input_off)
+        #: With the escapes for colours and styles, which carry on from one row to the next.
+        self.coloured = [text.without_escapes(row, keep_colours=True) for row in rows]
+        self.rows = [text.COLOUR.sub("", row).rstrip(" ") for row in self.coloured]
+
+    @cached_property
+    def _styled(self) -> list[Text]:
+        from rich.ansi import AnsiDecoder
+
+        return list(map(AnsiDecoder().decode_line, self.coloured))
+
+    def style(self, row: int, position: int) -> Style:
+        """How one character is drawn. Text from a model can imitate a program's words, but not always their style."""
+        from rich.style import Style
+
+        spans = (span for span in self._styled[row].spans if span.start <= position < span.end)
+        return next((span.style for span in spans if isinstance(span.style, Style)), Style.null())
+
+
+async def capture(pane: Pane) -> Screen:
+    """The rows, the cursor and the title are read in one step of tmux, so they agree."""
+    steps: list[str] = []
+    for facts in (_NUMBERS, "#{pane_current_command}", "#{pane_title}"):
+        steps += ["display-message", "-p", "-t", pane.id, facts, ";"]
+    argv = tmux.command(pane.socket, *steps, "capture-pane", "-p", "-e", "-t", pane.id)
+    return Screen(pane, await programs.run(argv, seconds=_CAPTURE_SECONDS))
