@@ -62,6 +62,8 @@ def _of_tool_call(call: items.ToolCall) -> Fields:
             return {"files": call.paths, "source": "han"}
         case items.Patch():
             return {"files": call.paths, "added": call.added, "removed": call.removed}
+        case items.Command():
+            return _if_set(by_user=call.by_user)
         case items.Plan():
             return {"steps": [[step.text, step.status] for step in call.steps]}
         case items.Question():
@@ -86,7 +88,7 @@ def _of_hook(hook: items.Hook) -> Fields:
 def _of_inherited_escalation(escalation: items.Escalation) -> Fields:
     """An escalation that was copied from a parent is in no list of escalations, so it has only what its log says."""
     failure = escalation.after_failure
-    return _if_set(
+    return {"requested": escalation.requested} | _if_set(
         kind=escalation.kind,
         justification=escalation.justification,
         prefix_rule=escalation.prefix_rule,

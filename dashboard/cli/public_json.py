@@ -160,6 +160,7 @@ def escalation(row: EscalationRow) -> Fields:
         "session_id": item.session_id,
         "at": units.iso(item.at),
         "kind": detail.kind,
+        "requested": detail.requested,
         "command": item.text,
         "justification": detail.justification or None,
         "prefix_rule": detail.prefix_rule,

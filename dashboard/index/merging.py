@@ -6,6 +6,7 @@ from msgspec import structs
 
 from dashboard import text
 from dashboard.model.session import Counts, Session
+from dashboard.model.tokens import latest_of_each_quota
 
 
 def transcript_order(part: Session) -> tuple[float, int]:
@@ -27,6 +28,7 @@ def merge(parts: list[Session], given_title: str | None) -> Session:
         counts=_counts(parts),
         tokens=None,
         context=structs.replace(last.context),
+        limits=latest_of_each_quota(limit for part in parts for limit in part.limits),
     )
     for earlier in reversed(ordered[:-1]):
         _fill_gaps(whole, earlier)
@@ -46,7 +48,6 @@ def _fill_gaps(whole: Session, earlier: Session) -> None:
     whole.branch = whole.branch or earlier.branch
     whole.model = whole.model or earlier.model
     whole.hcom_name = whole.hcom_name or earlier.hcom_name
-    whole.limits = whole.limits or earlier.limits
     whole.lineage.parent_id = whole.lineage.parent_id or earlier.lineage.parent_id
     whole.context.used = whole.context.used or earlier.context.used
     whole.context.size = whole.context.size or earlier.context.size

@@ -91,7 +91,8 @@ class Alerts:
         if turn.outcome != "completed" or not turn.marked or not turn.started_at:
             return None
         seconds = turn.ended_at - turn.started_at
-        if seconds < self._long_turn_seconds:
+        # A turn that proposes a plan has its alert as a question.
+        if seconds < self._long_turn_seconds or turn.proposed_plan:
             return None
         title = f"{label} finished after {units.duration(seconds * 1000)}"
         return Alert("finished", turn.ended_at, title, text.one_line(turn.last_reply or "", 300), session)

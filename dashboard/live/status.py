@@ -36,7 +36,7 @@ def decide(session: Session, evidence: Evidence, now: float) -> Status:
             return Status("ended", last_record_at, _last_words(session), True, (evidence.absence,))
         detail = f"running {evidence.hook.name}" if evidence.hook else _last_words(session)
         return Status("unknown", last_record_at, detail, False, (evidence.unseen,))
-    verdict = _of_live_agent(session, evidence, now)
+    verdict = _of_live_agent(session, evidence)
     return Status(
         verdict.state,
         verdict.since or last_record_at,
@@ -55,8 +55,8 @@ def _sign_of_life(evidence: Evidence) -> str | None:
     return "hcom has its heartbeat" if evidence.hcom else None
 
 
-def _of_live_agent(session: Session, evidence: Evidence, now: float) -> _Verdict:
-    in_turn = _is_in_turn(session, evidence, now)
+def _of_live_agent(session: Session, evidence: Evidence) -> _Verdict:
+    in_turn = _is_in_turn(session, evidence)
     if prompt := _open_prompt(session, evidence, in_turn):
         return prompt
     if hook := evidence.hook:
@@ -76,13 +76,17 @@ def _of_live_agent(session: Session, evidence: Evidence, now: float) -> _Verdict
     return _Verdict("working", _turn_start(session), doing, certain, "a turn is open in its log")
 
 
-def _is_in_turn(session: Session, evidence: Evidence, now: float) -> bool:
+def _is_in_turn(session: Session, evidence: Evidence) -> bool:
     if evidence.reported:
         return evidence.reported.state in ("approval", "answer", "active")
-    # A turn that was killed stays open in the log. A process that started after it has resumed the session.
-    started_at = evidence.owner_started_at
-    was_resumed = started_at is not None and started_at > (session.turn.worked_at or now) + 1
-    return session.turn.is_open and not was_resumed
+    # A turn that was killed stays open in the log.
+    return session.turn.is_open and not _was_resumed(session, evidence)
+
+
+def _was_resumed(session: Session, evidence: Evidence) -> bool:
+    """Whether the process that has the session started after the session's last work."""
+    started_at, worked_at = evidence.owner_started_at, session.turn.worked_at
+    return started_at is not None and worked_at is not None and started_at > worked_at + 1
 
 
 def _can_trust_log(session: Session, evidence: Evidence) -> bool:
@@ -127,6 +131,10 @@ def _between_turns(session: Session, evidence: Evidence) -> _Verdict:
     turn, reported = session.turn, evidence.reported
     if turn.outcome == "error" or (reported and reported.state == "error"):
         return _Verdict("error", turn.ended_at, turn.error or "the turn failed", True, "its last turn failed")
+    if turn.proposed_plan and turn.outcome == "completed" and not _was_resumed(session, evidence):
+        # Choosing to go on planning leaves no record, so this cannot be certain.
+        why = "its turn ended with a proposed plan, and nothing has been sent since"
+        return _Verdict("needs_answer", turn.ended_at, f"Implement this plan? {turn.proposed_plan}", False, why)
     if reported:
         why = f"{reported.source} says it is idle"
     elif turn.is_open:
@@ -135,7 +143,8 @@ def _between_turns(session: Session, evidence: Evidence) -> _Verdict:
         why = "it last wrote a reply, and this version does not log a turn's end"
     else:
         why = "its last turn has ended"
-    return _Verdict("idle", turn.ended_at, _last_words(session), _can_trust_log(session, evidence), why)
+    detail = f"asked: {' '.join(session.open_questions)}" if session.open_questions else _last_words(session)
+    return _Verdict("idle", turn.ended_at, detail, _can_trust_log(session, evidence), why)
 
 
 def _of_request(session: Session, request: Request, evidence: Evidence) -> _Verdict | None:

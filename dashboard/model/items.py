@@ -16,7 +16,7 @@ EscalationOutcome = Literal["pending", "allowed", "denied", "aborted", "abandone
 VerdictOutcome = Literal["allow", "deny"]
 Outcome = Literal[TurnOutcome, CallOutcome, HookOutcome, EscalationOutcome, VerdictOutcome]
 
-EscalationKind = Literal["command", "patch", "permissions", "network"]
+EscalationKind = Literal["command", "patch", "permissions", "network", "tool"]
 Decider = Literal["user", "rule", "policy", "auto_review", "hook"]
 HookSource = Literal["han", "capture", "rollout"]
 Trigger = Literal["auto", "manual"]
@@ -73,6 +73,9 @@ class ToolCall(BaseDetail, kw_only=True):
 
 class Command(ToolCall):
     """The item's text is the shell command."""
+
+    #: Whether the user ran it, and not the model.
+    by_user: bool = False
 
 
 class Script(ToolCall):
@@ -198,6 +201,8 @@ class Escalation(BaseDetail):
     covered: bool = False
     #: Whether its script runs another command first, so that a running process may be that other one.
     behind: bool = False
+    #: False if a rule let it out of the sandbox, or refused it, although the agent had not asked to leave.
+    requested: bool = True
 
 
 class Verdict(BaseDetail):

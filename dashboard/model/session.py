@@ -59,6 +59,8 @@ class LastTurn(Struct, omit_defaults=True, gc=False):
     call_at: float | None = None
     #: Whether `doing` describes an edit.
     is_editing: bool = False
+    #: The heading of a plan that it proposed. Once the turn completes, the harness asks whether to carry the plan out.
+    proposed_plan: str | None = None
 
     @property
     def is_open(self) -> bool:
@@ -103,6 +105,8 @@ class Session(Struct, omit_defaults=True):
     limits: list[RateLimit] = field(default_factory=list)
     turn: LastTurn = field(default_factory=LastTurn)
     request: Request | None = None
+    #: What the agent asked without waiting for the answer, and has not been told yet.
+    open_questions: list[str] = field(default_factory=list)
 
     @property
     def project(self) -> str:

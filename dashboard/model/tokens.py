@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 
@@ -55,11 +57,29 @@ class ContextWindow(Struct, omit_defaults=True, gc=False):
 
 
 class RateLimit(Struct, frozen=True, gc=False):
+    """One window of one quota."""
+
     window_minutes: int
     used_percent: float
     resets_at: float | None
     logged_at: float
+    #: The quota's id. An account has a main quota, and may have others for certain models.
+    limit_id: str = ""
+    #: What to call the quota. It is empty for the main one.
+    name: str = ""
 
     def holds_at(self, now: float) -> bool:
         """Once a limit has reset, the logged percentage says nothing about the present."""
         return now < (self.resets_at or self.logged_at + self.window_minutes * 60)
+
+
+def latest_of_each_quota(limits: Iterable[RateLimit]) -> list[RateLimit]:
+    """The windows that were logged last for each quota. The main quota comes first, and each has its shortest first."""
+    in_order = sorted(limits, key=lambda limit: limit.logged_at)
+    last_at = {limit.limit_id: limit.logged_at for limit in in_order}
+    windows = {
+        (limit.limit_id, limit.window_minutes): limit
+        for limit in in_order
+        if limit.logged_at == last_at[limit.limit_id]
+    }
+    return sorted(windows.values(), key=lambda limit: (limit.name, limit.limit_id, limit.window_minutes))

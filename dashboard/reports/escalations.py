@@ -95,6 +95,8 @@ async def fetch(index: Index, scope: Scope) -> EscalationRecords:
 
 def _claim_verdict(request: Item[Escalation], verdicts: list[Item[Verdict]]) -> Item[Verdict] | None:
     """Take from a list the verdict that was given while a request was open, and that names no other command."""
+    if not request.detail.requested:
+        return None
     end = request.ended_at + _SLACK_SECONDS if request.outcome else float("inf")
     for position, verdict in enumerate(verdicts):
         if request.at <= verdict.at <= end and verdict.detail.command in ("", request.text):

@@ -9,7 +9,7 @@ from msgspec import Struct, field, structs
 
 from dashboard import units
 from dashboard.index.queries import Index, ToolCount
-from dashboard.model.items import Prompt, Turn
+from dashboard.model.items import Prompt
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import Tokens
@@ -74,13 +74,16 @@ async def load(index: Index, scope: Scope) -> Stats:
     """Sub-agents and reviewers spend tokens too, so they count unless the scope leaves them out."""
     scope = structs.replace(scope, limit=None)
     sessions = {session.id: session for session in await index.sessions(scope)}
-    turns = [turn for turn in await index.latest(Turn, scope, brief=True) if turn.session_id in sessions]
+    # A turn that began before the period may have responses inside it.
+    turns = await index.turns(sessions, scope.since)
     tally = _Tally()
     for turn in turns:
         session = sessions[turn.session_id]
-        tally.add(session, turn.at, turn.name, turns=1)
+        if turn.at >= scope.since:
+            tally.add(session, turn.at, turn.name, turns=1)
         for usage in turn.detail.usage:
-            tally.add(session, usage.at, usage.model or turn.name, tokens=usage.tokens)
+            if usage.at >= scope.since:
+                tally.add(session, usage.at, usage.model or turn.name, tokens=usage.tokens)
     for session in sessions.values():
         if not session.counts.turns:  # A harness that logs no turns still has its sessions and tokens counted.
             tally.add(session, session.last_activity_at or 0, "", tokens=session.tokens)
@@ -88,7 +91,7 @@ async def load(index: Index, scope: Scope) -> Stats:
     whole = sum((session.tokens for session in sessions.values() if session.tokens), Tokens())
     return Stats(
         sessions=len(sessions),
-        turns=len(turns),
+        turns=sum(share.turns for share in tally.by_day.values()),
         prompts=await index.count(Prompt, scope),
         compacted=sum(session.counts.compactions > 0 for session in sessions.values()),
         tokens=tally.tokens if scope.since else whole,

@@ -41,6 +41,13 @@ TABLE = {
     ],
     "a question": [(1010, agent("needs_answer", 1009), ["needs_answer"])],
     "a long turn": [(1101, ended("completed", 60), ["finished"]), (1102, ended("completed", 60), [])],
+    "a long turn that proposes a plan": [
+        (
+            1101,
+            agent("needs_answer", 1100, outcome="completed", started_at=1010, ended_at=1100, proposed_plan="Fees"),
+            ["needs_answer"],
+        ),
+    ],
     "a short turn": [(1101, ended("completed", 59), [])],
     "an interrupted turn": [(1101, ended("interrupted", 90), [])],
     "a failed turn": [(1101, ended("error", 1), ["error"])],

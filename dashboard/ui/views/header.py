@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from dashboard import units
 from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
-from dashboard.ui.lines import BLANK, Line, joined, length, spread
+from dashboard.model.tokens import RateLimit
+from dashboard.ui.lines import BLANK, Line, brief, joined, length, spread
 from dashboard.ui.views.charts import gauge
 
 _ROLES: dict[groups.Group, str] = {
@@ -18,6 +20,7 @@ _ROLES: dict[groups.Group, str] = {
     "idle": "muted",
     "unknown": "muted",
 }
+_HIGH_PERCENT = 75
 
 
 class Tab(NamedTuple):
@@ -57,14 +60,22 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
         if snapshot.complete:
             with_name.append([("none running", "muted")])
     first_in_full = full[:1] + short[1:]
-    limits = _rate_limits(snapshot)
-    short_limits = [limit.short for limit in limits]
+    current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
+    main = [_rate_limit(limit) for limit in current if not limit.name]
+    others = [limit for limit in current if limit.name]
+    # Where room is short, another quota is kept only if it is nearly used up.
+    pressing = _named_quotas([limit for limit in others if limit.used_percent >= _HIGH_PERCENT])
+    full_main, short_main = [limit.full for limit in main], [limit.short for limit in main]
+    short_limits = short_main + pressing
     return [
-        (with_name, [limit.full for limit in limits]),
+        (with_name, full_main + _named_quotas(others)),
+        (with_name, short_main + _named_quotas(others)),
+        (with_name, full_main + pressing),
         (with_name, short_limits),
         (full, short_limits),
         (first_in_full, short_limits),
-        (first_in_full, short_limits[:1]),
+        (first_in_full, short_main),
+        (first_in_full, short_main[:1]),
         (first_in_full, []),
         (short, []),
     ]
@@ -83,23 +94,26 @@ def _counts(snapshot: Snapshot) -> list[_Figure]:
     return counts
 
 
-def _rate_limits(snapshot: Snapshot) -> list[_Figure]:
-    limits = []
-    for limit in snapshot.limits:
-        if not limit.holds_at(snapshot.now):
-            continue
-        used = limit.used_percent
-        role = _usage_role(used)
-        name = (f"{units.window(limit.window_minutes)} ", "muted")
-        percent = (f"{used:.0f}%", role)
-        limits.append(_Figure(full=[name, *gauge(used, role), (" ", ""), percent], short=[name, percent]))
-    return limits
+def _rate_limit(limit: RateLimit) -> _Figure:
+    used = limit.used_percent
+    role = _usage_role(used)
+    window = (f"{units.window(limit.window_minutes)} ", "muted")
+    percent = (f"{used:.0f}%", role)
+    return _Figure(full=[window, *gauge(used, role), (" ", ""), percent], short=[window, percent])
+
+
+def _named_quotas(limits: list[RateLimit]) -> list[Line]:
+    """A line for each quota, with its name before its windows."""
+    return [
+        joined([[brief(name, "info")], *(_rate_limit(limit).short for limit in windows)])
+        for name, windows in groupby(limits, key=lambda limit: limit.name)
+    ]
 
 
 def _usage_role(percent: float) -> str:
     if percent >= 90:
         return "bad"
-    return "warn" if percent >= 75 else "muted"
+    return "warn" if percent >= _HIGH_PERCENT else "muted"
 
 
 def waiting(snapshot: Snapshot, *, brief_form: bool) -> Line:

@@ -135,7 +135,8 @@ def _escalation(entry: Entry, justification: str | None, width: int, context: Co
     outcome = entry.outcome or "unconfirmed"
     glyph, role = escalations.OUTCOMES[outcome]
     left: Line = [(f"{glyph} {outcome} ", role)]
-    if width >= 72:
+    is_of_tool = escalation is not None and escalation.item.detail.kind == "tool"
+    if width >= 72 and not is_of_tool:
         left.append(("outside the sandbox: ", "muted"))
     left.append(brief(entry.item.text))
     decision = ""
@@ -180,8 +181,8 @@ def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
 
 def _call_lead(item: AnyItem, unfolded: bool) -> Line:
     match item.detail:
-        case items.Command():
-            return [("$ ", "accent")]
+        case items.Command(by_user=by_user):
+            return [("! " if by_user else "$ ", "accent")]
         case items.Patch():
             return [("• ", "muted"), ("edit ", "muted")]
         case items.Script():

@@ -2,6 +2,9 @@
 
 import pytest
 
+from dashboard.live.snapshot import Snapshot
+from dashboard.model.status import LiveState
+from dashboard.ui.views import header
 from tests.homes import DONE, A, B, C, event, meta, prompt, spawned_by, started, token_count, usage
 
 
@@ -27,8 +30,22 @@ def test_siblings_with_one_prefix_and_no_parent_header(home):
         ([(1000, 1000), (900, 100), (1100, 100)], 1100),
         ([(900, 900), (1000, 100), (900, 900), (1100, 100)], 1100),
         ([(1000, 1000), (1200, 1200)], 2200),
+        ([(100, 100), (300, 200), (600, 300), (150, 50), (220, 70)], 720),
+        ([(100, 100), (210, 110), (220, 120), (340, 130), (360, 140)], 600),
+        ([*((100 * n, 100) for n in range(1, 201)), (350, 50)], 20_050),
+        ([(100, 100), (500, 100)], 500),
     ],
-    ids=["repeated", "restart", "stale dip", "stale first count", "restart above the old total"],
+    ids=[
+        "repeated",
+        "restart",
+        "stale dip",
+        "stale first count",
+        "restart above the old total",
+        "falls back",
+        "two processes",
+        "falls far back",
+        "a count is missing",
+    ],
 )
 def test_cumulative_counts(home, counts, total):
     home.write(A, meta(A), *(token_count(*count) for count in counts))
@@ -69,3 +86,39 @@ def test_tokens_go_to_the_model_that_used_them(home):
     first, second = (("turn_context", {"model": model}) for model in ("small", "large"))
     home.write(A, meta(A), started(11), first, token_count(100, 100), second, token_count(130, 30), DONE)
     assert {row["model"]: row["tokens"] for row in home.ask("stats")["by_model"]} == {"small": 100, "large": 30}
+
+
+def test_a_period_has_the_responses_in_it_of_a_turn_that_began_before_it(home):
+    home.tick(-7200)
+    home.write(A, meta(A), started(11), token_count(100, 100))
+    home.tick(7200)
+    home.write(A, token_count(130, 30), DONE)
+    stats = home.ask("stats", "--since", "1h")
+    assert (stats["tokens"]["total"], stats["turns"], stats["by_day"][0]["tokens"]) == (30, 0, 30)
+
+
+def limits(weekly, limit_id=None, name=None):
+    window = {"used_percent": weekly, "window_minutes": 10_080}
+    return event("token_count", rate_limits={"limit_id": limit_id, "limit_name": name, "primary": window})
+
+
+async def test_each_quota_keeps_its_latest_limits_within_and_across_sessions(home):
+    home.write(A, meta(A), limits(40), limits(83, "codex"), limits(1, "codex_fast", "Fast"))
+    home.write(B, meta(B), limits(90, "codex_big"))
+    home.catch_up()
+    home.write(A, limits(4, "codex_fast", "Fast"))
+    async with home.index() as index:
+        latest = await index.latest_limits()
+    assert [(limit.limit_id, limit.used_percent) for limit in latest] == [
+        ("codex", 83),
+        ("codex_fast", 4),
+        ("codex_big", 90),
+    ]
+
+    def drawn(width):
+        line = header.board(Snapshot(LiveState(home.clock.now), limits=latest), [], width)
+        return " ".join("".join(words for words, _ in line).split())
+
+    assert drawn(140).endswith("83% Fast week 4% codex_big week 90%")
+    assert drawn(44) == "codexdash week 83% codex_big week 90%"
+    assert drawn(24) == "codexdash week 83%"

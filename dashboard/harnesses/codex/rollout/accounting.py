@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dashboard.harnesses.codex.rollout import tokens
 from dashboard.harnesses.codex.rollout.state import ThreadState
-from dashboard.sources.values import Json, integer, mapping
+from dashboard.sources.values import Json, integer, mapping, string
 
 
 def token_count(thread: ThreadState, event: Json) -> None:
@@ -12,7 +12,8 @@ def token_count(thread: ThreadState, event: Json) -> None:
     limits = mapping(event.get("rate_limits"))
     has_limits = limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits
     if has_limits and not log.inherited:
-        thread.unread_limits = tokens.LoggedLimits(limits, log.at)
+        limit_id = string(limits.get("limit_id")) or tokens.MAIN_QUOTA
+        thread.unread_limits[limit_id] = tokens.LoggedLimits(limits, log.at)
     info = mapping(event.get("info"))
     if not info:
         return

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dashboard.harnesses.codex.rollout import messages, outputs, patches, script, tools
-from dashboard.model.items import AnyItem, Instruction, Question, Reasoning, Script, ToolCall
+from dashboard.harnesses.codex.rollout import envelopes, executions, messages, outputs, patches, script, tools
+from dashboard.model.items import AnyItem, Instruction, Question, Reasoning, Script, Tool, ToolCall
 from dashboard.sources.values import Json, mapping, parse, string, strings
 
 
@@ -32,7 +32,7 @@ def _call_source(call: ToolCall, inner: Json) -> str:
     if "changes" in inner:
         changes = mapping(inner["changes"]).items()
         return "\n".join(f"*** {path}\n{patches.diff(mapping(change))}" for path, change in changes)
-    tool, argument = messages.tool_and_argument(inner)
+    tool, argument = messages.tool_and_argument(mapping(inner.get("invocation")) or inner)
     if tool == "exec" and not isinstance(call, Script):
         calls = script.tool_calls(string(argument))
         if call.script_position >= len(calls):
@@ -45,12 +45,19 @@ def _call_source(call: ToolCall, inner: Json) -> str:
 
 def output(item: AnyItem, record: Json) -> str:
     printed = _printed(payload(record))
+    if isinstance(item.detail, Tool):
+        return messages.without_ciphertext(printed)
     return _answers(printed) if isinstance(item.detail, Question) else printed
 
 
 def _printed(inner: Json) -> str:
     if "command" in inner:
         return string(inner.get("aggregated_output")) or string(inner.get("stdout")) + string(inner.get("stderr"))
+    if "invocation" in inner or "tool" in inner:
+        return executions.tool_output(inner)
+    if inner.get("type") == "message":
+        ran = filter(None, map(envelopes.user_command, messages.parts(inner.get("content"))))
+        return "\n".join(each.output for each in ran)
     if not string(inner.get("type")).endswith("_output"):
         return ""
     texts = []

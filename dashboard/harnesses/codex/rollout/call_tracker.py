@@ -10,15 +10,15 @@ from msgspec import Struct, field, structs
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import escalations, hook_blocks, outputs, tools
+from dashboard.harnesses.codex.rollout.envelopes import UserCommand
 from dashboard.harnesses.codex.rollout.executions import Execution
 from dashboard.harnesses.codex.rollout.outcomes import Outcomes
 from dashboard.harnesses.codex.rollout.outputs import Result
 from dashboard.harnesses.codex.rollout.policy import Policy
 from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, best_step, item_of
 from dashboard.harnesses.codex.rollout.tools import Step, Wish
-from dashboard.model.items import Escalation, Item, Question, SavedRule, Script
+from dashboard.model.items import Command, Escalation, Item, Question, SavedRule, Script
 from dashboard.model.session import Request, Session
-from dashboard.sources import shell
 from dashboard.sources.reader import Log
 from dashboard.sources.values import mapping
 
@@ -35,6 +35,9 @@ class CallTracker(Struct):
     waits: dict[str, str] = field(default_factory=dict)
     #: This turn's requests that nothing else still holds. A rule that is saved later is tied to one of them.
     answered: list[Item[Escalation]] = field(default_factory=list)
+    last_output_at: float = 0
+    #: How many of the user's own commands Codex has reported, and has yet to repeat in a message to the model.
+    reported_by_user: int = 0
 
     @property
     def policy(self) -> Policy:
@@ -80,7 +83,7 @@ class CallTracker(Struct):
         escalation = step.request.detail
         escalation.request_id = f"{call.id}:{call.request_count}"
         escalation.auto_review = self.policy.auto_review
-        escalation.covered = escalation.kind == "command" and shell.covered(step.text, self.policy.allowed_prefixes)
+        escalation.covered = escalation.kind == "command" and self.policy.allowed_prefixes.cover(step.text)
         escalation.after_failure = self.outcomes.sandbox_failure
         self.outcomes.sandbox_failure = None
         return step.request
@@ -89,6 +92,8 @@ class CallTracker(Struct):
         outcomes = self.outcomes
         if ran.step.is_command and ran.started_at is not None:
             outcomes.reports_commands = True
+        if ran.by_user:
+            self.reported_by_user += 1
         direct = self.open.get(ran.call_id)
         if direct and not direct.script:
             outcomes.by_report(log, direct.steps[0], ran)
@@ -103,6 +108,20 @@ class CallTracker(Struct):
             _open_next_request(log, call)
         elif ran.by_user or ran.call_id.startswith("exec-"):
             outcomes.by_report(log, ran.step, ran)
+
+    def ran_by_user(self, log: Log, ran: UserCommand) -> None:
+        """Codex tells the model of a command that the user ran. Some versions have no other record of it."""
+        if self.reported_by_user:
+            self.reported_by_user -= 1
+            return
+        item = log.add(Command(by_user=True), text.clip(ran.command, tools.LONGEST_COMMAND), "exec_command")
+        item.outcome = "failed" if ran.exit_code else "completed"
+        item.exit_code = ran.exit_code
+        item.duration_ms = ran.duration_ms
+        item.result_offset = log.offset
+
+    def is_calling(self, tool: str) -> bool:
+        return any(step.tool == tool for call in self.open.values() for step in call.planned(self.policy))
 
     def _background_step(self, ran: Execution, scripts: list[Call]) -> Step | None:
         """The step that a report is about, if that step's call has already ended."""
@@ -123,17 +142,19 @@ class CallTracker(Struct):
         return next((call for call in scripts if best_step(call.steps, ran.step)), scripts[-1])
 
     def _step_of(self, log: Log, call: Call, ran: Execution) -> Step:
-        if call.unparsed is not None:
+        if ran.step.is_other_tool:
+            call.parse(self.policy)
+        elif call.unparsed is not None:
             call.reported_commands.append(ran.step.text)
         step = best_step(call.steps, ran.step) or ran.step
         if step.reported:
             # This is another round of a loop, which is an item and a request of its own.
-            step = structs.replace(step, item=None, request=None)
+            step = structs.replace(step, item=None, request=None, let_out=None)
             if step.wish:
                 self._ask(log, call, step, step.wish).at = min(log.at, ran.started_at or log.at)
         step.detail.in_script = True
         if call.script and not call.script.text:
-            log.update(call.script).text = text.clip(ran.step.text, LABEL_LENGTH)
+            log.update(call.script).text = text.clip(ran.step.text or step.tool, LABEL_LENGTH)
             call.script.detail.fully_reported = True
         return step
 
@@ -153,7 +174,11 @@ class CallTracker(Struct):
             call.script.result_offset = log.offset
             self.outcomes.of_script(log, call, call.script, result)
         else:
+            started_at = log.at - (result.seconds or 0)
+            was_beside_another = call.at < self.last_output_at
+            result.queued = was_beside_another and started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
+        self.last_output_at = log.at
         if result.notice:
             self._add_blocks(log, call, result.notice)
         for step in call.steps:
@@ -201,7 +226,7 @@ class CallTracker(Struct):
         turn_start = log.session.turn.started_at or 0
         requests = [request for request in requests if request.at >= turn_start]
         for prefix in prefixes:
-            if prefix in self.policy.allowed_prefixes:
+            if prefix in self.policy.allowed_prefixes.listed:
                 continue
             if fitting := [request for request in requests if _could_have_saved(request, prefix)]:
                 escalation = log.update(max(fitting, key=lambda request: request.id)).detail
@@ -209,7 +234,7 @@ class CallTracker(Struct):
                 escalation.inferred = False
                 escalation.saved_rule = prefix
             log.add(SavedRule(prefix))
-            self.policy.allowed_prefixes.append(prefix)
+            self.policy.allowed_prefixes.add(prefix)
 
     def reviewed(self, log: Log) -> None:
         """The auto-reviewer has answered. It takes the requests in order."""

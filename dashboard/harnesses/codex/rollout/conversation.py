@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 
 from dashboard import text
-from dashboard.harnesses.codex.rollout import escalations, hook_blocks, messages, review
+from dashboard.harnesses.codex.rollout import envelopes, escalations, hook_blocks, messages, review
 from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import ContentGroup, Instruction, Message, Prompt, Reasoning, Reply
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, string, strings
+from dashboard.sources.values import Json, mapping, sequence, string, strings
 
 #: Longer prompts and replies are cut in the index.
 INDEXED_TEXT = 1_000_000
 #: Codex cuts a project's instructions here, unless `project_doc_max_bytes` is raised.
 _AGENTS_MD_LIMIT = 32 << 10
 _NETWORK_RULE = re.compile(r"(\w+) network rule saved in execpolicy[^:]*: (\S+)")
+_BARE_SLASH_COMMAND = re.compile(r"/[\w:-]+")
 
 
 def message(thread: ThreadState, item: Json) -> None:
@@ -26,6 +27,8 @@ def message(thread: ThreadState, item: Json) -> None:
     if role == "assistant":
         if not has_event:
             reply(thread, messages.joined(item.get("content")))
+        if thread.calls.policy.settings.get("mode") == "plan":
+            _note_plan(thread, messages.joined(item.get("content")).partition("<proposed_plan>")[2])
         return
     parts = messages.parts(item.get("content"))
     kinds = strings(mapping(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
@@ -50,6 +53,8 @@ def _injected(thread: ThreadState, part: str, position: int, kind: str) -> None:
     elif part.startswith("<hcom>"):
         for delivered in messages.hcom_messages(part):
             log.add(Message(hcom_id=delivered.id), text.clip(delivered.text, INDEXED_TEXT), delivered.sender)
+    elif ran := envelopes.user_command(part):
+        thread.calls.ran_by_user(log, ran)
     elif part.startswith("Approved command prefix saved"):
         thread.calls.rules_saved(log, messages.saved_prefixes(part))
     elif saved := _NETWORK_RULE.match(part):
@@ -60,6 +65,8 @@ def _injected(thread: ThreadState, part: str, position: int, kind: str) -> None:
             thread.calls.policy.environment(log, part)
         elif part.startswith("<permissions instructions>"):
             thread.calls.policy.permissions(part)
+        elif part.startswith(messages.GOAL_OPENINGS):
+            _goal_restated(thread, envelopes.objective(part))
         add_instruction(log, messages.instruction_name(part, kind), part).part = position
 
 
@@ -82,15 +89,56 @@ def user_event(thread: ThreadState, event: Json) -> None:
     if log.session.lineage.role == "reviewer":
         thread.under_review = review.subject(log, "".join(parts))
     elif typed := messages.prompt(parts):
-        _prompt(thread, typed)
+        _close_questions(log, "".join(parts))
+        if turns.worked or not turns.is_open or not thread.goals.is_echo(typed):
+            _prompt(thread, typed, sender="another session" if envelopes.delegated_task(parts[0]) else "")
     elif event.get("images") or event.get("local_images"):
         _prompt(thread, "[image]")
     elif not turns.is_open:
         turns.begin(log, None)
 
 
+def _close_questions(log: Log, message: str) -> None:
+    """A message closes the questions that it names. One that names none is taken for the answer to all of them."""
+    asked = log.session.open_questions
+    if not asked:
+        return
+    answered = {line for answer in envelopes.answers(message) for line in answer.question.strip().split("\n")}
+    log.session.open_questions = [line for line in asked if line not in answered] if answered else []
+
+
+def goal_updated(thread: ThreadState, event: Json) -> None:
+    log, goals = thread.log, thread.goals
+    objective = string(mapping(event.get("goal")).get("objective")).strip()
+    was_typed = goals.is_new(objective) and not log.inherited and not thread.calls.is_calling("create_goal")
+    goals.objective = objective
+    if not was_typed:
+        return
+    goals.waiting = objective
+    _name_session(log, objective)
+    if thread.turns.is_open:
+        count_waiting_goal(thread)
+
+
+def count_waiting_goal(thread: ThreadState) -> None:
+    if objective := thread.goals.waiting:
+        thread.goals.waiting = ""
+        _prompt(thread, objective)
+
+
+def _goal_restated(thread: ThreadState, objective: str) -> None:
+    """Where setting the goal was not logged, this is the only record of what a person typed to start the session."""
+    log = thread.log
+    if objective and not thread.goals.objective and not thread.goals.last_prompt and not log.inherited:
+        thread.goals.objective = objective
+        _prompt(thread, objective)
+    thread.turns.prompted = True
+
+
 def code_review(thread: ThreadState, event: Json) -> None:
     thread.in_code_review = event.get("type") == "entered_review_mode"
+    if not thread.in_code_review and thread.turns.is_open:
+        thread.turns.work(thread.log)  # The model's output is in the reviewer's own thread.
 
 
 def count_pending_prompt(thread: ThreadState) -> None:
@@ -99,23 +147,33 @@ def count_pending_prompt(thread: ThreadState) -> None:
         _prompt(thread, typed)
 
 
-def _prompt(thread: ThreadState, typed: str) -> None:
+def _prompt(thread: ThreadState, typed: str, *, sender: str = "") -> None:
+    """`sender` is set if an agent wrote it, and not a person."""
     log, session, turns = thread.log, thread.log.session, thread.turns
     thread.window.add(log, "prompts", turns)
     if not (turns.is_open and turns.marked):
         thread.calls.end_turn(log)
         turns.begin(log, None)
     turns.prompted = True
+    thread.goals.note_prompt(typed)
     typed = text.clip(typed, INDEXED_TEXT)
     if log.inherited:
         log.add(Prompt(), typed)
         return
-    session.title = session.title or text.one_line(typed, 200)
-    if session.lineage.role == "main":
+    _name_session(log, typed)
+    session.turn.proposed_plan = None
+    if session.lineage.role == "main" and not sender:
         log.add(Prompt(), typed)
         session.counts.prompts += 1
     else:
-        log.add(Message(), typed, Message.FROM_PARENT)
+        log.add(Message(), messages.readable(typed), sender or Message.FROM_PARENT)
+
+
+def _name_session(log: Log, typed: str) -> None:
+    """The first prompt is the title, but one such as `/clear` gives way to the next."""
+    title = log.session.title
+    if not title or _BARE_SLASH_COMMAND.fullmatch(title):
+        log.session.title = text.one_line(messages.readable(typed), 200)
 
 
 def model_output(thread: ThreadState, group: ContentGroup | None) -> None:
@@ -130,6 +188,8 @@ def model_output(thread: ThreadState, group: ContentGroup | None) -> None:
 
 
 def reply_event(thread: ThreadState, event: Json) -> None:
+    if event.get("questions"):
+        return  # It repeats the call that asked them.
     said = messages.joined(event.get("message", event.get("content")))
     is_compaction_notice = thread.window.latest is not None and said == "Compact task completed"
     if not thread.log.inherited and not is_compaction_notice:
@@ -149,6 +209,19 @@ def reply(thread: ThreadState, said: str, *, final: bool = True) -> None:
         thread.turns.end(log, "completed")
 
 
+def plan(thread: ThreadState, item: Json) -> None:
+    proposed = string(item.get("text"))
+    reply(thread, proposed, final=False)
+    _note_plan(thread, proposed)
+
+
+def _note_plan(thread: ThreadState, proposed: str) -> None:
+    log = thread.log
+    has_user = thread.is_interactive and log.session.lineage.role == "main" and not log.inherited
+    if has_user and (heading := proposed.lstrip("# \r\n").partition("\n")[0]):
+        log.session.turn.proposed_plan = text.one_line(heading, 200)
+
+
 def reasoning(thread: ThreadState, item: Json) -> None:
     # Some versions log a response's reasoning after its reply. That must not open the turn again.
     if thread.turns.is_open or thread.pending_prompt:
@@ -161,8 +234,11 @@ def reasoning(thread: ThreadState, item: Json) -> None:
 
 def agent_message(thread: ThreadState, item: Json) -> None:
     """A message between a parent and its sub-agent."""
-    header, marker, payload = messages.joined(item.get("content")).partition("Payload:\n")
-    said = payload if marker else header
+    content = item.get("content")
+    header, marker, payload = messages.joined(content).partition("Payload:\n")
+    said = messages.readable(payload if marker else header)
+    if not said and any(mapping(part).get("encrypted_content") for part in sequence(content)):
+        said = messages.ENCRYPTED
     thread.log.add(Message(), text.clip(said, INDEXED_TEXT), string(item.get("author")))
     thread.turns.prompted = True
 

@@ -1,12 +1,14 @@
-"""Codex's own report that a command or a patch has ended. It is separate from the output that the model saw."""
+"""Codex's own report that a command, a patch or a tool's call has ended. The model saw a separate output."""
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from dashboard.harnesses.codex.rollout import patches, tools
+from dashboard import text
+from dashboard.harnesses.codex.rollout import messages, outputs, patches, tools
+from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.policy import Policy
-from dashboard.model.items import Command
+from dashboard.model.items import CallOutcome, Command, Tool
 from dashboard.sources import shell
 from dashboard.sources.values import Json, integer, mapping, number, string, strings
 
@@ -15,23 +17,28 @@ class Execution(NamedTuple):
     call_id: str
     #: What ran, as a step of its own.
     step: tools.Step
-    status: Literal["completed", "failed", "declined"]
-    exit_code: int | None
-    running_ms: int
-    started_at: float | None
+    status: CallOutcome
+    exit_code: int | None = None
+    running_ms: int = 0
+    started_at: float | None = None
     #: The time between its start and its end in which it was not running.
-    held_ms: int
-    by_user: bool
+    held_ms: int = 0
+    by_user: bool = False
     #: The shell that ran a command.
-    shell: str
+    shell: str = ""
+    output: str = ""
+    #: Why a tool's call was not made.
+    refusal: Refusal | None = None
 
 
 def execution(item: Json, event: Json, policy: Policy) -> Execution:
     """From a `CommandExecution` or `FileChange` item and its event. In older versions the two are one object."""
+    by_user = item.get("source") == "user_shell"
     if "changes" in item:
         step = tools.patch_step(patches.reported_changes(mapping(item["changes"])), policy)
     else:
-        step = tools.Step("exec_command", Command(), shell.typed(item.get("command"))[: tools.LONGEST_COMMAND])
+        command = shell.typed(item.get("command"))[: tools.LONGEST_COMMAND]
+        step = tools.Step("exec_command", Command(by_user=by_user), command)
     took = mapping(item.get("duration"))
     running_ms = int((number(took.get("secs")) or 0) * 1000 + (number(took.get("nanos")) or 0) / 1e6)
     started_ms, completed_ms = integer(event.get("started_at_ms")), integer(event.get("completed_at_ms"))
@@ -44,12 +51,48 @@ def execution(item: Json, event: Json, policy: Policy) -> Execution:
         running_ms,
         started_ms / 1000 if started_ms else None,
         max(0, completed_ms - started_ms - running_ms) if started_ms and completed_ms else 0,
-        item.get("source") == "user_shell",
+        by_user,
         argv[0] if argv else "",
+        string(item.get("aggregated_output")),
     )
 
 
-def _status(item: Json) -> Literal["completed", "failed", "declined"]:
+def tool_execution(report: Json) -> Execution:
+    """From the report of a call to an MCP server, or to a tool that the client provides."""
+    called = mapping(report.get("invocation")) or report
+    tool, server = string(called.get("tool")), string(called.get("server"))
+    arguments = text.clip(tools.argument_text(called.get("arguments")), tools.LONGEST_ARGUMENTS)
+    step = tools.Step(f"mcp__{server}__{tool}" if server else tool, Tool(), arguments)
+    error = _tool_error(report)
+    ending = outputs.result(error)
+    # What follows Codex's word that a call failed is the server's text, which could hold any phrase.
+    refusal = outputs.refusal(error) if ending.outcome == "completed" else None
+    status = _status(report)
+    if refusal:
+        status = "declined"
+    elif ending.aborted:
+        status = "aborted"
+    elif error or _tool_result(report).get("isError") or _tool_result(report).get("is_error"):
+        status = "failed"
+    return Execution(string(report.get("id") or report.get("call_id")), step, status, refusal=refusal)
+
+
+def _tool_result(report: Json) -> Json:
+    result = mapping(report.get("result"))
+    return mapping(result.get("Ok")) or result
+
+
+def _tool_error(report: Json) -> str:
+    error = report.get("error") or mapping(report.get("result")).get("Err")
+    return string(error) or string(mapping(error).get("message"))
+
+
+def tool_output(report: Json) -> str:
+    """What a tool gave back, from the report of its call."""
+    return _tool_error(report) or messages.joined(_tool_result(report).get("content") or report.get("content_items"))
+
+
+def _status(item: Json) -> CallOutcome:
     status = item.get("status")
     if status == "completed":
         return "completed"

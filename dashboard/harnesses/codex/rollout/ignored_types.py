@@ -9,15 +9,14 @@ _IGNORED = {
         "compaction", "compaction_summary", "context_compaction", "configuration_update", "ghost_snapshot",
     },
     "event_msg": {
-        "agent_reasoning", "agent_reasoning_raw_content", "context_compacted", "thread_settings_applied",
-        "thread_goal_updated", "mcp_tool_call_end", "web_search_end", "image_generation_end",
-        "guardian_assessment", "view_image_tool_call", "undo_completed",
-        "dynamic_tool_call_request", "dynamic_tool_call_response", "collab_agent_spawn_end",
-        "collab_agent_interaction_end", "collab_waiting_end", "collab_close_end", "collab_resume_end",
+        "agent_reasoning", "agent_reasoning_raw_content", "context_compacted", "web_search_end", "image_generation_end",
+        "guardian_assessment", "view_image_tool_call", "undo_completed", "dynamic_tool_call_request",
+        "collab_agent_spawn_end", "collab_agent_interaction_end", "collab_waiting_end", "collab_close_end",
+        "collab_resume_end",
     },
     "item": {
-        "Reasoning", "HookPrompt", "McpToolCall", "DynamicToolCall", "CollabAgentToolCall", "WebSearch", "ImageView",
-        "ImageGeneration", "Extension", "EnteredReviewMode", "ExitedReviewMode", "FunctionCallOutput", "Sleep",
+        "Reasoning", "HookPrompt", "CollabAgentToolCall", "WebSearch", "ImageView", "ImageGeneration", "Extension",
+        "EnteredReviewMode", "FunctionCallOutput", "Sleep",
     },
 }  # fmt: skip
 

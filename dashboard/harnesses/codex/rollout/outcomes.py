@@ -14,11 +14,16 @@ from dashboard.harnesses.codex.rollout.policy import Policy, writable_paths
 from dashboard.harnesses.codex.rollout.script import UNKNOWN
 from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, item_of
 from dashboard.harnesses.codex.rollout.tools import Step
-from dashboard.model.items import Escalation, Item, Patch, SandboxFailure, Script, Subagent
+from dashboard.model.items import CallOutcome, Escalation, Item, Patch, Question, SandboxFailure, Script, Subagent
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, parse, string
 
 _MAX_BACKGROUND = 32
+_MAX_QUESTIONS = 10
+_ANSWER_OPENINGS = {
+    "request_permissions": ('{"permissions"',),
+    "spawn_agent": ('{"agent_id"', '{"task_name"', "collab spawn failed", "Error: collab spawn failed"),
+}
 
 
 class _Stop(NamedTuple):
@@ -50,23 +55,51 @@ class Outcomes(Struct):
         item.duration_ms = ran.running_ms if step.is_command else None
         request = step.request
         if request is None:
+            self._reported_without_request(log, step, item.text, ran)
             return
         if step.is_command:
             request.text = item.text
             request.exit_code = ran.exit_code
             request.detail.shell = ran.shell
-        wait_ms = escalations.reported_wait_ms(request, ran.started_at, ran.held_ms) if ran.started_at else None
+        wait_ms = None
+        if ran.started_at:
+            wait_ms = escalations.reported_wait_ms(request, ran.started_at, ran.held_ms)
+        elif not step.detail.in_script:
+            wait_ms = escalations.elapsed_ms(log, request, ran.running_ms / 1000)
         if ran.status == "declined":
             escalations.settle(log, request, "denied", wait_ms)
         else:
             escalations.allow(log, request, wait_ms, held_ms=ran.held_ms)
 
+    def _reported_without_request(self, log: Log, step: Step, command: str, ran: Execution) -> None:
+        if ran.refusal:
+            escalations.add_refused_tool(log, step, ran.step.tool, ran.refusal)
+        if not step.is_command or ran.by_user or ran.status == "declined":
+            return
+        if let_out := self._let_out(log, step, command):
+            let_out.text = command
+            let_out.exit_code = ran.exit_code
+            let_out.detail.shell = ran.shell
+        elif ran.exit_code:
+            self._note_sandbox_failure(command, Result([ran.output]))
+
+    def _let_out(self, log: Log, step: Step, command: str) -> Item[Escalation] | None:
+        """The escalation of a command that ran without asking, if a rule took it out of the sandbox."""
+        if step.let_out is None and self.policy.lets_out(command):
+            step.let_out = escalations.add_by_rule(log, step)
+        return log.update(step.let_out) if step.let_out else None
+
     def by_output(self, log: Log, step: Step, result: Result) -> None:
         item = item_of(log, step)
-        can_be_refused = step.request or step.is_command or step.is_patch
-        refusal = outputs.refusal(result.notice) if can_be_refused else None
+        refusal = None
+        if step.request or step.is_command or step.is_patch:
+            refusal = outputs.refusal(result.notice)
+        elif step.is_other_tool and not step.reported:
+            result = outputs.of_mcp_call(result)
+            if refusal := outputs.mcp_refusal(result.notice):
+                escalations.add_refused_tool(log, step, step.tool, refusal)
         if not step.reported:
-            item.outcome = "declined" if refusal else result.outcome
+            item.outcome = _outcome(step, result, refusal)
             item.exit_code = result.exit_code
             item.result_offset = log.offset
             if step.is_command and result.seconds is not None:
@@ -75,21 +108,39 @@ class Outcomes(Struct):
                 item.outcome = "aborted" if result.aborted else "background"
                 step.process = result.process
                 self.await_report(step)
+        elif step.is_other_tool and not step.detail.in_script:
+            item.result_offset = log.offset
         if step.tool == "write_stdin" and result.exit_code is not None:
-            self._process_exited(log, step.process, result.exit_code)
+            self._process_exited(log, step.process, result)
         elif isinstance(item.detail, Subagent) and (child := string(mapping(parse(result.notice)).get("agent_id"))):
             item.detail.agent_id = child
+        elif isinstance(item.detail, Question) and not item.detail.blocking and item.outcome == "completed":
+            _keep_open(log, item.text)
         if step.request:
             self._settle_request(log, step, step.request, result, refusal)
-        elif step.is_command and result.exit_code:
-            self._note_sandbox_failure(item.text, result)
+        elif step.is_command:
+            self._ended_without_request(log, step, item.text, result, refusal)
+
+    def _ended_without_request(
+        self, log: Log, step: Step, command: str, result: Result, refusal: Refusal | None
+    ) -> None:
+        if refusal and refusal.decided_by == "rule":
+            escalations.add_by_rule(log, step, refusal)
+            return
+        # A script that was cut short may not have got as far as this command.
+        was_interrupted = result.aborted and not step.detail.in_script
+        has_run = (result.ran and not result.sandboxed) or was_interrupted
+        if has_run and not step.reported and (let_out := self._let_out(log, step, command)):
+            let_out.exit_code = result.exit_code
+        elif result.exit_code and not step.let_out:
+            self._note_sandbox_failure(command, result)
 
     def _settle_request(
         self, log: Log, step: Step, request: Item[Escalation], result: Result, refusal: Refusal | None
     ) -> None:
-        wait_ms = escalations.elapsed_ms(log, request, result.seconds or 0) if result.ran else None
+        wait_ms = escalations.output_wait_ms(log, request, result) if result.ran or refusal else None
         if refusal:
-            escalations.refuse(log, request, refusal)
+            escalations.refuse(log, request, refusal, wait_ms)
         elif step.reported:
             if request.outcome == "denied" and result.aborted:
                 log.update(request).detail.decided_by = "user"
@@ -97,8 +148,8 @@ class Outcomes(Struct):
                 escalations.allow(log, request, wait_ms)
         elif result.aborted:
             escalations.settle(log, request, "aborted")
-        elif result.sandboxed:
-            escalations.refuse(log, request, Refusal("policy", "Codex ran it inside the sandbox"))
+        elif result.sandboxed and request.detail.kind == "command":
+            escalations.refuse(log, request, Refusal("policy", "Codex ran it inside the sandbox"), wait_ms)
         elif result.never_started:
             escalations.settle(log, request, "unconfirmed")
         elif step.tool == "request_permissions" and "permissions" in (grant := mapping(parse(result.notice))):
@@ -137,15 +188,18 @@ class Outcomes(Struct):
         declined = [step for step in call.steps if step.item and step.item.outcome == "declined"]
         for step in declined:
             self.by_output(log, step, result)
-        if unreported:
+        if unreported or any(step.is_other_tool for step in call.steps):
             script.detail.fully_reported = False
+        if unreported:
             self._settle_unreported(log, call, script, result, unreported, was_declined=bool(declined))
 
     def _settle_unreported(
         self, log: Log, call: Call, script: Item[Script], result: Result, steps: list[Step], *, was_declined: bool
     ) -> None:
-        stop = None if was_declined else self._stopping_point(steps, result)
         printed = _printed_results(call.steps, result)
+        # A step whose result the script printed is not the one that stopped it.
+        unfinished = [step for step in steps if id(step) not in printed] or steps
+        stop = None if was_declined else self._stopping_point(unfinished, result)
         reached = result.script_completed or not was_declined
         for step in steps:
             if stop and step is stop.step:
@@ -173,12 +227,11 @@ class Outcomes(Struct):
         return would_be_reported or _prints_rule_out(step, script, result)
 
     def _stopping_point(self, steps: list[Step], result: Result) -> _Stop | None:
-        asking = [step for step in steps if step.request]
         if result.script_completed:
-            caught = outputs.caught_refusal(result.parts) if asking else None
-            return _Stop(asking[0], Result([""], notice=caught)) if caught else None
+            return _caught_stop(steps, result)
         if result.notice.startswith("SyntaxError") and "JSON" not in result.notice:
             return _Stop(steps[0], Result([""], never_started=True))
+        asking = [step for step in steps if step.request]
         acting = [step for step in steps if step.is_command or step.is_patch or step.request]
         named = [step for step in acting if step.is_command and step.text in result.notice]
         refused = outputs.refusal(result.notice) is not None
@@ -190,6 +243,10 @@ class Outcomes(Struct):
             step = asking[0]
         else:
             step = acting[0] if acting else steps[0]
+        if step.is_command and (failure := outputs.carried_failure(result.notice)):
+            return _Stop(step, failure)
+        if result.notice.startswith("collab spawn failed"):
+            return _Stop(next((each for each in steps if isinstance(each.detail, Subagent)), step), result)
         if refused or result.aborted or result.never_started:
             return _Stop(step, result)
         return _Stop(step, Result([""], never_started=self.reports_commands, aborted=not self.reports_commands))
@@ -200,24 +257,54 @@ class Outcomes(Struct):
         if step.is_command and step.item and step.item.exit_code is None:
             step.item.outcome = "ran"
             self.await_report(step)
-            if self.reports_commands and not step.request:
+            if not step.request and not self._let_out(log, step, step.item.text) and self.reports_commands:
                 self._note_sandbox_failure(step.item.text, of_script)
 
     def _note_sandbox_failure(self, command: str, result: Result) -> None:
-        if line := outputs.sandbox_failure("\n".join(result.parts)):
+        if line := outputs.sandbox_failure(result):
             self.sandbox_failure = SandboxFailure(text.clip(command, 500), line)
 
     def await_report(self, step: Step) -> None:
         self.background.append(step)
         del self.background[:-_MAX_BACKGROUND]
 
-    def _process_exited(self, log: Log, process: str | None, code: int) -> None:
+    def _process_exited(self, log: Log, process: str | None, result: Result) -> None:
+        code = result.exit_code
         for step in self.background:
             if step.process == process and step.item:
                 log.update(step.item).exit_code = code
                 step.item.outcome = "failed" if code else "completed"
-                if step.request:
-                    log.update(step.request).exit_code = code
+                if escalation := step.request or step.let_out:
+                    log.update(escalation).exit_code = code
+                elif code:
+                    self._note_sandbox_failure(step.item.text, result)
+
+
+def _outcome(step: Step, result: Result, refusal: Refusal | None) -> CallOutcome:
+    if refusal:
+        return "declined"
+    if not result.aborted and step.is_failure(result.notice):
+        return "failed"
+    return result.outcome
+
+
+def _keep_open(log: Log, asked: str) -> None:
+    """A question that is asked in passing outlives its call and its turn."""
+    if not log.inherited:
+        lines = [line for line in asked.split("\n") if line]
+        log.session.open_questions = list(dict.fromkeys([*log.session.open_questions, *lines]))[-_MAX_QUESTIONS:]
+
+
+def _caught_stop(steps: list[Step], result: Result) -> _Stop | None:
+    """The step whose refusal a script caught before it went on. A plain command counts only if the refusal names it."""
+    asking = [step for step in steps if step.request]
+    commands = [step for step in steps if step.is_command]
+    if not (asking or commands) or not (caught := outputs.caught_refusal(result.parts)):
+        return None
+    refused = outputs.refusal(caught)
+    named = [step for step in commands if step.text in caught] if refused and refused.decided_by == "rule" else []
+    candidates = named or asking
+    return _Stop(candidates[0], Result([""], notice=caught)) if candidates else None
 
 
 def _was_cut_short_too(step: Step, stop: _Stop) -> bool:
@@ -242,7 +329,7 @@ def _printed_results(steps: list[Step], result: Result) -> dict[int, Result]:
     printed = outputs.printed_results(result.parts)
     if len(printed) == len(commands):
         found = {id(step): own for step, own in zip(commands, printed, strict=True)}
-    for tool, opening in (("request_permissions", '{"permissions"'), ("spawn_agent", '{"agent_id"')):
+    for tool, opening in _ANSWER_OPENINGS.items():
         calls = [step for step in steps if step.tool == tool]
         answers = [part for part in result.parts if part.startswith(opening)]
         for step, answer in zip(calls, answers, strict=False):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from dashboard import text
-from dashboard.harnesses.codex.rollout import messages
+from dashboard.harnesses.codex.rollout import debug_text, messages
 from dashboard.model.items import CallOutcome, Decider
 from dashboard.sources.values import integer, mapping, number, parse, string
 
@@ -28,8 +28,12 @@ _ABORTED = re.compile(
     r"|request_permissions was cancelled.*)\s*\Z"
 )
 _OLD_SANDBOX_FAILURE = re.compile(r"failed in sandbox .*?exit.code: (-?\d{1,10})")
-_OLD_SANDBOX_OUTPUT = re.compile(r'aggregated_output: StreamOutput \{ text: "(.*)", truncated_after', re.DOTALL)
-_REJECTED = re.compile(r'Rejected\("(.*)"\)', re.DOTALL)
+#: An MCP call's output is wrapped in the same way whether the server or Codex wrote it.
+_MCP_NOTICE = re.compile(
+    r'(?:\[\{"type":"text","text":")?(?:err: )?'
+    r'((?:user (?:rejected|cancelled) MCP tool call|MCP tool call blocked by|tool call error: )[^"]*)'
+)
+_CAUGHT = re.compile(r'CreateProcess \{ message: (\\?)"Rejected\(')
 PRE_TOOL_BLOCK = re.compile(
     r"(?:Command|Tool call) blocked by PreToolUse hook: (.*?)(?:\. (?:Command|Tool): .*)?\Z", re.DOTALL
 )
@@ -42,18 +46,31 @@ _SANDBOX_SIGNS = re.compile(
 _DECIDERS: tuple[tuple[str, Decider], ...] = (
     ("rejected due to unacceptable risk", "auto_review"),
     ("automatic approval review", "auto_review"),
+    ("Automatic approval review", "auto_review"),
     ("did not finish before its deadline", "auto_review"),
     ("rejected by user approval settings", "policy"),
     ("ask for escalated permissions if the approval policy is", "policy"),
     ("you cannot request additional permissions", "policy"),
     ("approval required by policy", "policy"),
+    ("MCP tool call blocked by", "policy"),
     ("` rejected: ", "rule"),
     ("PermissionRequest hook denied approval", "hook"),
     ("rejected by configuration", "hook"),
     ("rejected by user", "user"),
     ("user rejected MCP tool call", "user"),
 )
-_TOOL_FAILED = ("exec_command failed", "write_stdin failed")
+_TOOL_FAILED = (
+    "exec_command failed",
+    "write_stdin failed",
+    "execution error: ",
+    "tool call error: ",
+    "collab spawn failed",
+    "collab tool failed",
+    "unable to locate image",
+    "unable to process image",
+    "unable to read image",
+)
+_LONGEST_REASON = 4000
 _NEVER_STARTED = (
     "failed to parse function arguments",
     "apply_patch verification failed",
@@ -89,6 +106,8 @@ class Result(Struct):
     sandboxed: bool = False
     #: Text that came from Codex and not from a command.
     notice: str = ""
+    #: Whether it may have been held back. Codex logs the outputs of calls that it runs together in the calls' order.
+    queued: bool = False
 
     @property
     def script_completed(self) -> bool:
@@ -123,12 +142,29 @@ def result(output: object) -> Result:
     if meta := mapping(wrapped.get("metadata")):
         code, seconds = integer(meta.get("exit_code")), number(meta.get("duration_seconds"))
         return Result([string(wrapped.get("output"))], True, code, seconds)
-    if found := _OLD_SANDBOX_FAILURE.match(first):
-        dumped = _OLD_SANDBOX_OUTPUT.search(_unquoted(first))
-        printed = dumped[1] if dumped else first.partition(", stdout: ")[2] or first
-        return Result([printed], True, int(found[1]), sandboxed=True)
+    if failure := carried_failure(first):
+        return failure
     aborted = _ABORTED.match(first) is not None
     return Result(parts, aborted=aborted, never_started=first.startswith(_NEVER_STARTED), notice=first)
+
+
+def carried_failure(notice: str) -> Result | None:
+    """The result of a command that ran, from an error that Codex gave in the place of its output."""
+    if notice.startswith((*_TOOL_FAILED, "failed in sandbox")) and (ran := debug_text.command_output(notice)):
+        return Result([ran.printed], True, ran.exit_code, sandboxed=ran.was_denied)
+    if found := _OLD_SANDBOX_FAILURE.match(notice):
+        return Result([notice.partition(", stdout: ")[2] or notice], True, int(found[1]), sandboxed=True)
+    return None
+
+
+def of_mcp_call(output: Result) -> Result:
+    """An MCP call's output, with the text as its notice if Codex wrote it."""
+    found = _MCP_NOTICE.match(output.parts[0]) if output.parts else None
+    return result(found[1]) if found else output
+
+
+def mcp_refusal(notice: str) -> Refusal | None:
+    return refusal(notice) if notice.startswith(("user rejected MCP", "MCP tool call blocked")) else None
 
 
 def printed_results(parts: list[str]) -> list[Result]:
@@ -142,44 +178,76 @@ def printed_results(parts: list[str]) -> list[Result]:
     return results
 
 
-def _unquoted(notice: str) -> str:
-    """Codex nests its errors as Rust debug strings, escaped once for each level."""
-    return re.sub(r'\\+(["n\'])', lambda escape: "\n" if escape[1] == "n" else escape[1], notice[:8000])
-
-
 def refusal(notice: str) -> Refusal | None:
-    if not notice:
+    if not notice or carried_failure(notice):
         return None
     if blocked := PRE_TOOL_BLOCK.match(notice):
-        return Refusal("hook", text.clip(blocked[1], 1000))
-    notice = _unquoted(notice)
-    rejected = _REJECTED.search(notice)
-    message = rejected[1] if rejected else notice[:1000]
-    decided_by = next((who for phrase, who in _DECIDERS if phrase in message), None)
+        return Refusal("hook", text.clip(blocked[1], _LONGEST_REASON))
+    rejected = _rejection(notice)
+    message = notice if rejected is None else rejected
+    decided_by = _decider(message)
     if decided_by == "auto_review" and "Reason: " in message:
-        message = message.partition("Reason: ")[2].partition("\n")[0]
+        message = _without_advice(message.partition("Reason: ")[2])
     elif decided_by == "rule":
         message = message.rpartition("` rejected: ")[2]
-    return Refusal(decided_by, text.clip(message.strip(), 1000)) if rejected or decided_by else None
+    if rejected is None and decided_by is None:
+        return None
+    return Refusal(decided_by, text.clip(message.strip(), _LONGEST_REASON))
+
+
+def _rejection(notice: str) -> str | None:
+    """The text inside `Rejected(...)`."""
+    error, ending = debug_text.cause(notice), '\\")" }'
+    if error == notice and notice.rstrip().endswith(ending):
+        # Codex cut the middle out of a long error, and the start of the rejection went with it.
+        tail = notice.rstrip().removesuffix(ending).rpartition("truncated…")[2]
+        return debug_text.unescaped(debug_text.unescaped(tail))
+    return debug_text.string_after(error, 'Rejected("')
+
+
+def _decider(message: str) -> Decider | None:
+    # A rule's refusal quotes the command, which can be of any length and hold any of the other phrases.
+    if message.startswith("`") and "` rejected: " in message:
+        return "rule"
+    if message.startswith(_TOOL_FAILED):
+        message = message.rpartition("`: ")[2]
+    ends = text.clip_middle(message, 2 * _LONGEST_REASON)
+    return next((who for phrase, who in _DECIDERS if phrase in ends), None)
+
+
+def _without_advice(reason: str) -> str:
+    """Codex follows the reviewer's reason with a line of advice to the model, whose wording can vary."""
+    stated, advice, _ = reason.partition("\nThe agent must not attempt")
+    return stated if advice else reason.rpartition("\n")[0] or reason
 
 
 def caught_refusal(parts: list[str]) -> str | None:
-    """A refusal that a script caught and printed."""
-    marker = "exec_command failed: CreateProcess { message: "
-    return next((part[part.index(marker) :] for part in parts if marker in part), None)
+    """A refusal that a script caught and printed, as it is or inside JSON."""
+    for part in parts:
+        if found := _CAUGHT.search(part):
+            error = part[found.start() :]
+            return debug_text.unescaped(error) if found[1] else error
+    return None
 
 
 def refused_host(notice: str) -> RefusedHost | None:
-    if "Network access to" not in notice[:200] or not (found := _NETWORK.search(_unquoted(notice))):
+    if "Network access to" not in notice:
+        return None
+    message = _rejection(notice) or debug_text.cause(notice)
+    if not (found := _NETWORK.search(message[:_LONGEST_REASON])) or found.start() > 200:
         return None
     stated = refusal(found[2])
     return RefusedHost(found[1], Refusal(stated.decided_by if stated else "policy", found[2].strip()))
 
 
-def sandbox_failure(output: str) -> str | None:
+def sandbox_failure(failed: Result) -> str | None:
     """The line of a failed command's output that points at the sandbox. It is a guess, as Codex's own verdict is."""
-    tail = output[-4000:]
-    if not (found := _SANDBOX_SIGNS.search(tail.lower())):
-        return None
-    start = tail.rfind("\n", 0, found.start()) + 1
-    return text.clip(tail[start:].partition("\n")[0].strip(), 300)
+    output = "\n".join(failed.parts)
+    # Where Codex itself blames the sandbox, the sign can be anywhere, or there may be none.
+    searched = output if failed.sandboxed else output[-4000:]
+    if found := _SANDBOX_SIGNS.search(searched.lower()):
+        start = searched.rfind("\n", 0, found.start()) + 1
+        return text.clip(searched[start:].partition("\n")[0].strip(), 300)
+    if failed.sandboxed:
+        return text.clip(output.strip().rpartition("\n")[2], 300) or "Codex says that the sandbox stopped it"
+    return None

@@ -61,7 +61,7 @@ def in_folder(changes: list[FileChange], folder: str) -> Patch:
     """A patch of these changes, with their paths as a person in that folder would write them."""
 
     def shown(path: str) -> str:
-        return path.replace(UNKNOWN, "…").removeprefix(f"{folder}/")
+        return path.replace(UNKNOWN, "…").removeprefix(f"{folder}/").removeprefix(f"{folder}\\")
 
     for change in changes:
         change.path = shown(change.path)

@@ -8,18 +8,19 @@ from collections.abc import Callable
 from msgspec import structs
 
 from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review
-from dashboard.harnesses.codex.rollout.executions import execution
+from dashboard.harnesses.codex.rollout.executions import execution, tool_execution
 from dashboard.harnesses.codex.rollout.ignored_types import is_known
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import Instruction, Rewind, TurnOutcome
 from dashboard.model.session import Session, Transcript
-from dashboard.model.tokens import ContextWindow
+from dashboard.model.tokens import ContextWindow, latest_of_each_quota
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, integer, mapping, string, timestamp
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 #: Codex leaves its fixed prompt out of the percentage that it shows.
 _RESERVED_TOKENS = 12_000
+_NO_ANSWER = "The turn ended with no answer from the model. Codex did not log why."
 
 
 class RolloutReader(ThreadState):
@@ -35,8 +36,9 @@ class RolloutReader(ThreadState):
         if not self.lineage.identified and not log.item_count:
             return None
         if self.unread_limits:
-            log.session.limits = self.unread_limits.parsed()
-            self.unread_limits = None
+            unread = [limit for limit_id, logged in self.unread_limits.items() for limit in logged.parsed(limit_id)]
+            log.session.limits = latest_of_each_quota([*log.session.limits, *unread])
+            self.unread_limits = {}
         # What the open calls are doing goes on a copy, because the next record may end them.
         session = structs.replace(log.session, turn=structs.replace(log.session.turn))
         if not log.inherited:
@@ -79,24 +81,34 @@ def _header(thread: ThreadState, meta: Json) -> None:
     if thread.lineage.header(log, meta):
         session.started_at = timestamp(meta.get("timestamp")) or session.started_at
         session.version = string(meta.get("cli_version")) or None
+        thread.is_interactive = meta.get("source") != "exec"
         thread.window.is_complete = not thread.lineage.has_base
         if instructions := messages.base_instructions(meta):
             item = log.add(Instruction(len(instructions.encode())), name="base instructions")
             item.inherited = False  # The header is the thread's own, even if a copy follows it.
     elif meta.get("id") != session.id:
         return
-    thread.calls.policy.cwd = string(meta.get("cwd")) or thread.calls.policy.cwd
-    session.cwd = string(meta.get("cwd")) or session.cwd
+    # A header that is written again still names the first folder, even if the thread has moved since.
+    session.cwd = session.cwd or string(meta.get("cwd")) or None
+    thread.calls.policy.cwd = thread.calls.policy.cwd or session.cwd or ""
     session.branch = string(mapping(meta.get("git")).get("branch")) or session.branch
 
 
 def _turn_context(thread: ThreadState, context: Json) -> None:
     log = thread.log
     thread.calls.policy.turn_context(log, context)
-    log.session.cwd = log.session.cwd or thread.calls.policy.cwd or None
     turn = thread.turns.item
     if turn and thread.turns.is_open and log.session.model not in (None, turn.name):
         log.update(turn).name = log.session.model or ""
+
+
+def _settings_applied(thread: ThreadState, event: Json) -> None:
+    log, settings = thread.log, mapping(event.get("thread_settings"))
+    if log.inherited:
+        return
+    log.session.cwd = string(settings.get("cwd")) or log.session.cwd
+    if mapping(settings.get("collaboration_mode")).get("mode") not in (None, "plan"):
+        log.session.turn.proposed_plan = None
 
 
 def _turn_started(thread: ThreadState, event: Json) -> None:
@@ -110,6 +122,7 @@ def _turn_started(thread: ThreadState, event: Json) -> None:
     thread.counter.ahead = 0
     context = thread.log.session.context
     context.size = integer(event.get("model_context_window")) or context.size
+    conversation.count_waiting_goal(thread)
 
 
 def _turn_ended(thread: ThreadState, event: Json) -> None:
@@ -118,6 +131,9 @@ def _turn_ended(thread: ThreadState, event: Json) -> None:
         return
     error = string(mapping(event.get("error")).get("message")) or string(event.get("error"))
     outcome = _turn_outcome(thread, event)
+    if outcome == "completed" and thread.turns.went_unanswered and not event.get("last_agent_message"):
+        # Some versions log a failed request to the model in no other way.
+        outcome, error = "error", _NO_ANSWER
     thread.calls.end_turn(log)
     thread.window.close(log, "manual" if outcome == "completed" else None)
     thread.turns.end(log, outcome, error or thread.turns.error)
@@ -161,8 +177,7 @@ def _item_completed(thread: ThreadState, event: Json) -> None:
     if kind in ("CommandExecution", "FileChange"):
         thread.calls.reported(thread.log, execution(item, event, thread.calls.policy))
     elif kind == "AgentMessage":
-        if not item.get("questions"):
-            conversation.reply_event(thread, item)
+        conversation.reply_event(thread, item)
     elif kind == "UserMessage":
         conversation.user_event(thread, item)
     elif kind == "ContextCompaction":
@@ -170,13 +185,21 @@ def _item_completed(thread: ThreadState, event: Json) -> None:
     elif kind == "SubAgentActivity":
         _subagent(thread, item)
     elif kind == "Plan":
-        conversation.reply(thread, string(item.get("text")), final=False)
+        conversation.plan(thread, item)
+    elif kind in ("McpToolCall", "DynamicToolCall"):
+        _tool_ended(thread, item)
+    elif kind == "ExitedReviewMode":
+        conversation.code_review(thread, item)
     elif not is_known("item", kind):
         thread.log.unknown_type("item_completed", kind)
 
 
 def _execution_event(thread: ThreadState, event: Json) -> None:
     thread.calls.reported(thread.log, execution(event, event, thread.calls.policy))
+
+
+def _tool_ended(thread: ThreadState, report: Json) -> None:
+    thread.calls.reported(thread.log, tool_execution(report))
 
 
 def _subagent(thread: ThreadState, activity: Json) -> None:
@@ -195,6 +218,8 @@ def _review_answered(thread: ThreadState, event: Json) -> None:
 def _rolled_back(thread: ThreadState, event: Json) -> None:
     thread.log.add(Rewind(integer(event.get("num_turns")) or 0))
     thread.window.is_complete = False
+    thread.log.session.open_questions = []
+    thread.log.session.turn.proposed_plan = None
 
 
 def _compacted(thread: ThreadState, payload: Json) -> None:
@@ -230,6 +255,9 @@ _HANDLERS: dict[tuple[str, str], Callable[[ThreadState, Json], None]] = {
     **{("event_msg", kind): _turn_ended for kind in ("task_complete", "turn_complete", "turn_aborted")},
     **{("event_msg", kind): _execution_event for kind in ("exec_command_end", "patch_apply_end")},
     **{("event_msg", kind): conversation.code_review for kind in ("entered_review_mode", "exited_review_mode")},
+    **{("event_msg", kind): _tool_ended for kind in ("mcp_tool_call_end", "dynamic_tool_call_response")},
+    ("event_msg", "thread_goal_updated"): conversation.goal_updated,
+    ("event_msg", "thread_settings_applied"): _settings_applied,
     ("event_msg", "item_completed"): _item_completed,
     ("event_msg", "user_message"): conversation.user_event,
     ("event_msg", "agent_message"): conversation.reply_event,

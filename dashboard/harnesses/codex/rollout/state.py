@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from dashboard.harnesses.codex.rollout.call_tracker import CallTracker
 from dashboard.harnesses.codex.rollout.compaction import WindowTracker
+from dashboard.harnesses.codex.rollout.goals import GoalTracker
 from dashboard.harnesses.codex.rollout.lineage import LineageTracker
 from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, TokenCounter
 from dashboard.harnesses.codex.rollout.turns import TurnTracker
@@ -19,7 +20,11 @@ class ThreadState(Struct):
     calls: CallTracker = field(default_factory=CallTracker)
     window: WindowTracker = field(default_factory=WindowTracker)
     counter: TokenCounter = field(default_factory=TokenCounter)
-    unread_limits: LoggedLimits | None = None
+    goals: GoalTracker = field(default_factory=GoalTracker)
+    #: By the id of their quota.
+    unread_limits: dict[str, LoggedLimits] = field(default_factory=dict)
+    #: False under `codex exec`, which has no screen on which to ask anything.
+    is_interactive: bool = True
     #: Whether the file repeats prompts and replies as events. If it does, the events are used, because only they tell
     #: what a person typed from what Codex injected.
     has_message_events: bool = False

@@ -9,7 +9,10 @@ from msgspec import Struct, field
 from dashboard.model.tokens import RateLimit, Tokens
 from dashboard.sources.values import Json, integer, mapping, number, string
 
-_REMEMBERED = 16
+_REMEMBERED_RESPONSES = 16
+#: A resumed thread can go on from any earlier total, so many more of these are kept.
+_REMEMBERED_TOTALS = 4096
+MAIN_QUOTA = "codex"
 _LARGEST_COUNT = 1 << 44
 _USAGE_KEYS = (
     "input_tokens",
@@ -36,16 +39,17 @@ def _rise(before: Tokens, after: Tokens) -> Tokens:
 
 
 class TokenCounter(Struct):
-    #: The running total that has been accounted for.
-    counted: Tokens | None = None
-    recent_totals: list[int] = field(default_factory=list)
+    """The running total can repeat, restart or fall back, and two processes that share a thread each log their own."""
+
+    highest: Tokens = field(default_factory=Tokens)
+    seen_totals: list[int] = field(default_factory=list)
     recent_responses: list[str] = field(default_factory=list)
     #: The tokens that were counted from usage records, and that the running total has not reached yet.
     ahead: int = 0
 
     @property
     def has_started(self) -> bool:
-        return self.counted is not None
+        return bool(self.seen_totals)
 
     def record(self, payload: Json) -> Tokens | None:
         """The usage in a `token_usage_record`, unless that response has been counted."""
@@ -53,7 +57,7 @@ class TokenCounter(Struct):
             if response in self.recent_responses:
                 return None
             self.recent_responses.append(response)
-            del self.recent_responses[:-_REMEMBERED]
+            del self.recent_responses[:-_REMEMBERED_RESPONSES]
         used = usage(payload.get("usage"))
         self.ahead += used.total
         return used
@@ -62,34 +66,35 @@ class TokenCounter(Struct):
         """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
         if not total.total:
             return None
-        self.counted = total
-        self.recent_totals.append(total.total)
+        self._remember(total)
         return self._unless_recorded(last, last) if is_own else None
 
     def count(self, total: Tokens, last: Tokens) -> Tokens | None:
         """What a `token_count` adds."""
-        now, recent = total.total, self.recent_totals
-        if not now or (recent and now == recent[-1]):
+        now = total.total
+        if not now or self._was_seen(now):
             return None
-        added = None
-        if self.counted is None:
-            added = total
-        elif now == last.total:
-            # The total has started again from zero, unless this is its first value repeated.
-            if now in recent:
-                return None
-            added = total
-        elif now > self.counted.total:
-            added = _rise(self.counted, total)
-        elif now - last.total == recent[-1] and now not in recent:
-            # The total goes on from a lower value, so the drop to that value was real.
+        before = now - last.total
+        if before == 0 or self._was_seen(before):
             added = last
-        recent.append(now)
-        del recent[:-_REMEMBERED]
-        if added is None:
-            return None
-        self.counted = total
-        return self._unless_recorded(added, last)
+        elif now > self.highest.total:
+            added = _rise(self.highest, total)
+        else:
+            added = None
+        self._remember(total)
+        return self._unless_recorded(added, last) if added else None
+
+    def _was_seen(self, total: int) -> bool:
+        # Nearly every total is a new highest or follows one, so the list is seldom searched.
+        highest = self.highest.total
+        return total == highest or (total < highest and total in reversed(self.seen_totals))
+
+    def _remember(self, total: Tokens) -> None:
+        now = total.total
+        if now > self.highest.total:
+            self.highest = total
+        self.seen_totals.append(now)
+        del self.seen_totals[:-_REMEMBERED_TOTALS]
 
     def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
         if not self.ahead:
@@ -99,13 +104,14 @@ class TokenCounter(Struct):
 
 
 class LoggedLimits(NamedTuple):
-    """Rate limits as they were logged. A file has thousands, so only the last is parsed."""
+    """Rate limits as they were logged. A file has thousands, so only the last of each quota is parsed."""
 
     value: Json
     at: float
 
-    def parsed(self) -> list[RateLimit]:
+    def parsed(self, limit_id: str) -> list[RateLimit]:
         limits = []
+        quota_name = "" if limit_id == MAIN_QUOTA else string(self.value.get("limit_name")) or limit_id
         for name in ("primary", "secondary"):
             window = mapping(self.value.get(name))
             used = number(window.get("used_percent", self.value.get(f"{name}_used_percent")))
@@ -115,5 +121,5 @@ class LoggedLimits(NamedTuple):
             resets_at = float(integer(window.get("resets_at")) or 0) or None
             if resets_at is None and (wait := integer(window.get("resets_in_seconds"))):
                 resets_at = self.at + wait
-            limits.append(RateLimit(minutes, float(used), resets_at, self.at))
+            limits.append(RateLimit(minutes, float(used), resets_at, self.at, limit_id, quota_name))
         return limits

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec import Struct, field, structs
 
 from dashboard.harnesses.codex.rollout import script, tools
@@ -12,6 +14,7 @@ from dashboard.sources.reader import Log
 
 #: A script is labelled with this much of the first thing that it did.
 LABEL_LENGTH = 80
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 
 class Call(Struct, omit_defaults=True):
@@ -67,6 +70,8 @@ def best_step(steps: list[Step], ran: Step) -> Step | None:
         return None
     if ran.is_patch:
         fitting = [step for step in steps if step.is_patch]
+    elif ran.is_other_tool:
+        fitting = _calls_of(steps, ran.tool)
     else:
         fitting = [step for step in steps if step.is_command and step.fits(ran.text)]
     unreported = [step for step in fitting if not step.reported]
@@ -78,6 +83,13 @@ def best_step(steps: list[Step], ran: Step) -> Step | None:
     if unreported:
         return unreported[0]
     return next((step for step in fitting if step.repeats), None)
+
+
+def _calls_of(steps: list[Step], tool: str) -> list[Step]:
+    """A script spells a tool's name as an identifier, and may put a namespace before it."""
+    wanted = _PUNCTUATION.sub("", tool).lower()
+    names = [(_PUNCTUATION.sub("", step.tool).lower(), step) for step in steps if step.is_other_tool]
+    return [step for name, step in names if name == wanted] or [step for name, step in names if name.endswith(wanted)]
 
 
 def item_of(log: Log, step: Step) -> Item[StepDetail]:

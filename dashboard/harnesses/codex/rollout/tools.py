@@ -15,7 +15,13 @@ from dashboard.sources import shell
 from dashboard.sources.values import Json, compact, mapping, sequence, string, strings
 
 _COMMAND_TOOLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec", "unified_exec"})
+#: When one of these works it gives JSON or nothing, so any other text is Codex's account of a failure.
+_JSON_TOOLS = frozenset({
+    "spawn_agent", "send_input", "send_message", "followup_task", "wait_agent", "resume_agent", "close_agent",
+    "interrupt_agent", "list_agents", "request_user_input", "request_user_input_async", "create_goal", "update_goal",
+})  # fmt: skip
 LONGEST_COMMAND = 64_000
+LONGEST_ARGUMENTS = 300
 
 StepDetail = Command | Patch | Plan | Question | Subagent | Tool
 
@@ -44,6 +50,8 @@ class Step(Struct, omit_defaults=True):
     most_prints: int | None = None
     item: Item[StepDetail] | None = None
     request: Item[Escalation] | None = None
+    #: The record that a rule let it out of the sandbox, although it did not ask.
+    let_out: Item[Escalation] | None = None
     #: Whether Codex has written its own record of how the step ended.
     reported: bool = False
     #: The id of the process that it left running, or that it writes to.
@@ -56,6 +64,14 @@ class Step(Struct, omit_defaults=True):
     @property
     def is_patch(self) -> bool:
         return type(self.detail) is Patch
+
+    @property
+    def is_other_tool(self) -> bool:
+        return type(self.detail) is Tool
+
+    def is_failure(self, notice: str) -> bool:
+        """Whether a text in the place of this step's output can only be an error."""
+        return self.tool in _JSON_TOOLS and bool(notice) and not notice.startswith(("{", "["))
 
     @property
     def shown(self) -> str:
@@ -100,7 +116,7 @@ def describe(tool: str, argument: object, policy: Policy) -> Step:
         permissions = permissions_text(arguments.get("permissions"))
         wanted = Escalation("permissions", justification=string(arguments.get("reason")), permissions=permissions)
         return Step(tool, Tool(), permissions, Wish(wanted))
-    return Step(tool, Tool(), text.clip(argument_text(argument), 300))
+    return Step(tool, Tool(), text.clip(argument_text(argument), LONGEST_ARGUMENTS))
 
 
 def argument_text(argument: object) -> str:

@@ -30,6 +30,14 @@ class TurnTracker(Struct):
     def is_open(self) -> bool:
         return self.item is not None and self.item.outcome is None
 
+    @property
+    def went_unanswered(self) -> bool:
+        """Whether the open turn had a prompt, and the model neither produced nor consumed anything for it."""
+        # An imported session has a turn for each message, even for those that were never sent to a model.
+        if self.item is None or not self.is_open or self.turn_id.startswith("external-import"):
+            return False
+        return self.prompted and not self.worked and not self.item.detail.usage
+
     def begin(self, log: Log, turn_id: str | None) -> None:
         """Open a turn. It has no id if only a prompt shows that it began."""
         opened_by_its_prompt = turn_id is not None and self.is_open and not self.marked and not self.worked
