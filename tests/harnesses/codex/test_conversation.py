@@ -107,7 +107,7 @@ TURNS = {
 
 @pytest.mark.parametrize(("records", "outcome"), TURNS.values(), ids=TURNS)
 def test_a_prompt_that_the_model_never_answered_is_a_failure(home, records, outcome):
-    home.write(A, meta(A), *records, DONE)
+    home.write(A, meta(A), *records, event("task_complete", last_agent_message=None))
     assert home.only("last_turn") == outcome
 
 

@@ -112,7 +112,7 @@ def readable(said: str) -> str:
 
 def without_ciphertext(json: str) -> str:
     """JSON with a note in the place of each encrypted value."""
-    return _CIPHERTEXT_VALUE.sub(f'"{ENCRYPTED}"', json)
+    return _CIPHERTEXT_VALUE.sub(f'"{ENCRYPTED}"', json) if "gAAAAA" in json else json
 
 
 def instruction_name(text: str, kind: str) -> str:

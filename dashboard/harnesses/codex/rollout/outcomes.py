@@ -93,7 +93,7 @@ class Outcomes(Struct):
         item = item_of(log, step)
         refusal = None
         if step.request or step.is_command or step.is_patch:
-            refusal = outputs.refusal(result.notice)
+            refusal = outputs.refusal(result.notice) if result.notice else None
         elif step.is_other_tool and not step.reported:
             result = outputs.of_mcp_call(result)
             if refusal := outputs.mcp_refusal(result.notice):
@@ -283,7 +283,7 @@ class Outcomes(Struct):
 def _outcome(step: Step, result: Result, refusal: Refusal | None) -> CallOutcome:
     if refusal:
         return "declined"
-    if not result.aborted and step.is_failure(result.notice):
+    if result.notice and not result.aborted and step.is_failure(result.notice):
         return "failed"
     return result.outcome
 

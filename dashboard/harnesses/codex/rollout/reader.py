@@ -13,7 +13,7 @@ from dashboard.harnesses.codex.rollout.ignored_types import is_known
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import Instruction, Rewind, TurnOutcome
 from dashboard.model.session import Session, Transcript
-from dashboard.model.tokens import ContextWindow, latest_of_each_quota
+from dashboard.model.tokens import ContextWindow
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, integer, mapping, string, timestamp
 
@@ -37,7 +37,8 @@ class RolloutReader(ThreadState):
             return None
         if self.unread_limits:
             unread = [limit for limit_id, logged in self.unread_limits.items() for limit in logged.parsed(limit_id)]
-            log.session.limits = latest_of_each_quota([*log.session.limits, *unread])
+            others = [limit for limit in log.session.limits if limit.limit_id not in self.unread_limits]
+            log.session.limits = others + unread
             self.unread_limits = {}
         # What the open calls are doing goes on a copy, because the next record may end them.
         session = structs.replace(log.session, turn=structs.replace(log.session.turn))
@@ -131,7 +132,8 @@ def _turn_ended(thread: ThreadState, event: Json) -> None:
         return
     error = string(mapping(event.get("error")).get("message")) or string(event.get("error"))
     outcome = _turn_outcome(thread, event)
-    if outcome == "completed" and thread.turns.went_unanswered and not event.get("last_agent_message"):
+    says_no_reply = "last_agent_message" in event and not event["last_agent_message"]
+    if outcome == "completed" and says_no_reply and thread.turns.went_unanswered:
         # Some versions log a failed request to the model in no other way.
         outcome, error = "error", _NO_ANSWER
     thread.calls.end_turn(log)

@@ -66,35 +66,27 @@ class TokenCounter(Struct):
         """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
         if not total.total:
             return None
-        self._remember(total)
+        self.highest = total
+        self.seen_totals.append(total.total)
         return self._unless_recorded(last, last) if is_own else None
 
     def count(self, total: Tokens, last: Tokens) -> Tokens | None:
         """What a `token_count` adds."""
-        now = total.total
-        if not now or self._was_seen(now):
+        now, highest, seen = total.total, self.highest.total, self.seen_totals
+        # Nearly every total is a new highest that follows the old one, so the list is seldom searched.
+        if not now or (now <= highest and now in reversed(seen)):
             return None
         before = now - last.total
-        if before == 0 or self._was_seen(before):
+        added = None
+        if before in (0, highest) or before in reversed(seen):
             added = last
-        elif now > self.highest.total:
+        elif now > highest:
             added = _rise(self.highest, total)
-        else:
-            added = None
-        self._remember(total)
-        return self._unless_recorded(added, last) if added else None
-
-    def _was_seen(self, total: int) -> bool:
-        # Nearly every total is a new highest or follows one, so the list is seldom searched.
-        highest = self.highest.total
-        return total == highest or (total < highest and total in reversed(self.seen_totals))
-
-    def _remember(self, total: Tokens) -> None:
-        now = total.total
-        if now > self.highest.total:
+        if now > highest:
             self.highest = total
-        self.seen_totals.append(now)
-        del self.seen_totals[:-_REMEMBERED_TOTALS]
+        seen.append(now)
+        del seen[:-_REMEMBERED_TOTALS]
+        return self._unless_recorded(added, last) if added else None
 
     def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
         if not self.ahead:

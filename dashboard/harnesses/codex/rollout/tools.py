@@ -71,7 +71,7 @@ class Step(Struct, omit_defaults=True):
 
     def is_failure(self, notice: str) -> bool:
         """Whether a text in the place of this step's output can only be an error."""
-        return self.tool in _JSON_TOOLS and bool(notice) and not notice.startswith(("{", "["))
+        return self.tool in _JSON_TOOLS and not notice.startswith(("{", "["))
 
     @property
     def shown(self) -> str:
