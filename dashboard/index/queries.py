@@ -21,7 +21,7 @@ from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Ho
 from dashboard.model.news import Marks
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
-from dashboard.model.tokens import RateLimit
+from dashboard.model.tokens import RateLimit, latest_of_each_quota
 from dashboard.search_terms import HIT_END, HIT_START
 from dashboard.sources.formats import LogFormat
 
@@ -177,8 +177,10 @@ class Index:
         return await self._sessions(f"{told} = ?1 OR substr({told}, -length(?1) - 1) = '-' || ?1", name)
 
     async def latest_limits(self) -> list[RateLimit]:
-        newest = await self._sessions("limits_at > 0 ORDER BY limits_at DESC LIMIT 1")
-        return newest[0].limits if newest else []
+        # SQLite takes the session from the row that has the maximum.
+        newest = "SELECT session_id, max(logged_at) FROM quotas GROUP BY limit_id"
+        sessions = await self._sessions(f"id IN (SELECT session_id FROM ({newest}))")
+        return latest_of_each_quota(limit for session in sessions for limit in session.limits)
 
     # Items. Those that a session inherited are left out, except from `item` and `file_items`.
 

@@ -42,12 +42,16 @@ _TABLES = (
     # This is apart from `files`, so that a sweep over every file's signature reads little.
     "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
-        id TEXT PRIMARY KEY, last_at REAL NOT NULL, limits_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
+        id TEXT PRIMARY KEY, last_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
         harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
-    "CREATE INDEX sessions_by_limits ON sessions (limits_at)",
     "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
+    # When each session last logged each quota's rate limits. The limits themselves are in the session's summary.
+    """CREATE TABLE quotas (
+        session_id TEXT, limit_id TEXT, logged_at REAL NOT NULL, PRIMARY KEY (session_id, limit_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX quotas_by_time ON quotas (limit_id, logged_at)",
     # `hook` is the same number for all the runs of one hook.
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,

@@ -230,6 +230,7 @@ class Writer:
         for session_id in filter(None, session_ids):
             query = "SELECT summary FROM files JOIN readers ON file = id WHERE session_id = ? ORDER BY key"
             parts = [schema.decode_session(summary) for (summary,) in db.execute(query, (session_id,))]
+            db.execute("DELETE FROM quotas WHERE session_id = ?", (session_id,))
             if not parts:
                 db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
                 continue
@@ -239,7 +240,6 @@ class Writer:
             row = (
                 session.id,
                 session.last_activity_at or 0,
-                max((limit.logged_at for limit in session.limits), default=0),
                 session.lineage.parent_id,
                 session.lineage.role,
                 comparable_folder(session.cwd),
@@ -247,4 +247,6 @@ class Writer:
                 session.unsandboxed,
                 msgspec.json.encode(session),
             )
-            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            quotas = {(session.id, limit.limit_id, limit.logged_at) for limit in session.limits}
+            db.executemany("INSERT INTO quotas VALUES (?, ?, ?)", quotas)

@@ -80,6 +80,8 @@ def _doing(agent: Agent, context: Context) -> Line:
         for warning in context.snapshot.warnings:
             if warning.active and warning.session and warning.session.id == session.id:
                 return [brief(warning.message, "bad")]
+    if status.state == "idle" and session.open_questions:
+        return [brief(status.detail, "warn")]
     doing = brief(status.detail, "" if status.state in _BUSY else "muted")
     silence = context.now - (session.last_activity_at or context.now)
     if status.state == "working" and silence >= context.settings.silence_seconds:

@@ -55,6 +55,8 @@ def decision_note(row: EscalationRow) -> str:
         return "in review" if row.item.detail.auto_review else ""
     if row.item.detail.saved_rule:
         return "rule saved"
+    if row.decided_by == "rule" and not row.item.detail.requested:
+        return "rule, unasked"
     return _DECIDERS.get(row.decided_by or "", "")
 
 
@@ -97,6 +99,8 @@ def _decider(entry: EscalationRow) -> str | None:
 def _meaning(entry: EscalationRow) -> str | None:
     if entry.item.id == UNLOGGED:
         return "seen live; the log has no record of this prompt"
+    if not entry.item.detail.requested:
+        return "the agent did not ask to leave the sandbox, and nobody was prompted"
     return _MEANINGS.get(entry.outcome)
 
 
