@@ -35,6 +35,8 @@ async def shows(app, *wanted):
 
 def is_loading(app):
     """The monitor never ends, and an action may be waiting for a dialog, so neither counts."""
+    if not app.input_queue.is_empty:
+        return True
     return any(not worker.is_finished for worker in app.workers if worker.group not in ("monitor", "actions"))
 
 

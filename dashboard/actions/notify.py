@@ -23,7 +23,7 @@ def desktop_sequence(alert: Alert, env: Mapping[str, str] = os.environ) -> str:
     """One notification, in the dialect of the terminal. Some terminals know two dialects, and would show both."""
     title, body = (text.one_line(part, 200).replace(";", ",") for part in (alert.title, alert.message))
     term = env.get("TERM", "")
-    if "kitty" in term or "KITTY_WINDOW_ID" in env:
+    if "kitty" in term or "KITTY_WINDOW_ID" in env or env.get("TERM_PROGRAM") == "vscode":
         sequence = f"\x1b]99;;{title}: {body}\x1b\\"
     elif term.startswith(("foot", "rxvt")) or "VTE_VERSION" in env or "KONSOLE_VERSION" in env:
         sequence = f"\x1b]777;notify;{title};{body}\x07"

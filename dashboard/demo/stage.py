@@ -78,7 +78,7 @@ def staged(base: Settings) -> Iterator[Settings]:
         player.start()
 
         def vanish(received: int, _: object) -> None:
-            """Closing the pane must clean up too. An exception raised here could be caught anywhere in the app."""
+            """Cleans up after a signal that comes before or after the app. While the app runs, it takes the signals."""
             stop.set()
             player.join()
             for _attempt in range(3):  # The index may still be writing.

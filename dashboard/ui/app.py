@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from textual import events
 from textual.app import App, SystemCommand
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
+from textual.driver import Driver
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.widget import Widget
+from textual.theme import ThemeProvider
 from textual.worker import WorkerFailed
 
 from dashboard import text
-from dashboard.actions import notify
+from dashboard.actions import clipboard, notify
 from dashboard.backend import Backend
 from dashboard.errors import UserError
 from dashboard.live.alerts import Alert, Alerts
@@ -27,9 +32,9 @@ from dashboard.model import groups
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
 from dashboard.settings import Settings
-from dashboard.system import tmux
-from dashboard.ui import bindings, theme
+from dashboard.ui import bindings, input_queue, theme
 from dashboard.ui.bindings import bind
+from dashboard.ui.dialogs import CommandPrompt
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.board import WIDE, Board
 from dashboard.ui.screens.page import Page
@@ -72,6 +77,8 @@ class Dashboard(App[bool]):
         self.snapshot = Snapshot(LiveState(clock()))
         self.drafts: dict[str, str] = {}
         self._alerts = Alerts(clock(), settings.long_turn_seconds)
+        self.input_queue = input_queue.InputQueue(self, super().on_event)
+        self._board_is_ready = asyncio.Event()
         self._window_title: str | None = None
         self._ascii_only = [theme.AsciiOnly()] if settings.ascii else []
         self.animation_level = "none"
@@ -94,6 +101,13 @@ class Dashboard(App[bool]):
         chosen = settings.theme or theme.load_choice(settings)
         self.theme = chosen if chosen and chosen in self.available_themes else "dark"
 
+    def get_driver_class(self) -> type[Driver]:
+        if sys.platform == "win32":
+            return super().get_driver_class()
+        from dashboard.ui.driver import TerminalDriver
+
+        return TerminalDriver
+
     def get_default_screen(self) -> Screen[Any]:
         return Board()
 
@@ -106,6 +120,18 @@ class Dashboard(App[bool]):
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
         self.run_worker(self.backend.follow(self._take_snapshot), group="monitor")
+        self.input_queue.hold_for(self.run_worker(self._board_is_ready.wait), self.screen, input_queue.LOAD_SECONDS)
+
+    async def on_event(self, event: events.Event) -> None:
+        if input_queue.is_ordered(event):
+            await self.input_queue.put(event)
+        else:
+            await super().on_event(event)
+
+    def pop_screen(self) -> AwaitComplete:
+        """Textual would cancel the screen's work only after removing the widgets that the work fills."""
+        self.workers.cancel_node(self.screen)
+        return super().pop_screen()
 
     async def on_unmount(self) -> None:
         self.workers.cancel_all()
@@ -120,6 +146,8 @@ class Dashboard(App[bool]):
 
     async def _take_snapshot(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        if snapshot.agents or snapshot.latest or snapshot.complete or snapshot.problem:
+            self._board_is_ready.set()
         for screen in reversed(self.screen_stack):
             if isinstance(screen, Page) and screen.is_mounted:
                 screen.snapshot_changed()
@@ -177,10 +205,29 @@ class Dashboard(App[bool]):
         except UserError as error:
             self.show_message(str(error), is_error=True)
 
-    def start(self, work: Work, screen: Widget | None = None, group: str = "actions") -> None:
-        owner = screen or self
+    def start(self, work: Work) -> None:
         guarded: Any = partial(self._run_reporting_errors, work)  # Textual's type for a worker rejects this.
-        owner.run_worker(guarded, group=group, exclusive=screen is not None)
+        self.run_worker(guarded, group="actions")
+
+    def start_action(self, work: Work) -> None:
+        async def act() -> None:
+            try:
+                await work()
+            except UserError as error:
+                self.input_queue.discard()  # Those keys may have been meant for a dialog that will not open now.
+                self.show_message(str(error), is_error=True)
+
+        self.input_queue.hold_for(self.run_worker(act, group="actions"), self.screen)
+
+    def load(self, work: Work, screen: Screen[Any], group: str) -> None:
+        if self.is_running and screen in self.screen_stack:  # A screen still gets messages while it is being removed.
+            guarded: Any = partial(self._run_reporting_errors, work)
+            screen.run_worker(guarded, group=group, exclusive=True)
+
+    def hold_keys_while_loading(self, screen: Screen[Any]) -> None:
+        for worker in self.workers:
+            if worker.node is screen:
+                self.input_queue.hold_for(worker, screen, input_queue.LOAD_SECONDS)
 
     async def ask(self, dialog: Screen[Answer]) -> Answer:
         return await self.push_screen_wait(dialog)
@@ -190,8 +237,7 @@ class Dashboard(App[bool]):
         safe_content = "\n".join(safe_lines)
         self.copy_to_clipboard(safe_content)
         self.show_message(f"Copied: {text.one_line(safe_content, 80)}")
-        if tmux.own_socket():
-            self.start(lambda: tmux.copy(safe_content))
+        self.start(lambda: clipboard.copy(safe_content))
 
     # Each screen is imported when it is first opened, so that the board starts sooner.
 
@@ -242,6 +288,13 @@ class Dashboard(App[bool]):
 
     def action_palette(self) -> None:
         self.action_command_palette()
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, CommandPrompt):
+            self.push_screen(CommandPrompt())
+
+    def search_themes(self) -> None:
+        self.push_screen(CommandPrompt([ThemeProvider], placeholder="Search for themes…"))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, Page):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from textual.app import ComposeResult
+from textual.command import CommandList, CommandPalette
 from textual.containers import Container
 from textual.screen import ModalScreen
 from textual.widgets import Input
@@ -12,6 +13,14 @@ from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, cell
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import Rows
+
+
+class CommandPrompt(CommandPalette):
+    """Textual's palette, which fails if its list is paged while the list has no room on the screen."""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        is_paging = action == "command_list" and parameters[0] in ("page_up", "page_down")
+        return not is_paging or bool(self.query_one(CommandList).scrollable_content_region)
 
 
 class MessagePrompt(ModalScreen[str]):
@@ -24,13 +33,15 @@ class MessagePrompt(ModalScreen[str]):
         self._recipient, self._draft = recipient, draft
 
     def compose(self) -> ComposeResult:
-        field = Input(placeholder="enter sends, esc cancels", compact=True)
+        field = Input(placeholder="enter sends, esc cancels", compact=True, select_on_focus=False)
         field.cursor_blink = False
         yield Container(Bar(lambda _: [brief(f"Message to {self._recipient}", "accent bold")], "question"), field)
 
-    def on_mount(self) -> None:
-        # Wait until the input has a width, or the start of the draft is scrolled out of view.
-        self.call_after_refresh(self.query_one(Input).insert_text_at_cursor, self._draft)
+    def on_resize(self) -> None:
+        # The draft waits until the input has a width, or its start would be scrolled out of view.
+        if self._draft:
+            self.query_one(Input).insert_text_at_cursor(self._draft)
+            self._draft = ""
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value.strip())

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from textual.screen import Screen
-from textual.widget import Widget
 
 from dashboard.backend import Backend
 from dashboard.live.snapshot import Snapshot
@@ -33,8 +32,17 @@ class AppServices(Protocol):
     def show_message(self, message: str, *, is_error: bool = False) -> None:
         """Show a toast."""
 
-    def start(self, work: Work, screen: Widget | None = None, group: str = ...) -> None:
-        """Run work in the background. Work for a screen ends with the screen, or when more of its group starts."""
+    def start(self, work: Work) -> None:
+        """Run work in the background. It must not open anything, because keys do not wait for it."""
+
+    def start_action(self, work: Work) -> None:
+        """Run what a key asked for. Later keys go to its dialogs or wait for its end, and are dropped if it fails."""
+
+    def load(self, work: Work, screen: Screen[Any], group: str) -> None:
+        """Run work for a screen. It ends with the screen, or when more work of its group starts."""
+
+    def hold_keys_while_loading(self, screen: Screen[Any]) -> None:
+        """Make later keys wait, for a short time at most, for what a screen is loading now."""
 
     def copy(self, content: str) -> None:
         """Put a text on the clipboard, and say so."""

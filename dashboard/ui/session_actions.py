@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+from functools import partial
 
 from textual.app import SuspendNotSupported
 
@@ -41,11 +42,16 @@ async def message(services: AppServices, session: Session) -> None:
     session = _main_session(services, session)
     draft = services.drafts.pop(session.id, "")
     content = await services.ask(MessagePrompt(services.snapshot.label(session), draft))
-    if not content:
-        return
-    services.drafts[session.id] = content  # It is offered again if sending fails.
-    services.show_message(await services.backend.send(session, content))
-    del services.drafts[session.id]
+    if content:
+        services.start(partial(_send, services, session, content))
+
+
+async def _send(services: AppServices, session: Session, content: str) -> None:
+    try:
+        services.show_message(await services.backend.send(session, content))
+    except UserError:
+        services.drafts[session.id] = content
+        raise
 
 
 async def copy_id(services: AppServices, session: Session) -> None:

@@ -77,6 +77,7 @@ async def test_a_muted_alert_is_not_saved_for_later(home, heard):
         ({}, "\x1b]9;api needs you: a, b\x07"),
         ({"TERM": "foot"}, "\x1b]777;notify;api needs you;a, b\x07"),
         ({"TERM": "xterm-kitty"}, "\x1b]99;;api needs you: a, b\x1b\\"),
+        ({"TERM_PROGRAM": "vscode"}, "\x1b]99;;api needs you: a, b\x1b\\"),
         ({"TMUX": "socket,1,0"}, "\x1bPtmux;\x1b\x1b]9;api needs you: a, b\x07\x1b\\"),
     ],
 )
@@ -96,3 +97,14 @@ async def test_a_reviewer_is_no_row_and_no_alert(home):
             lambda: B in pilot.app.snapshot.live.agents and pilot.app.snapshot.live.agents[B].session.turn.ended_at
         )
         assert (len(pilot.app.snapshot.agents), len(pilot.app._notifications)) == (1, 0)
+
+
+async def test_copying_uses_pbcopy_where_there_is_one(home, monkeypatch):
+    calls = fake_program(home.path / "bin", "pbcopy", monkeypatch)
+    thread = home.thread()
+    thread.prompt("Go")
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await settled(pilot)
+        await press(pilot, "i")
+        await until(calls, "pbcopy")
+        assert ([call["stdin"] for call in calls()], pilot.app.clipboard) == ([thread.id], thread.id)

@@ -24,8 +24,6 @@ from dashboard.ui.views.context import Context
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import Rows
 
-#: A report is loaded again at most once in this many times its own duration.
-_RELOAD_BACKOFF = 10
 NO_MATCH = "Nothing matches."
 
 
@@ -54,6 +52,8 @@ class Page(Screen[Any]):
     HINTS: ClassVar[tuple[str, ...]] = ()
     TABS: ClassVar[tuple[str, ...]] = ()
     FILTER_PLACEHOLDER = "filter"
+    #: The report is loaded again at most once in this many times its own duration.
+    RELOAD_BACKOFF = 10
     heading = ""
 
     def __init__(self) -> None:
@@ -65,6 +65,8 @@ class Page(Screen[Any]):
         self._hints: list[Line] = []
         self._loaded_revision = -1
         self._reload_after = 0.0
+        self._is_reloading = False
+        self._has_loaded = False
 
     @property
     def services(self) -> AppServices:
@@ -134,28 +136,51 @@ class Page(Screen[Any]):
     def on_descendant_focus(self) -> None:
         self.refresh_hints()
 
+    def on_mount(self) -> None:
+        for rows in self.query(Rows):
+            rows.is_filling = True
+
     def on_screen_resume(self) -> None:
         self.snapshot_changed()
         self.refresh_hints()
+        if not self._has_loaded:
+            self.services.hold_keys_while_loading(self)
 
     def snapshot_changed(self) -> None:
         """Called each second and on every change, while this screen is on top."""
-        revision = self.services.snapshot.revision
-        is_due = revision != self._loaded_revision and time.monotonic() >= self._reload_after
-        if is_due and not self.services.snapshot.problem:
-            self._loaded_revision = revision
-            self._reload_after = float("inf")  # No other reload starts until this one has ended.
-            self.load(self._timed_reload, "reload")
+        self._reload_if_due()
         self.redraw()
         self.redraw_bars()
+        self._end_filling_if_whole()
+
+    def _reload_if_due(self) -> None:
+        snapshot = self.services.snapshot
+        is_due = snapshot.revision != self._loaded_revision and time.monotonic() >= self._reload_after
+        if is_due and not self._is_reloading and not snapshot.problem:
+            self._loaded_revision = snapshot.revision
+            self._is_reloading = True
+            self.load(self._timed_reload, "reload")
 
     async def _timed_reload(self) -> None:
         began = time.monotonic()
         try:
             await self.reload()
         finally:
-            self._reload_after = began + (time.monotonic() - began) * _RELOAD_BACKOFF
+            self._reload_after = began + (time.monotonic() - began) * self.RELOAD_BACKOFF
+            self._is_reloading = False
+        self._has_loaded = True
         self.redraw_bars()
+        self._end_filling_if_whole()
+        if self.is_active:
+            self.call_later(self._reload_if_due)  # The index may have changed again in the meantime.
+
+    def _end_filling_if_whole(self) -> None:
+        """Once the lists show all that the logs held at the start, each cursor stays with its row."""
+        snapshot = self.services.snapshot
+        is_current = snapshot.revision == self._loaded_revision and not self._is_reloading
+        if is_current and snapshot.complete and not snapshot.progress:
+            for rows in self.query(Rows):
+                rows.is_filling = False
 
     async def reload(self) -> None:
         """Fetch the screen's report, at the start and when the index has changed."""
@@ -165,7 +190,7 @@ class Page(Screen[Any]):
 
     def load(self, work: Work, group: str) -> None:
         """Run a query in the background, in place of any earlier one of its group."""
-        self.services.start(work, self, group)
+        self.services.load(work, self, group)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return bool(self.TABS) or action not in ("next_tab", "previous_tab")
@@ -208,6 +233,7 @@ class Page(Screen[Any]):
 
     def on_input_submitted(self) -> None:
         self._leave_input()
+        self.services.hold_keys_while_loading(self)  # The next keys are meant for what the filter finds.
 
     def _leave_input(self) -> None:
         self.query(Rows).remove_class("-filtering")
@@ -256,7 +282,7 @@ class SessionPage(Page):
 
     def _start_on_selection(self, action: Callable[[AppServices, Session], Awaitable[None]]) -> None:
         if selected := self.selection():
-            self.services.start(partial(action, self.services, selected.session))
+            self.services.start_action(partial(action, self.services, selected.session))
 
     def action_jump(self) -> None:
         self._start_on_selection(session_actions.jump)

@@ -17,8 +17,12 @@ class StatsScreen(Page):
     TABS = tuple(_DAYS_BY_TAB)
     heading = "Statistics"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.pager = Pager("detail")
+
     def body(self) -> ComposeResult:
-        yield Pager("detail")
+        yield self.pager
 
     async def reload(self) -> None:
         tab = self.tab
@@ -26,7 +30,7 @@ class StatsScreen(Page):
         since = self.services.snapshot.now - days * 86_400 if days else 0
         totals = await self.backend.stats(Scope(since=since))
         if tab == self.tab:  # The user may have changed the tab while this was loading.
-            self.query_one(Pager).display_document(lambda width: document(totals, width), reset=False)
+            self.pager.display_document(lambda width: document(totals, width), reset=False)
 
     def tab_changed(self) -> None:
         self.load(self.reload, "tab")

@@ -72,6 +72,8 @@ class Rows(LineWidget, Generic[T], can_focus=True):
         self.empty_message = ""
         #: Whether a cursor on the first row stays there as rows arrive.
         self.follows_top = False
+        #: Whether it does so for now, because the logs are still being read and the first rows are yet to come.
+        self.is_filling = False
         self.has_cursor = True
         self._top = _START
         #: How the next paint should scroll to the cursor, if it should.
@@ -92,7 +94,7 @@ class Rows(LineWidget, Generic[T], can_focus=True):
         old_current, old_rows = self.current, self.rows
         self.rows = rows
         self.empty_message = empty_message
-        stays_on_top = self.follows_top and self.cursor == 0 and self._top == _START
+        stays_on_top = (self.follows_top or self.is_filling) and self.cursor == 0 and self._top == _START
         if reset or stays_on_top or not old_rows or not rows:
             self.cursor = 0
             self._top = _START
