@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from dashboard.index.queries import Index, file_of
+from dashboard.index.queries import Index, IndexedFile, file_of
 from dashboard.model.items import (
     AnyItem,
     Compaction,
@@ -23,6 +24,7 @@ from dashboard.model.items import (
 from dashboard.model.session import Session
 from dashboard.reports import timeline
 from dashboard.reports.compactions import CompactionRow
+from dashboard.reports.context_history import ContextHistory
 from dashboard.sources import lines
 
 #: A harness may shorten a long prompt in the middle, so only its start identifies it.
@@ -56,46 +58,78 @@ class CompactionDetail(NamedTuple):
     fill: list[FillPoint]
 
     def contents(self, *, kept: bool) -> WindowContents:
-        contents = WindowContents()
-        for entry in self.held:
-            if entry.kept is kept:
-                contents.add(entry.group)
-        return contents
+        return _contents(self.held, kept=kept)
+
+
+class _Window(NamedTuple):
+    """What the context window held before a compaction."""
+
+    #: The compaction that it began with.
+    opened_by: Item[Compaction] | None
+    added: list[AnyItem]
+
+
+#: What each compaction kept, by its id. One is missing where the log does not say.
+_Kept = dict[int, list[WindowEntry]]
 
 
 async def load(index: Index, row: CompactionRow) -> CompactionDetail:
     whole = await index.item(row.item.id)
     target = whole if whole and is_a(whole, Compaction) else row.item
-    files = await index.files_of(row.session.id)
-    its_file = next((file for file in files if file.id == file_of(target)), None)
-    entries = await timeline.transcript_entries(index, files, its_file)
-    position = next((place for place, entry in enumerate(entries) if entry.item.id == target.id), 0)
-    # Only the rewinds before the compaction count. A later one took nothing out of this window.
-    timeline.mark_rewound(entries[:position])
-    before = [entry.item for entry in entries[:position] if entry.mark != "rewound"]
-    held = _with_fates(await _window_before(index, before), await _kept_by(index, target))
-    own = [entry.item for entry in entries if entry.mark != "inherited"]
+    history = ContextHistory(index)
+    own: list[AnyItem] = []
+    before: list[AnyItem] = []
+    for file in timeline.transcripts_among(await index.files_of(row.session.id)):
+        own += [item for item in await history.load(file) if not item.inherited]
+        if file.id == file_of(target):
+            before = list(history.before(target))
+    window = _window(before)
+    kept = await _kept_by(index, [target, window.opened_by])
+    held = _with_fates(_held_in(window, kept, reversed(before[len(window.added) :])), kept.get(target.id))
     chain = [item for item in own if is_a(item, Compaction)]
     return CompactionDetail(CompactionRow(target, row.session), held, chain, _fill(own, row.session))
 
 
-async def _window_before(index: Index, items: list[AnyItem]) -> list[tuple[WindowEntry, HeldEntry]]:
-    """What the last compaction among some items kept, and what came after it."""
-    carried: list[WindowEntry] = []
-    start = 0
-    for position in reversed(range(len(items))):
-        item = items[position]
+async def count_dropped(index: Index, rows: list[CompactionRow]) -> None:
+    """Fill in what was dropped where the reader could not, because the window began in another file or was rewound."""
+    uncounted = [row.item for row in rows if row.item.detail.kept is not None and row.item.detail.dropped is None]
+    history = ContextHistory(index)
+    # Going session by session lets the files of one share what has been loaded.
+    for file, targets in await _by_file(index, sorted(uncounted, key=lambda item: item.session_id)):
+        await history.load(file)
+        windows = [_window(history.before(target)) for target in targets]
+        kept = await _kept_by(index, [*targets, *(window.opened_by for window in windows)])
+        for target, window in zip(targets, windows, strict=True):
+            held = _with_fates(_held_in(window, kept), kept.get(target.id))
+            target.detail.dropped = _contents(held, kept=False)
+
+
+def _contents(held: list[HeldEntry], *, kept: bool) -> WindowContents:
+    contents = WindowContents()
+    for entry in held:
+        if entry.kept is kept:
+            contents.add(entry.group)
+    return contents
+
+
+def _window(newest_first: Iterable[AnyItem]) -> _Window:
+    added: list[AnyItem] = []
+    for item in newest_first:
         if is_a(item, Compaction):
-            carried, start = await _kept_by(index, item) or [], position + 1
-            break
-    earlier = {_identity(entry): item for item in items[:start] if (entry := _as_entry(item))}
-    window = [
-        (entry, HeldEntry(entry.group, entry.text, None, earlier.get(_identity(entry)), True)) for entry in carried
-    ]
-    for item in items[start:]:
+            return _Window(item, added[::-1])
+        added.append(item)
+    return _Window(None, added[::-1])
+
+
+def _held_in(window: _Window, kept: _Kept, earlier: Iterable[AnyItem] = ()) -> list[tuple[WindowEntry, HeldEntry]]:
+    """What was carried into a window, and what came after it. The items of the former are looked for in `earlier`."""
+    carried = kept.get(window.opened_by.id, []) if window.opened_by else []
+    origins = {_identity(entry): item for item in earlier if (entry := _as_entry(item))}
+    held = [(entry, HeldEntry(entry.group, entry.text, None, origins.get(_identity(entry)), True)) for entry in carried]
+    for item in window.added:
         if entry := _as_entry(item):
-            window.append((entry, HeldEntry(entry.group, entry.text, None, item)))
-    return window
+            held.append((entry, HeldEntry(entry.group, entry.text, None, item)))
+    return held
 
 
 def _with_fates(window: list[tuple[WindowEntry, HeldEntry]], kept: list[WindowEntry] | None) -> list[HeldEntry]:
@@ -139,22 +173,27 @@ def _identity(entry: WindowEntry) -> tuple[str, str]:
     return entry.group, entry.call_id or entry.text.replace("[image]", "").strip()[:_IDENTIFYING_CHARACTERS]
 
 
-async def _kept_by(index: Index, item: Item[Compaction]) -> list[WindowEntry] | None:
-    file = (await index.files_by_id([file_of(item)])).get(file_of(item))
-    if file is None or item.detail.kept is None:
-        return None
-
-    def read() -> list[WindowEntry] | None:
-        for _, line in lines.lines_at(file.path, [item.offset]):
-            return file.format.kept_by(item, lines.record_in(line))
-        return None
-
-    return await asyncio.to_thread(read)
+async def _by_file(index: Index, items: list[Item[Compaction]]) -> list[tuple[IndexedFile, list[Item[Compaction]]]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[file_of(item)].append(item)
+    files = await index.files_by_id(groups)
+    return [(files[file_id], group) for file_id, group in groups.items() if file_id in files]
 
 
-async def count_dropped(index: Index, rows: list[CompactionRow]) -> None:
-    """Fill in what was dropped where the reader could not, because the window began in another file or was rewound."""
-    for row in rows:
-        compaction = row.item.detail
-        if compaction.kept is not None and compaction.dropped is None:
-            compaction.dropped = (await load(index, row)).contents(kept=False)
+async def _kept_by(index: Index, compactions: list[Item[Compaction] | None]) -> _Kept:
+    """Each file is read once, because a compressed one can only be read from its start."""
+    kept: _Kept = {}
+    for file, group in await _by_file(index, [item for item in compactions if item and item.detail.kept is not None]):
+        kept |= await asyncio.to_thread(_read_kept, file, group)
+    return kept
+
+
+def _read_kept(file: IndexedFile, compactions: list[Item[Compaction]]) -> _Kept:
+    by_offset = {item.offset: item for item in compactions}
+    kept: _Kept = {}
+    for offset, line in lines.lines_at(file.path, by_offset):
+        item = by_offset[offset]
+        if (entries := file.format.kept_by(item, lines.record_in(line))) is not None:
+            kept[item.id] = entries
+    return kept

@@ -74,8 +74,8 @@ class Timeline(NamedTuple):
 async def load(index: Index, session: Session, live: LiveState) -> Timeline:
     scope = Scope(session_id=session.id)
     files = await index.files_of(session.id)
-    logged = await transcript_entries(index, files)
-    mark_rewound(logged)
+    logged = await _transcript_entries(index, transcripts_among(files))
+    _mark_rewound(logged)
     if not logged:
         # With no transcript, Han's records of edits are all that is known of the work.
         logged = [Entry(item) for item in reversed(await index.of_sessions([Patch], [session.id]))]
@@ -84,7 +84,7 @@ async def load(index: Index, session: Session, live: LiveState) -> Timeline:
     entries, instructions = [], []
     for entry in logged:
         kind = type(entry.item.detail)
-        if kind is Instruction or kind is SettingsChange:
+        if is_instruction(entry.item):
             instructions.append(entry)
         elif kind is not Hook:  # Hooks are merged in below, each run once.
             if kind is Escalation:
@@ -92,27 +92,40 @@ async def load(index: Index, session: Session, live: LiveState) -> Timeline:
             entries.append(entry)
     if session.counts.failed_hooks or any(file.format.content == "hooks" for file in files):
         runs = [Entry(run.item, hook=run) for run in reversed((await hooks.fetch(index, scope)).at(live))]
-        entries = list(heapq.merge(entries, runs, key=_own_time))
-    subagents = [child for child in await index.children(session.id) if child.lineage.role == "subagent"]
-    return Timeline(session, entries, instructions, subagents)
+        entries = list(heapq.merge(entries, runs, key=own_time))
+    return Timeline(session, entries, instructions, await subagents(index, session))
 
 
-def _own_time(entry: Entry) -> float:
+async def subagents(index: Index, session: Session) -> list[Session]:
+    return [child for child in await index.children(session.id) if child.lineage.role == "subagent"]
+
+
+def is_instruction(item: AnyItem) -> bool:
+    return type(item.detail) in (Instruction, SettingsChange)
+
+
+def own_time(entry: Entry) -> float:
     """A copy of a parent's history bears the time of the copying, but it comes before all of a session's own hooks."""
     return 0 if entry.mark == "inherited" else entry.item.at
 
 
-async def transcript_entries(index: Index, files: list[IndexedFile], last: IndexedFile | None = None) -> list[Entry]:
-    """The items of a session's transcripts. What the last of them does not build on was rewound."""
+def transcripts_among(files: list[IndexedFile]) -> list[IndexedFile]:
+    """Oldest first."""
     summaries = {file.id: file.summary for file in files if file.summary and file.summary.transcript}
-    own = [file for file in files if file.id in summaries]
+    return sorted(
+        (file for file in files if file.id in summaries), key=lambda file: transcript_order(summaries[file.id])
+    )
+
+
+async def _transcript_entries(index: Index, own: list[IndexedFile]) -> list[Entry]:
+    """The items of a session's transcripts. What the last of them does not build on was rewound."""
     if not own:
         return []
-    own.sort(key=lambda file: transcript_order(summaries[file.id]))
-    ends = await _history_ends(index, last or own[-1])
+    own_ids = {file.id for file in own}
+    ends = await history_ends(index, own[-1])
     entries = []
     for file_id, end in reversed(ends.items()):
-        if file_id not in summaries:
+        if file_id not in own_ids:
             entries += [Entry(item, "inherited") for item in await index.file_items(file_id) if item.offset < end]
     for file in own:
         end = ends.get(file.id, 0)
@@ -124,7 +137,7 @@ async def transcript_entries(index: Index, files: list[IndexedFile], last: Index
     return entries
 
 
-async def _history_ends(index: Index, file: IndexedFile) -> dict[int, int]:
+async def history_ends(index: Index, file: IndexedFile) -> dict[int, int]:
     """For each file that a transcript's history lies in, itself first, the offset at which that part ends."""
     ends = {file.id: _WHOLE_FILE}
     while len(ends) < _LONGEST_CHAIN:
@@ -139,19 +152,21 @@ async def _history_ends(index: Index, file: IndexedFile) -> dict[int, int]:
     return ends
 
 
-def mark_rewound(entries: list[Entry]) -> None:
+def _mark_rewound(entries: list[Entry]) -> None:
     """Some versions rewind within one file, by logging how many of the user's turns to forget."""
-    for position, entry in enumerate(entries):
+    standing: list[Entry] = []
+    for entry in entries:
+        if entry.mark == "rewound":
+            continue
         if isinstance(entry.item.detail, Rewind):
-            _mark_last_turns(entries, position, entry.item.detail.turns)
+            _take_back(standing, entry.item.detail.turns)
+        standing.append(entry)
 
 
-def _mark_last_turns(entries: list[Entry], end: int, turns: int) -> None:
-    for position in reversed(range(end)):
-        entry = entries[position]
-        # The start of a turn, with its settings and instructions, comes just before its prompt and goes with it.
-        if turns <= 0 and not isinstance(entry.item.detail, Turn | SettingsChange | Instruction):
-            return
-        if entry.mark != "rewound" and isinstance(entry.item.detail, Prompt):
-            turns -= 1
+def _take_back(standing: list[Entry], turns: int) -> None:
+    # The start of a turn, with its settings and instructions, comes just before its prompt and goes with it.
+    while standing and (turns > 0 or isinstance(standing[-1].item.detail, Turn | SettingsChange | Instruction)):
+        entry = standing.pop()
         entry.mark = "rewound"
+        if isinstance(entry.item.detail, Prompt):
+            turns -= 1

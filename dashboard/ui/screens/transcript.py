@@ -12,7 +12,8 @@ from dashboard.model.items import AnyItem, Body
 from dashboard.model.session import Session
 from dashboard.reports import instructions
 from dashboard.reports.instructions import InstructionRow
-from dashboard.reports.timeline import Entry, Timeline
+from dashboard.reports.timeline import Entry
+from dashboard.reports.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, highlight, plain
 from dashboard.ui.screens.page import Selection, SessionPage
@@ -30,6 +31,12 @@ class _LoadedBody(NamedTuple):
     body: Body
 
 
+class _DrawnAs(NamedTuple):
+    item_id: int
+    #: All else that the item's lines depend on.
+    inputs: tuple[object, ...]
+
+
 class TranscriptScreen(SessionPage):
     BINDINGS = bind(
         "search",
@@ -45,6 +52,7 @@ class TranscriptScreen(SessionPage):
     HINTS = ("open", "search", "next_hit", "next_turn", "next_failure", "next_tab", "resume", "copy")
     TABS = ("Timeline", "What the model was told")
     FILTER_PLACEHOLDER = "search this session"
+    RELOAD_BACKOFF = 0  # Only the first load is long.
 
     def __init__(self, session: Session, item_id: int | None = None, search_text: str = "") -> None:
         super().__init__()
@@ -54,12 +62,13 @@ class TranscriptScreen(SessionPage):
         #: The item that the screen opens at.
         self._target_item_id = item_id
         self._terms = search_terms.terms(search_text)
-        self._timeline: Timeline | None = None
+        self._open: OpenTimeline | None = None
+        self._bookmark: Bookmark | None = None
         self._instructions: list[InstructionRow] = []
         self._unfolded: set[int] = set()
         self._bodies: dict[int, _LoadedBody] = {}
         self._bodies_to_fetch: dict[int, AnyItem] = {}
-        self._line_cache: dict[object, list[Line]] = {}
+        self._line_cache: dict[_DrawnAs, list[Line]] = {}
         self._cursor_by_tab = {_TIMELINE_TAB: 0, _INSTRUCTIONS_TAB: 0}
         self._scrolls_to_hit_when_fetched = False
 
@@ -77,24 +86,30 @@ class TranscriptScreen(SessionPage):
         return self.tab == _TIMELINE_TAB and self.rows.cursor >= len(self.rows.rows) - 1 and self.rows.at_end
 
     async def reload(self) -> None:
-        session = await self.backend.session(self.session.id)
         live = self.services.snapshot.live
-        is_first = self._timeline is None
-        if not is_first and session in (None, self.session):
-            return
-        self.session = session or self.session
-        loaded = await self.backend.timeline(self.session, live)
+        update = await self.backend.timeline_update(self.session, live, self._bookmark)
+        is_first = self._open is None
         follows = self.session.id in live.alive if is_first else self._is_following
-        self._timeline = loaded
-        self._instructions = instructions.rows(loaded)
+        self._take(update)
         self._show()
         if is_first:
-            for position, entry in enumerate(loaded.entries):
-                if entry.item.id == self._target_item_id:
+            for position, row in enumerate(self.rows.rows):
+                if row.item.id == self._target_item_id:
                     self._reveal(position)
                     return
         if follows:
             self.rows.action_bottom()
+
+    def _take(self, update: TimelineUpdate) -> None:
+        self.session, self._bookmark = update.session, update.bookmark
+        if update.whole:
+            self._open = OpenTimeline(update.whole)
+            self._line_cache, self._bodies = {}, {}  # If the log was rewritten, its ids now stand for other items.
+        elif self._open:
+            changes = update.changes
+            self._open.apply(update.session, changes)
+            changed = {item.id for item in changes.items} | {run.item.id for run in changes.runs}
+            self._line_cache = {key: lines for key, lines in self._line_cache.items() if key.item_id not in changed}
 
     def _reveal(self, position: int) -> None:
         """Move to a row, and unfold it if what the user came for may be inside."""
@@ -110,11 +125,12 @@ class TranscriptScreen(SessionPage):
         self.rows.scroll_to_line(lambda line: any(role == "hit" for _, role in line))
 
     def _show(self) -> None:
-        if self._timeline is None:
+        if self._open is None:
             return
         if self.tab == _TIMELINE_TAB:
-            self.rows.show(self._timeline.entries, "Nothing has happened in this session.")
+            self.rows.show(self._open.timeline.entries, "Nothing has happened in this session.")
         else:
+            self._instructions = instructions.rows(self._open.timeline)
             self.rows.show(self._instructions, "Its log does not record what the model was told.")
 
     def action_tab(self, number: int) -> None:
@@ -166,7 +182,7 @@ class TranscriptScreen(SessionPage):
     def _draw_entry(self, entry: Entry, width: int, *, unfolded: bool) -> list[Line]:
         item = entry.item
         body = self._body(item) if transcript.needs_body(entry, unfolded=unfolded) else None
-        key = (item.id, width, unfolded, entry.mark, entry.outcome, item.duration_ms, body, *self._terms)
+        key = _DrawnAs(item.id, (width, unfolded, entry.outcome, body, *self._terms))
         # Turns and escalations show things that are not in the key, so they are always drawn again.
         if key not in self._line_cache or item.kind in ("turn", "escalation"):
             if len(self._line_cache) >= _CACHED_ROWS:
@@ -186,8 +202,8 @@ class TranscriptScreen(SessionPage):
     def on_rows_opened(self) -> None:
         row = self.rows.current
         child = None
-        if row and row.item.kind == "subagent" and self._timeline:
-            child = self._timeline.subagent_started_by(row.item)
+        if row and row.item.kind == "subagent" and self._open:
+            child = self._open.timeline.subagent_started_by(row.item)
         if child:
             self.services.open_transcript(child, None)
         else:
