@@ -58,10 +58,9 @@ async def completed(index: Index, store: Path, detail: RequestDetail, session: S
     detail.request = structs.replace(detail.request, logged_id=logged.detail.request_id if logged else None)
     if logged:
         escalation = logged.detail
-        # A session's summary has only the start of a long command.
-        start = detail.request.text.removesuffix("…")
-        words = logged.text if start != detail.request.text and logged.text.startswith(start) else detail.request.text
-        detail.request = structs.replace(detail.request, text=words)
+        if detail.obstacle and logged.text.startswith(detail.request.text.removesuffix("…")):
+            # It is known only from the session's summary, which has just the start of a long command.
+            detail.request = structs.replace(detail.request, text=logged.text)
         detail.reason = detail.reason or escalation.justification or None
         detail.after_failure = escalation.after_failure
         if escalation.kind == "command":

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 _CAPTURE_SECONDS = 3
-_NUMBERS = "#{cursor_flag} #{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_input_off}"
+_NUMBERS = "#{pane_width} #{cursor_flag} #{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_input_off}"
 
 
 class Screen:
@@ -22,9 +22,10 @@ class Screen:
 
     def __init__(self, pane: Pane, captured: str) -> None:
         numbers, program, title, *rows = captured.removesuffix("\n").split("\n")
-        shows_cursor, column, row, modes, input_off = map(int, numbers.split())
+        width, shows_cursor, column, row, modes, input_off = map(int, numbers.split())
         self.pane = pane
         self.title = title
+        self.width = width
         #: The name that tmux gives to the program in front.
         self.program = program
         self.shows_cursor = bool(shows_cursor)

@@ -40,10 +40,10 @@ class CodexControl(Control):
         """A pane does not show a patch's diff, so it has to be the only open patch in the log that fits."""
         from dashboard.harnesses.codex import open_patches
 
-        if detail.request.kind != "patch" or "*** " in detail.body:
+        if detail.request.kind != "patch" or (detail.body and not detail.is_cut):
             return detail
         if diff := open_patches.diff_for(detail.request.text.split("\n"), calls):
-            return structs.replace(detail, body=f"{detail.body}\n{diff}".lstrip("\n"))
+            return structs.replace(detail, body=f"{detail.body}\n{diff}".lstrip("\n"), is_cut=False)
         obstacle = detail.obstacle or "The log does not tell which changes this patch makes."
         return structs.replace(detail, is_cut=True, obstacle=obstacle)
 

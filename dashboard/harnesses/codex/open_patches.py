@@ -9,9 +9,14 @@ from dashboard.harnesses.codex.rollout import patches, script
 from dashboard.model.actions import OpenCall
 from dashboard.model.items import Patch, Script
 
+#: A longer source may have had its middle left out when it was read.
+_LONGEST_SOURCE = 100_000
+
 
 def diff_for(shown_paths: Sequence[str], calls: Sequence[OpenCall]) -> str | None:
     """None unless exactly one patch can be meant, and all of it is known. Old versions show no absolute paths."""
+    if any(len(call.source) > _LONGEST_SOURCE for call in calls):
+        return None
     written = {call.source for call in calls if isinstance(call.item.detail, Patch) and not call.item.detail.in_script}
     for call in calls:
         if isinstance(call.item.detail, Script):

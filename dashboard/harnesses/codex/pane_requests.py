@@ -97,7 +97,7 @@ def _is_logged(prompt: Approval | Question, thread: Session) -> bool:
     if prompt.kind == "patch":
         paths = prompt.values("Destination", "")
         return logged.kind == "patch" and (not paths or any(path in logged.text for path in paths))
-    return logged.kind != "question" and not prompt.is_cut and screens.spells(prompt.command, logged.text)
+    return logged.kind != "question" and not prompt.is_cut and prompt.spells(logged.text)
 
 
 def _describe(prompt: Approval | Question, thread: Session, pid: int, progress: ThreadProgress) -> RequestDetail:
@@ -123,14 +123,15 @@ def _describe(prompt: Approval | Question, thread: Session, pid: int, progress: 
         _describe_approval(detail, prompt, thread)
     if prompt.is_cut:
         detail.obstacle = _TOO_SMALL
-    elif not progress.rollout_sizes:
-        detail.obstacle = "The agent's log cannot be reached, so this request cannot be told from the next."
+    elif not progress.rollout_sizes or not thread.turn.call_at:
+        detail.obstacle = "The agent's log shows no call behind this prompt, so it cannot be told from the next."
     return detail
 
 
 def _describe_approval(detail: RequestDetail, prompt: Approval, thread: Session) -> None:
     logged = thread.request
     if prompt.kind == "patch":
+        detail.is_cut = True  # The diff is not on the screen.
         words = "\n".join(prompt.values("Destination", "")) or thread.turn.doing or ""
     elif logged and (detail.request.logged_id or prompt.is_cut):
         words = logged.text  # The log has the line breaks, and the characters that the screen leaves out.

@@ -7,6 +7,7 @@ the very bottom of the pane, and with its parts in their own styles.
 from __future__ import annotations
 
 import re
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -16,6 +17,8 @@ from dashboard.system.screen import Screen
 
 OTHER_ANSWER = "None of the above"
 _MARGIN = 2
+#: The margins, the `$ ` before a command, and the space before the word that did not fit.
+_WRAP_SLACK = 7
 _HEADINGS: dict[str, Literal["command", "patch"]] = {
     "Would you like to run the following": "command",
     "Would you like to make the following": "patch",
@@ -33,6 +36,7 @@ class Approval(Struct):
     kind: Literal["command", "patch"]
     #: The rows of the pane that it takes up.
     rows: range
+    width: int
     #: The rows of the command. Nothing shows whether one ends at a line break, or was wrapped.
     command: list[str] = field(default_factory=list)
     #: The labelled texts above the command, each as its label and its rows.
@@ -43,6 +47,19 @@ class Approval(Struct):
 
     def values(self, label: str, joint: str = " ") -> list[str]:
         return [joint.join(rows) for name, rows in self.fields if name == label]
+
+    def spells(self, command: str) -> bool:
+        """Whether the rows show exactly this command. A row must end at a line break, unless the row is full."""
+        rest = "".join(character for character in command if character.isprintable() or character == "\n")
+        for row, next_row in zip_longest(self.command, self.command[1:], fillvalue=""):
+            rest = rest.lstrip()
+            if not rest.startswith(row.strip()):
+                return False
+            rest = rest.removeprefix(row.strip())
+            is_full = len(row) + len(next_row.strip().partition(" ")[0]) >= self.width - _WRAP_SLACK
+            if row and rest.strip() and not rest.lstrip(" ").startswith("\n") and not is_full:
+                return False
+        return not rest.strip()
 
 
 class Question(Struct):
@@ -69,17 +86,6 @@ class Composer(NamedTuple):
 def squeezed(words: str) -> str:
     """A text without what wrapping and drawing may change: its spaces, and the characters that draw nothing."""
     return "".join(character for character in "".join(words.split()) if character.isprintable())
-
-
-def spells(rows: list[str], words: str) -> bool:
-    """Whether rows show exactly this text. Spaces may differ only where a row ends."""
-    rest = "".join(character for character in words if character.isprintable() or character == "\n")
-    for row in map(str.strip, rows):
-        rest = rest.lstrip()
-        if not rest.startswith(row):
-            return False
-        rest = rest.removeprefix(row)
-    return not rest.strip()
 
 
 def prompt(screen: Screen) -> Approval | Question | None:
@@ -116,7 +122,9 @@ def _approval(screen: Screen, footer: int, end: int) -> Approval | None:
         kind = next((kind for words, kind in _HEADINGS.items() if rows[start].startswith(words, _MARGIN)), None)
         if kind is None:
             return None
-        found = Approval(kind, range(start, end), has_usual_keys=_has_usual_keys(rows[first_choice:footer]))
+        found = Approval(
+            kind, range(start, end), screen.width, has_usual_keys=_has_usual_keys(rows[first_choice:footer])
+        )
         _read_body(screen, range(start + 1, first_choice), found)
         return found
     return None
