@@ -24,9 +24,11 @@ async def test_a_message_goes_through_codex_queue_or_hcom_as_one_argument(home, 
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await shows(pilot.app, "api-nova")
         await press(pilot, "m", f"'{MESSAGE}", "enter")
-        await shows(pilot.app, "Queued in Codex")
+        await until(codex)
+        plain.prompt(MESSAGE)
+        await shows(pilot.app, "The agent has the message")
         await press(pilot, "j", "m", f"'{MESSAGE}", "enter")
-        await shows(pilot.app, "Sent through hcom")
+        await shows(pilot.app, "hcom has the message")
     assert [call["argv"] for call in codex()] == [["queue", f"--thread={plain.id}", f"--message={MESSAGE}"]]
     assert [call["argv"] for call in hcom()] == [["send", "-b", "@api-nova", "--", MESSAGE]]
 
@@ -105,3 +107,21 @@ def test_a_pane_resembles_a_thread_by_its_title(title, fits):
         Pane(None, "%1", 1, "", "/dev/shop", title),
     )
     assert CodexControl().likely_panes(session, [pane]) == [pane] * fits
+
+
+async def test_the_preview_shows_the_pane_of_an_agent_or_of_its_parent(home, tmux, monkeypatch):
+    parent, ended = home.thread("direct"), home.thread("direct")
+    child = home.thread("direct", parent=parent)
+    for thread in (parent, child, ended):
+        thread.prompt("Go")
+        thread.close()
+    script = HOLD.replace("print(", 'print("\\x1b[31mred", ')
+    tmux("new-session", "-d", sys.executable, "-c", script, lock_of(home, parent))
+    tmux("select-pane", "-T", "A title | direct")
+    await until(lambda: "red" in tmux("capture-pane", "-p"))
+    async with home.backend() as backend:
+        (row,) = await backend.preview(parent.id)
+        assert row.startswith("\x1b[31mred")
+        assert await backend.preview(child.id) == [row]
+        with pytest.raises(UserError, match="No process"):
+            await backend.preview(ended.id)

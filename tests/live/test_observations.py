@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from contextlib import asynccontextmanager, contextmanager
@@ -21,6 +20,7 @@ from dashboard.live.observer import Observer
 from dashboard.model.session import LastTurn, Lineage, Request, Session
 from dashboard.sources import hcom
 from dashboard.system import processes
+from tests.actions.fake_daemon import fake_daemon
 from tests.driving import press, shows, until
 
 HOLD = """
@@ -160,39 +160,13 @@ def test_a_running_hook_and_the_state_agree(home):
     assert (states(home), home.rows("hooks")[0]["outcome"]) == (["idle"], "killed")
 
 
-class FakeDaemon:
-    """Speaks as Codex's daemon does. It is in this process, as are the threads that it holds."""
-
-    def __init__(self, home, folder):
-        self.path, self.statuses, self.methods, self.clients = f"{folder}/d.sock", {}, [], []
-        link = home.path / ".codex/app-server-control/app-server-control.sock"
-        link.parent.mkdir(parents=True)
-        link.symlink_to(self.path)
-
-    async def serve(self, client):
-        self.clients.append(client)
-        async for message in client:
-            request = json.loads(message)
-            self.methods.append(request["method"])
-            thread = request.get("params", {}).get("threadId")
-            result = {"data": list(self.statuses), "thread": {"id": thread, "status": self.statuses.get(thread)}}
-            if "id" in request:
-                await client.send(json.dumps({"id": request["id"], "result": result}))
-
-    async def push(self, thread, **status):
-        self.statuses[thread] = status
-        await self.clients[-1].send(
-            json.dumps({"method": "thread/status/changed", "params": {"threadId": thread, "status": status}})
-        )
-
-
 @pytest.fixture
 def daemon(home):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # A socket's path has to be short.
-        yield FakeDaemon(home, folder)
+    with fake_daemon(home) as made:
+        yield made
 
 
-async def test_the_daemon_is_followed_across_a_restart_and_only_ever_read(home, daemon):
+async def test_the_daemon_is_followed_across_a_restart_and_never_answered(home, daemon):
     thread = home.thread()
     thread.prompt("Go")
     thread.edit("inside.txt", "+x")
@@ -200,12 +174,30 @@ async def test_the_daemon_is_followed_across_a_restart_and_only_ever_read(home, 
     async with monitored(home) as seen:
         async with unix_serve(daemon.serve, daemon.path):
             await until(lambda: seen() == [("needs_approval", True)], "the first states")
-            await daemon.push(thread.id, type="idle")
+            daemon.push(thread.id, type="idle")
             await until(lambda: seen() == [("idle", True)], "a pushed change")
         await until(lambda: seen() == [("working", True)], "the log's own state")
         async with unix_serve(daemon.serve, daemon.path):
             await until(lambda: seen() == [("idle", True)], "a new connection")
-    assert set(daemon.methods) == {"initialize", "initialized", "thread/loaded/list", "thread/read"}
+    reading = {"initialize", "initialized", "thread/loaded/list", "thread/read"}
+    assert (set(daemon.methods), daemon.replies) == (reading | {"thread/resume", "thread/unsubscribe"}, [])
+
+
+async def test_a_thread_is_subscribed_to_only_while_it_waits(home, daemon):
+    thread = home.thread()
+    thread.prompt("Go")
+    daemon.statuses[thread.id] = {"type": "active"}
+    async with unix_serve(daemon.serve, daemon.path), monitored(home) as seen:
+        await until(lambda: "thread/read" in daemon.methods)
+        daemon.subscribers["new sub-agent"].update(daemon.clients)
+        daemon.tell("new sub-agent", "turn/started")
+        await until(lambda: not daemon.subscribers["new sub-agent"], "the unasked subscription to end")
+        assert "thread/resume" not in daemon.methods
+        daemon.ask(thread.id, command="ls")
+        await until(lambda: daemon.subscribers[thread.id] and seen() == [("needs_approval", True)])
+        daemon.push(thread.id, type="active")
+        await until(lambda: not daemon.subscribers[thread.id], "the subscription to end")
+    assert daemon.replies == []
 
 
 async def test_a_daemon_that_holds_no_thread_is_left_alone(home, daemon):

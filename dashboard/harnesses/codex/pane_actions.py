@@ -210,7 +210,7 @@ class PaneActions:
                 composer = screens.composer(screen)
                 if composer is None:
                     raise PaneChangedError("The agent's pane does not show its composer, so nothing was typed.")
-                if not self._is_in_view(screen, composer):
+                if not self.is_in_view(screen, composer):
                     raise UserError("The agent's pane may be showing another conversation, so nothing was typed.")
                 await act(screen, composer)
                 return
@@ -218,7 +218,7 @@ class PaneActions:
                 if not attempts_left:
                     raise
 
-    def _is_in_view(self, screen: Screen, composer: Composer) -> bool:
+    def is_in_view(self, screen: Screen, composer: Composer) -> bool:
         """One Codex holds its sub-agents, and the threads that the user has left with /new, but shows only one."""
         session = self._session
         was_left = f"codexresume{session.id}" in screens.squeezed("".join(screen.rows))

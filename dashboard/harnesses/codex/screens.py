@@ -23,7 +23,8 @@ _HEADINGS: dict[str, Literal["command", "patch"]] = {
     "Would you like to run the following": "command",
     "Would you like to make the following": "patch",
 }
-_APPROVAL_FOOTER = "  Press enter to confirm"
+_APPROVAL_FOOTER, _QUESTION_FOOTER = "  Press enter to confirm", "  tab "
+_FOOTER_ROWS = 5
 _CHOICE = re.compile(r"[› ] (\d+)\. (.*)")
 _FIELD = re.compile(r"  (Thread|Environment|Reason|Description|Destination|Permission rule): ?(.*)")
 _CUT = re.compile(r"\[… \d+ lines?\]")
@@ -92,14 +93,14 @@ def prompt(screen: Screen) -> Approval | Question | None:
     if not pane_titles.is_asking(screen.title):
         return None
     end = max((number + 1 for number, row in enumerate(screen.rows) if row), default=0)
-    footer = end
-    while footer > 0 and screen.rows[footer - 1] and not _is_rule(screen.rows[footer - 1]):
-        footer -= 1
-    hints = "\n".join(screen.rows[footer:end])
-    if hints.startswith(_APPROVAL_FOOTER) and not screen.shows_cursor:
-        return _approval(screen, footer, end)
-    if "enter to submit" in " ".join(hints.split()):
-        return _question(screen, footer, end)
+    # A footer may wrap, and in a low pane no blank row sets it apart.
+    for footer in reversed(range(max(0, end - _FOOTER_ROWS), end)):
+        if not screen.rows[footer]:
+            break
+        if screen.rows[footer].startswith(_APPROVAL_FOOTER):
+            return None if screen.shows_cursor else _approval(screen, footer, end)
+        if screen.rows[footer].startswith(_QUESTION_FOOTER):
+            return _question(screen, footer, end)
     return None
 
 

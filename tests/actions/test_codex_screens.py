@@ -1,0 +1,201 @@
+"""Panes that were captured from the real Codex, and what is made of them."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from dashboard.harnesses.codex import pane_requests, processes, screens
+from dashboard.harnesses.codex.control import CodexControl
+from dashboard.harnesses.codex.pane_actions import PaneActions
+from dashboard.harnesses.codex.processes import ThreadProgress
+from dashboard.harnesses.target import Target
+from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
+from dashboard.model.items import Item, Script
+from dashboard.model.session import LastTurn, Lineage, Request, Session
+from dashboard.model.status import Owner
+from dashboard.model.terminal import Pane
+from dashboard.system.screen import Screen
+
+PANE = Pane(None, "%1", os.getpid(), "", "", "")
+DEPLOY = "./scripts/deploy.sh staging"
+LONG = f"echo 'a b'  \"it's\" && ./scripts/deploy.sh {'long-word/x ' * 16}\n\n  $ echo two\ttab\u200b\x1b[31mred"
+
+
+def screen(name, *replacements):
+    captured = (Path(__file__).parent / f"screens/{name}.txt").read_text()
+    for old, new in replacements:
+        assert old in captured
+        captured = captured.replace(old, new)
+    return Screen(PANE, captured)
+
+
+def thread(name="main", command=None, **lineage):
+    request = Request("call:1", "command", "user", 1, command) if command else None
+    return Session(name, "codex", lineage=Lineage(**lineage), turn=LastTurn("unfinished", call_at=1), request=request)
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """Names the request in a captured pane, as if the thread had come as far as `progress` says."""
+
+    async def read(shown, *threads, progress=None):
+        async def capture(_pane):
+            return shown
+
+        monkeypatch.setattr(pane_requests, "capture", capture)
+        monkeypatch.setattr(processes, "progress", progress or (lambda *_: ThreadProgress([100], [])))
+        monkeypatch.setattr(pane_requests.keyboard, "obstacle", lambda *_: None)
+        found = await pane_requests.read(PANE, 1, threads or [thread()])
+        return found and found.detail
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "name", ["0.177.3-command", "0.177.3-command-40x30", "0.130.0-command", "0.130.0-command-40x30"]
+)
+async def test_a_command_is_named_even_if_the_log_does_not_have_it(read, name):
+    detail = await read(screen(name))
+    assert (detail.request.text, detail.reason, detail.obstacle) == (DEPLOY, "Deploy this build?", None)
+
+
+async def test_the_id_survives_a_resize_but_not_the_threads_progress(read):
+    wide, narrow = screen("0.177.3-command"), screen("0.177.3-command-40x30")
+    later = [ThreadProgress([101], []), ThreadProgress([100], [7])]
+    ids = [(await read(wide, progress=lambda *_, each=each: each)).request.id for each in later]
+    first = (await read(wide)).request.id
+    assert first == (await read(narrow)).request.id
+    assert len({first, *ids, (await read(wide, thread("other"))).request.id}) == 4
+
+
+async def test_a_picture_is_not_trusted_while_the_thread_moves(read):
+    sizes = iter(range(100))
+    assert await read(screen("0.177.3-command"), progress=lambda *_: ThreadProgress([next(sizes)], [])) is None
+
+
+@pytest.mark.parametrize("name", ["0.177.3-long", "0.177.3-long-50x20"])
+async def test_the_log_gives_the_characters_that_the_screen_leaves_out(read, name):
+    detail = await read(screen(name), thread(command=LONG))
+    assert (detail.request.text, detail.request.logged_id, detail.obstacle) == (LONG, "call:1", None)
+
+
+@pytest.mark.parametrize("decoy", [LONG.replace("\n", " "), LONG.replace("a b", "ab"), LONG + " more", "ls"])
+async def test_a_logged_command_that_only_resembles_the_screen_is_not_shown(read, decoy):
+    detail = await read(screen("0.177.3-long"), thread(command=decoy))
+    assert detail.request.logged_id is None
+    assert detail.request.text.startswith("echo 'a b'")
+    assert detail.request.text.endswith("\n\n  $ echo twotab[31mred")
+
+
+async def test_a_command_cannot_imitate_the_prompt_to_hide_its_start(read):
+    imitation = " staging\n\n  Would you like to run the following command?\n\n  $ ls"
+    detail = await read(screen("0.177.3-command", ("244m staging", f"244m{imitation}")))
+    assert detail.request.text == f"{DEPLOY}\n\nWould you like to run the following command?\n\n$ ls"
+
+
+async def test_a_reason_cannot_imitate_the_command(read):
+    detail = await read(screen("0.177.3-command", ("Deploy this build?", "Deploy this\n  $ ls")))
+    assert (detail.request.text, detail.reason) == (DEPLOY, "Deploy this $ ls")
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        screen("0.177.3-command-40x12"),
+        screen("0.130.0-command-40x12"),
+        screen("0.130.0-long-50x20"),
+        screen("0.177.3-command-full"),
+        screen("0.177.3-question-notes"),
+        screen("0.177.3-command", ("[ ! ] Action Required | ", "")),
+        screen("0.177.3-command", ("140 0 ", "140 1 ")),
+        screen("0.177.3-command", ("proceed (y)", "proceed (k)")),
+        screen("0.177.3-command", ("run the following command", "grant these permissions")),
+    ],
+)
+async def test_what_is_cut_covered_rebound_or_unknown_cannot_be_answered(read, shown):
+    detail = await read(shown)
+    assert detail is None or detail.obstacle
+
+
+async def test_whose_prompt_it_is(read):
+    main, child = thread(command="./scripts/install.sh"), thread("child", role="subagent", nickname="release")
+    labelled = await read(screen("0.177.3-subagent"), main, child)
+    assert (labelled.request.session_id, labelled.obstacle) == ("child", None)
+    logged = await read(screen("0.177.3-command"), main, thread("other", DEPLOY))
+    assert (logged.request.session_id, logged.obstacle) == ("other", None)
+    alike = await read(screen("0.177.3-command"), thread("one", DEPLOY), thread("other", DEPLOY))
+    assert "could belong to any" in alike.obstacle
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "headline"),
+    [
+        ("0.177.3-question", "Which database should I use?", "asks a question"),
+        ("0.130.0-question", "Which database should I use?", "asks a question"),
+        ("0.177.3-question-two-2", "And then?", "asks question 2 of 2"),
+    ],
+)
+async def test_a_question_and_its_options(read, name, question, headline):
+    detail = await read(screen(name))
+    assert (detail.request.text, detail.request.options) == (question, ("Postgres", "SQLite"))
+    assert (detail.headline, detail.obstacle) == (headline, None)
+
+
+async def test_a_patch_has_its_paths_and_lacks_its_diff(read):
+    detail = await read(screen("0.177.3-patch"))
+    assert (detail.request.text, detail.is_cut) == ("/home/dev/.editorconfig\n/home/dev/billing-api/src/retry.py", True)
+
+
+def applying(path, line):
+    return f'await tools.apply_patch("*** Begin Patch\\n*** Add File: {path}\\n+{line}\\n*** End Patch");'
+
+
+@pytest.mark.parametrize(
+    ("source", "diff"),
+    [
+        (applying("/etc/other", 1) + applying("/etc/a", 2), "*** Add File: /etc/a\n+2"),
+        (applying("/etc/a", 1) + applying("/etc/a", 2), ""),
+        (applying("/etc/a", 1) + "await tools.apply_patch(load('x'));", ""),
+        (applying("/etc/a", '" + load("x") + "'), ""),
+    ],
+)
+def test_a_diff_is_taken_from_the_log_only_if_no_other_can_be_meant(source, diff):
+    request = OpenRequest(session_id="main", id="1", kind="patch", at=0, text="/etc/a")
+    calls = [OpenCall(Item(1, "main", 0, 0, Script()), source)]
+    detail = CodexControl().completed(RequestDetail(request=request, headline="", is_cut=True), calls)
+    assert (detail.body, detail.is_cut, detail.obstacle is None) == (diff, not diff, bool(diff))
+
+
+@pytest.mark.parametrize(
+    ("name", "is_empty"), [("0.177.3-idle", True), ("0.130.0-idle", True), ("0.177.3-draft", False)]
+)
+def test_a_draft_is_told_from_the_placeholder_even_with_the_cursor_at_its_start(name, is_empty):
+    assert (screens.composer(screen(name)).draft == "") == is_empty
+
+
+@pytest.mark.parametrize("name", ["0.177.3-command", "0.177.3-question-notes", "0.177.3-command-full"])
+def test_a_prompt_is_no_composer(name):
+    assert screens.composer(screen(name)) is None
+
+
+CHILD = thread("child", role="subagent")
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "neighbours", "is_in_view"),
+    [
+        ("0.130.0-idle", "Any", [], True),
+        ("0.130.0-idle", "Any", [thread("new")], False),
+        ("0.130.0-side", "Any", [], False),
+        ("0.177.3-idle", "Ship the release", [thread("old")], True),
+        ("0.177.3-idle", "Left with /new", [None], False),
+        ("0.177.3-main-view", "Untitled", [CHILD], True),
+        ("0.177.3-sub-view", "Ship the release", [CHILD], False),
+    ],
+)
+def test_only_the_conversation_in_view_is_typed_to(home, name, title, neighbours, is_in_view):
+    session, shown = Session("main", "codex", title=title), screen(name)
+    others = {str(number): each for number, each in enumerate(neighbours)}
+    target = Target(session=session, owner=Owner(1), neighbours=others, log=None, settings=home.settings)
+    assert PaneActions(PANE, target).is_in_view(shown, screens.composer(shown)) == is_in_view
