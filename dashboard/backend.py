@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from dashboard.reports.search import Hit
     from dashboard.reports.stats import Stats
     from dashboard.reports.timeline import Timeline
+    from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -189,6 +190,12 @@ class Backend:
         from dashboard.reports import timeline
 
         return await self._ask(timeline.load, session, live)
+
+    async def timeline_update(self, session: Session, live: LiveState, bookmark: Bookmark | None) -> TimelineUpdate:
+        """What has changed since the update that gave the bookmark. With no bookmark, it is the whole timeline."""
+        from dashboard.reports import timeline_updates
+
+        return await self._ask(timeline_updates.fetch, session, live, bookmark)
 
     async def item(self, item_id: int) -> AnyItem | None:
         return await self._ask(Index.item, item_id)

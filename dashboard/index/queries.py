@@ -17,6 +17,7 @@ from dashboard.harnesses.base import IndexedLog
 from dashboard.index import fulltext, schema
 from dashboard.index.jobs import Problems
 from dashboard.index.schema import FILE_SHIFT
+from dashboard.model.indexing import FileProgress
 from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Hook, Item, Turn, kind_of
 from dashboard.model.news import Marks
 from dashboard.model.scope import Scope, comparable_folder
@@ -291,6 +292,16 @@ class Index:
             values.append(_kind_list(kinds))
         return await self._items(f"{query} ORDER BY id", *values)
 
+    async def items_since(self, known: FileProgress) -> list[AnyItem]:
+        """The items of a file that were added or have changed since it had been read this far, in order."""
+        _, last = schema.id_range(known.file_id)
+        updated = "SELECT item FROM updates WHERE file = ?1 AND updates.offset > ?2 AND item < ?3"
+        query = (
+            f"SELECT {_ITEM} FROM items WHERE id IN ({updated})"
+            f" UNION ALL SELECT {_ITEM} FROM items WHERE id BETWEEN ?3 AND ?4 ORDER BY 1"
+        )
+        return await self._items(query, known.file_id, known.offset, known.next_item_id, last)
+
     async def tool_counts(self, scope: Scope) -> list[ToolCount]:
         """Most used first. Han's record of an edit is not a call of its own."""
         where, values = _conditions(scope, "at")
@@ -357,6 +368,13 @@ class Index:
 
     async def files_by_id(self, file_ids: Iterable[int]) -> dict[int, IndexedFile]:
         return {file.id: file for file in await self._files(f"id {_IN_LIST}", _json_list(file_ids))}
+
+    async def progress_of(self, file_ids: Iterable[int]) -> dict[int, FileProgress]:
+        query = (
+            f"SELECT id, reading, offset, item_count, (id << {FILE_SHIFT}) + item_count"
+            f" FROM files JOIN readings ON file = id WHERE id {_IN_LIST}"
+        )
+        return {row[0]: FileProgress(*row) for row in await self._rows(query, _json_list(file_ids))}
 
     async def transcript(self, transcript_id: str) -> IndexedFile | None:
         found = await self._files("transcript_id = ?", transcript_id)

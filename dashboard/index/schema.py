@@ -39,6 +39,7 @@ _TABLES = (
         session_id TEXT, transcript_id TEXT, error TEXT, failures INTEGER, due_at REAL
     )""",
     "CREATE INDEX files_by_session ON files (session_id)",
+    "CREATE INDEX files_by_transcript ON files (transcript_id)",
     # This is apart from `files`, so that a sweep over every file's signature reads little.
     "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
@@ -63,6 +64,10 @@ _TABLES = (
     "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
     f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {IS_NEWS}",
+    # These two let an open transcript ask for only what has changed. A file gets a new, random `reading` each time
+    # that it is read from its start. An update's `offset` is how far the file had been read when the item changed.
+    "CREATE TABLE readings (file INTEGER PRIMARY KEY, reading INTEGER NOT NULL)",
+    "CREATE TABLE updates (file INTEGER, offset INTEGER, item INTEGER, PRIMARY KEY (file, offset, item)) WITHOUT ROWID",
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",

@@ -199,6 +199,10 @@ class Writer:
         for ids in updated:
             self._remove_from_search(ids)
         self._db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 15})", batch.rows)
+        if not already_stored:
+            self._db.execute("INSERT OR REPLACE INTO readings VALUES (?, random())", (file_id,))
+        updates = [(file_id, batch.cursor.offset, ids.first) for ids in updated]
+        self._db.executemany("INSERT OR IGNORE INTO updates VALUES (?, ?, ?)", updates)
         return [*updated, _IdRange(first + already_stored, last)]
 
     def _add_to_search(self, ranges: list[_IdRange]) -> None:
@@ -223,6 +227,8 @@ class Writer:
         about = self._db.execute("SELECT DISTINCT session_id FROM items WHERE id BETWEEN ? AND ?", ids).fetchall()
         self._remove_from_search(ids)
         self._db.execute("DELETE FROM items WHERE id BETWEEN ? AND ?", ids)
+        self._db.execute("DELETE FROM updates WHERE file = ?", (file_id,))
+        self._db.execute("DELETE FROM readings WHERE file = ?", (file_id,))
         return {session_id for (session_id,) in about}
 
     def _merge_sessions(self, session_ids: Iterable[str | None]) -> None:

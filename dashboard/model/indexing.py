@@ -22,3 +22,14 @@ class IndexTotals(NamedTuple):
     skipped_lines: int
     unreadable_files: int
     unreadable_folders: int
+
+
+class FileProgress(NamedTuple):
+    """How far the index has read one file."""
+
+    file_id: int
+    #: It changes whenever the file is read from its start, after which the ids of its items may mean other items.
+    reading: int
+    offset: int
+    item_count: int
+    next_item_id: int

@@ -125,7 +125,7 @@ def _earliest(items: list[AnyItem], kind: type[Hook | Escalation], open_since: f
 async def _runs_since(index: Index, session: Session, live: LiveState, since: float) -> list[HookRun]:
     # A scope that names one session would read all of its runs, however old.
     family = (session.id, session.lineage.parent_id or session.id)
-    runs = (await hooks.fetch(index, Scope(among=family, since=since))).at(live)
+    runs = (await hooks.fetch(index, Scope(among=frozenset(family), since=since))).at(live)
     return [run for run in reversed(runs) if run.session.id == session.id]
 
 

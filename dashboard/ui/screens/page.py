@@ -24,8 +24,6 @@ from dashboard.ui.views.context import Context
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import Rows
 
-NO_MATCH = "Nothing matches."
-
 
 class Selection(NamedTuple):
     session: Session
