@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from dashboard.capture.install import CapturePlan
     from dashboard.filters import Filter
     from dashboard.live.snapshot import Activity, Snapshot
+    from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
     from dashboard.model.terminal import Launch, LaunchVerb, Pane
     from dashboard.reports.compaction_detail import CompactionDetail
@@ -241,12 +242,40 @@ class Backend:
         whole = await self.item(replies[0].id) if replies else None
         return whole.text if whole else None
 
+    # Changes
+
+    async def changes(self, scope: Scope, part_of_path: str = "", *, with_subagents: bool = False) -> list[ChangedFile]:
+        from dashboard.reports import changes
+
+        if with_subagents and scope.session_id:
+            family = await self._ask(Index.descendants, scope.session_id)
+            scope = structs.replace(
+                scope, session_id=None, among=frozenset([scope.session_id, *family]), only_main=False
+            )
+        return await self._ask(changes.fetch, scope, part_of_path)
+
+    async def edit_details(self, edits: list[Edit]) -> list[EditDetail]:
+        from dashboard.reports import changes
+
+        return await self._ask(changes.details, edits)
+
+    async def board_changes(self, board: list[Agent]) -> BoardChanges:
+        from dashboard.live.collisions import EditedFiles
+
+        edited = EditedFiles()
+        await self._ask(edited.refresh, [member.session for agent in board for member in agent.family()])
+        return edited.of_board(board)
+
     # Search
 
-    async def search(self, typed: str, scope: Scope, *, one_per_session: bool = False) -> list[Hit]:
+    async def search(
+        self, typed: str, scope: Scope, *, one_per_session: bool = False, by_relevance: bool = False
+    ) -> list[Hit]:
         from dashboard.reports import search
 
-        return await self._ask(search.in_index, typed, scope, one_per_session=one_per_session)
+        return await self._ask(
+            search.in_index, typed, scope, one_per_session=one_per_session, by_relevance=by_relevance
+        )
 
     async def transcript_files(self, scope: Scope) -> list[int]:
         """The files to give to `search_output`, newest first."""

@@ -22,6 +22,7 @@ COMMANDS = {
     "hooks": "hooks",
     "escalations": "lists",
     "compactions": "lists",
+    "changes": "changes",
     "rules": "rules",
     "search": "search",
     "show": "show",

@@ -32,7 +32,7 @@ def inbox(mark_seen: bool, **options: Any) -> None:
         else:
             rows = filters.latest(await backend.inbox(scope, with_replies=True))
         if filters.as_json:
-            print_json([_as_json(row) for row in reversed(rows)])
+            print_json([public_json.news(row) for row in reversed(rows)])
         elif mark_seen:
             click.echo(f"Marked {units.plural(len(rows), 'thing')} as seen.")
         else:
@@ -41,10 +41,6 @@ def inbox(mark_seen: bool, **options: Any) -> None:
             Printer(backend.settings).table(*table, "Nothing new.", ("harness", "session", "time", "project"))
 
     with_backend(report)
-
-
-def _as_json(row: News) -> public_json.Fields:
-    return {"session_id": row.session.id, "at": units.iso(row.at), "kind": row.kind, "text": row.text}
 
 
 def _cells(row: News) -> tuple[str, ...]:

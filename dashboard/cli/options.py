@@ -145,5 +145,5 @@ class Filters(NamedTuple):
         """The rows to show. If there are more, it says so on stderr."""
         if self.everything or len(newest_first) <= _LATEST_ROWS:
             return newest_first
-        click.echo(f"Only the latest {_LATEST_ROWS} are listed. --all lists every one.", err=True)
+        click.echo(f"Only {_LATEST_ROWS} rows are listed. --all lists every one.", err=True)
         return newest_first[:_LATEST_ROWS]

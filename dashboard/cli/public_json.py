@@ -14,7 +14,9 @@ from dashboard.model.status import Agent
 from dashboard.model.tokens import Tokens
 
 if TYPE_CHECKING:
+    from dashboard.model.changes import ChangedFile, EditDetail
     from dashboard.model.indexing import IndexTotals
+    from dashboard.model.news import News
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRow
     from dashboard.reports.hook_health import Health, HookWarning
@@ -229,6 +231,29 @@ def hit(row: Hit) -> Fields:
     }
 
 
+def news(row: News) -> Fields:
+    return {"session_id": row.session.id, "at": units.iso(row.at), "kind": row.kind, "text": row.text}
+
+
+def changed_file(row: ChangedFile, details: Sequence[EditDetail] | None) -> Fields:
+    return {
+        "session_id": row.session.id,
+        "path": row.path,
+        "kind": row.kind,
+        "edits": len(row.edits),
+        "added": row.added if row.has_line_counts else None,
+        "removed": row.removed if row.has_line_counts else None,
+        "first_at": units.iso(row.first_at),
+        "last_at": units.iso(row.last_at),
+        "moved_from": row.moved_from,
+        "diffs": None if details is None else [_edit(edit) for edit in details],
+    }
+
+
+def _edit(edit: EditDetail) -> Fields:
+    return {"at": units.iso(edit.at), "prompt": edit.prompt, "diff": edit.diff}
+
+
 def stats(totals: Stats) -> Fields:
     return {
         "sessions": totals.sessions,
@@ -257,6 +282,7 @@ def index_totals(totals: IndexTotals) -> Fields:
         "files": totals.files,
         "skipped_lines": totals.skipped_lines,
         "unreadable_files": totals.unreadable_files,
+        "unreadable_folders": totals.unreadable_folders,
     }
 
 

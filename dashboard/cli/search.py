@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, required=True)
 @click.option("--output", "in_output", is_flag=True, help="Also scan tool output in the files, newest first.")
+@click.option("--sort", type=click.Choice(["time", "relevance"]), default="time", help="The order of the hits.")
 @filter_options
-def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
-    """Find WORDS in prompts, replies, commands, titles and failed hooks' output.
+def search(words: tuple[str, ...], in_output: bool, sort: str, **options: Any) -> None:
+    """Find WORDS in prompts, replies, commands, titles, the names of changed files and failed hooks' output.
 
     WORDS may include the filters of the screens, such as project:NAME, since:7d and has:errors.
     """
@@ -40,7 +41,9 @@ def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
             raise UserError("There are only filters here, and no words to find. To find one as text, put it in quotes.")
         scope, printer = await backend.narrowed(await filters.scope(backend), typed), Printer(backend.settings)
         hits = []
-        async for hit in _hits(backend, typed.words, scope, filters, in_output=in_output):
+        async for hit in _hits(
+            backend, typed.words, scope, filters, in_output=in_output, by_relevance=sort == "relevance"
+        ):
             hits.append(hit)
             if not filters.as_json:
                 _print_hit(hit, printer)
@@ -52,9 +55,11 @@ def search(words: tuple[str, ...], in_output: bool, **options: Any) -> None:
     with_backend(report)
 
 
-async def _hits(backend: Backend, words: str, scope: Scope, filters: Filters, *, in_output: bool) -> AsyncIterator[Hit]:
+async def _hits(
+    backend: Backend, words: str, scope: Scope, filters: Filters, *, in_output: bool, by_relevance: bool
+) -> AsyncIterator[Hit]:
     """The limit on rows applies to the hits in the index, and again to those in tool output."""
-    for hit in filters.latest(await backend.search(words, scope)):
+    for hit in filters.latest(await backend.search(words, scope, by_relevance=by_relevance)):
         yield hit
     if not in_output:
         return

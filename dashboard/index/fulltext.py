@@ -6,11 +6,11 @@ import re
 from functools import cache
 
 from dashboard import search_terms
-from dashboard.model.items import Command, Hook, Prompt, Reply, Title
+from dashboard.model.items import Command, Hook, Patch, Prompt, Reply, Title
 
 #: FTS5 takes a run of Chinese or Japanese for one word, so this separator is stored between such characters.
 GAP = "\x1f"
-SEARCHABLE = frozenset({Prompt, Reply, Command, Title, Hook})
+SEARCHABLE = frozenset({Prompt, Reply, Command, Patch, Title, Hook})
 
 
 @cache

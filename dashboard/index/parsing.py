@@ -11,7 +11,7 @@ import orjson
 
 from dashboard.index import fulltext
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
-from dashboard.model.items import AnyItem, Hook, Title
+from dashboard.model.items import AnyItem, Hook, Patch, Title
 from dashboard.sources import lines
 from dashboard.sources.reader import Log, Reader
 from dashboard.sources.values import Json
@@ -145,6 +145,8 @@ def _hook_number(item: AnyItem) -> int | None:
 
 def _row(item: AnyItem) -> tuple[object, ...]:
     searchable = type(item.detail) in fulltext.SEARCHABLE and not item.inherited and item.text != ""
+    if type(item.detail) is Patch and item.outcome != "completed":
+        searchable = False  # It changed no file.
     return (
         item.id,
         item.session_id,

@@ -32,9 +32,9 @@ _COLUMNS = (
     " result_offset, context, inherited"
 )
 _ITEM = _COLUMNS.format(text="items.text")
-_BRIEF_ITEM = _COLUMNS.format(text="substr(items.text, 1, 400)")
+BRIEF_ITEM = _COLUMNS.format(text="substr(items.text, 1, 400)")
 #: A list is passed as one JSON parameter, so that its length does not matter.
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 #: CROSS JOIN makes SQLite take the tables in the order given.
 _ITEMS_WITH_SESSIONS = "items CROSS JOIN sessions ON sessions.id = session_id"
 _NO_LIMIT = -1
@@ -86,7 +86,7 @@ def _conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]:
     elif scope.only_main:
         parts["sessions.role = ?"] = "main"
     if scope.among is not None:
-        parts[f"+sessions.id {_IN_LIST}"] = _json_list(scope.among)  # The + keeps SQLite from starting with these.
+        parts[f"+sessions.id {IN_LIST}"] = json_list(scope.among)  # The + keeps SQLite from starting with these.
     if scope.project:
         parts["instr(sessions.folder, ?)"] = comparable_folder(scope.project)
     return " AND ".join(parts), list(parts.values())
@@ -100,12 +100,12 @@ def _item(row: Sequence[Any]) -> Item[Any]:
     return item
 
 
-def _json_list(values: Iterable[object]) -> str:
+def json_list(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 
 def _kind_list(kinds: Sequence[type[BaseDetail]]) -> str:
-    return _json_list(kind_of(kind) for kind in kinds)
+    return json_list(kind_of(kind) for kind in kinds)
 
 
 def file_of(item: AnyItem) -> int:
@@ -135,7 +135,7 @@ class Index:
         if self._is_closed:
             raise IndexClosedError
 
-    async def _rows(self, sql: str, *values: object) -> list[Any]:
+    async def select(self, sql: str, *values: object) -> list[Any]:
         self.check_open()
         try:
             with schema.explained(self.path):
@@ -144,13 +144,13 @@ class Index:
             self.check_open()
             raise
 
-    async def _items(self, sql: str, *values: object) -> list[Item[Any]]:
-        return [_item(row) for row in await self._rows(sql, *values)]
+    async def select_items(self, sql: str, *values: object) -> list[Item[Any]]:
+        return [_item(row) for row in await self.select(sql, *values)]
 
     # Sessions
 
     async def _sessions(self, condition: str, *values: object) -> list[Session]:
-        rows = await self._rows(f"SELECT summary FROM sessions WHERE {condition}", *values)
+        rows = await self.select(f"SELECT summary FROM sessions WHERE {condition}", *values)
         return [schema.decode_session(summary) for (summary,) in rows]
 
     async def sessions(self, scope: Scope) -> list[Session]:
@@ -159,10 +159,18 @@ class Index:
         return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or _NO_LIMIT)
 
     async def sessions_by_id(self, ids: Iterable[str | None]) -> dict[str, Session]:
-        return {session.id: session for session in await self._sessions(f"id {_IN_LIST}", _json_list(ids))}
+        return {session.id: session for session in await self._sessions(f"id {IN_LIST}", json_list(ids))}
 
     async def children(self, session_id: str) -> list[Session]:
         return await self._sessions("parent_id = ? ORDER BY id", session_id)
+
+    async def descendants(self, session_id: str) -> list[str]:
+        """The ids of a session's sub-agents, and of theirs."""
+        query = (
+            "WITH RECURSIVE below (id) AS (SELECT id FROM sessions WHERE parent_id = ?"
+            " UNION SELECT sessions.id FROM sessions JOIN below ON parent_id = below.id) SELECT id FROM below"
+        )
+        return [each for (each,) in await self.select(query, session_id)]
 
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         where, values = _conditions(scope, "last_at")
@@ -186,22 +194,22 @@ class Index:
     # Items. Those that a session inherited are left out, except from `item` and `file_items`.
 
     async def item(self, item_id: int) -> AnyItem | None:
-        found = await self._items(f"SELECT {_ITEM} FROM items WHERE id = ?", item_id)
+        found = await self.select_items(f"SELECT {_ITEM} FROM items WHERE id = ?", item_id)
         return found[0] if found else None
 
     async def latest(self, kind: type[D], scope: Scope, *, brief: bool = False) -> list[Item[D]]:
         """The items of one kind across sessions, newest first. `brief` cuts their text short."""
         where, values = _conditions(scope, "at")
         query = (
-            f"SELECT {_BRIEF_ITEM if brief else _ITEM} FROM {_ITEMS_WITH_SESSIONS}"
+            f"SELECT {BRIEF_ITEM if brief else _ITEM} FROM {_ITEMS_WITH_SESSIONS}"
             f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC, items.id DESC LIMIT ?"
         )
-        return await self._items(query, kind_of(kind), *values, scope.limit or _NO_LIMIT)
+        return await self.select_items(query, kind_of(kind), *values, scope.limit or _NO_LIMIT)
 
     async def count(self, kind: type[Detail], scope: Scope) -> int:
         where, values = _conditions(scope, "at")
         query = f"SELECT count(*) FROM {_ITEMS_WITH_SESSIONS} WHERE kind = ? AND NOT inherited AND {where}"
-        ((count,),) = await self._rows(query, kind_of(kind), *values)
+        ((count,),) = await self.select(query, kind_of(kind), *values)
         return int(count)
 
     async def latest_of_kinds(self, kinds: Sequence[type[Detail]], scope: Scope) -> list[AnyItem]:
@@ -214,8 +222,10 @@ class Index:
             f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC LIMIT ?)"
         )
         newest = f"SELECT id FROM ({' UNION ALL '.join([of_one] * len(kinds))}) ORDER BY at DESC LIMIT ?"
-        query = f"SELECT {_BRIEF_ITEM} FROM items WHERE id IN ({newest}) ORDER BY at DESC, id DESC"
-        return await self._items(query, *(value for kind in kinds for value in (kind_of(kind), *values, limit)), limit)
+        query = f"SELECT {BRIEF_ITEM} FROM items WHERE id IN ({newest}) ORDER BY at DESC, id DESC"
+        return await self.select_items(
+            query, *(value for kind in kinds for value in (kind_of(kind), *values, limit)), limit
+        )
 
     async def of_sessions(
         self, kinds: Sequence[type[D]], session_ids: Sequence[str], limit: int | None = None
@@ -223,10 +233,10 @@ class Index:
         """Some sessions' items, newest first, with their text cut short."""
         in_file = f"items.id BETWEEN files.id << {FILE_SHIFT} AND ((files.id + 1) << {FILE_SHIFT}) - 1"
         query = (
-            f"SELECT {_BRIEF_ITEM} FROM files CROSS JOIN items ON {in_file} WHERE files.session_id {_IN_LIST}"
-            f" AND kind {_IN_LIST} AND NOT inherited ORDER BY at DESC, items.id DESC LIMIT ?"
+            f"SELECT {BRIEF_ITEM} FROM files CROSS JOIN items ON {in_file} WHERE files.session_id {IN_LIST}"
+            f" AND kind {IN_LIST} AND NOT inherited ORDER BY at DESC, items.id DESC LIMIT ?"
         )
-        return await self._items(query, _json_list(session_ids), _kind_list(kinds), limit or _NO_LIMIT)
+        return await self.select_items(query, json_list(session_ids), _kind_list(kinds), limit or _NO_LIMIT)
 
     async def runs_since_last_pass(self, session_ids: Iterable[str], most: int) -> list[Item[Hook]]:
         """For each hook of each session, its last pass and the runs after it, or the latest `most` of them."""
@@ -237,11 +247,11 @@ class Index:
             "WITH RECURSIVE hooks (session, number) AS (SELECT value, -1 FROM json_each(?1) UNION ALL"
             f" SELECT session, (SELECT min(run.hook) {of_session} AND run.hook > hooks.number) FROM hooks"
             " WHERE number IS NOT NULL)"
-            f" SELECT {_BRIEF_ITEM} FROM hooks CROSS JOIN items ON items.id IN (SELECT run.id {of_hook} AND run.at >="
+            f" SELECT {BRIEF_ITEM} FROM hooks CROSS JOIN items ON items.id IN (SELECT run.id {of_hook} AND run.at >="
             f" coalesce((SELECT run.at {of_hook} AND run.outcome = 'passed' ORDER BY run.at DESC LIMIT 1), 0)"
             " ORDER BY run.at DESC, run.id DESC LIMIT ?2)"
         )
-        return await self._items(query, _json_list(session_ids), most)
+        return await self.select_items(query, json_list(session_ids), most)
 
     async def turns(self, session_ids: Iterable[str], since: float) -> list[Item[Turn]]:
         """The turns of these sessions that were open at a time or began later, oldest first."""
@@ -251,18 +261,18 @@ class Index:
             f"SELECT {_ITEM} FROM json_each(?2) AS ids CROSS JOIN {own_turns}"
             f" AND at >= {first_start} AND NOT inherited ORDER BY at"
         )
-        return await self._items(query, since, _json_list(session_ids))
+        return await self.select_items(query, since, json_list(session_ids))
 
     async def news(self, marks: Marks, scope: Scope) -> list[AnyItem]:
         """The items for the inbox that came after their session's mark and its parent's, newest first."""
         where, values = _conditions(msgspec.structs.replace(scope, session_id=None, among=None, since=0), "last_at")
         family = [scope.session_id] if scope.session_id else scope.among
         if family is not None:
-            where += f" AND (+sessions.id {_IN_LIST} OR +parent_id {_IN_LIST})"
-            values += [_json_list(family)] * 2
+            where += f" AND (+sessions.id {IN_LIST} OR +parent_id {IN_LIST})"
+            values += [json_list(family)] * 2
         query = (
             "WITH marks (session, seen_at) AS (SELECT key, value FROM json_each(?) LIMIT -1)"
-            f" SELECT {_BRIEF_ITEM} FROM items INDEXED BY items_of_news CROSS JOIN sessions ON sessions.id = session_id"
+            f" SELECT {BRIEF_ITEM} FROM items INDEXED BY items_of_news CROSS JOIN sessions ON sessions.id = session_id"
             " LEFT JOIN marks AS own ON own.session = sessions.id LEFT JOIN marks AS above ON above.session = parent_id"
             f" WHERE {schema.IS_NEWS} AND {schema.NEWS_AT} > ? AND {schema.NEWS_AT} <= ? AND {where}"
             f" AND {schema.NEWS_AT} > max(coalesce(own.seen_at, 0), coalesce(above.seen_at, 0))"
@@ -270,7 +280,7 @@ class Index:
             f" ORDER BY {schema.NEWS_AT} DESC LIMIT ?"
         )
         by_session, start = msgspec.json.encode(marks.by_session).decode(), max(marks.every_session, scope.since)
-        return await self._items(query, by_session, start, scope.until, *values, scope.limit or _NO_LIMIT)
+        return await self.select_items(query, by_session, start, scope.until, *values, scope.limit or _NO_LIMIT)
 
     async def last_replies(self, turn_ids: Sequence[int]) -> dict[int, str]:
         """The start of the last reply of each of some turns, by the turn's id."""
@@ -280,7 +290,7 @@ class Index:
             "SELECT turn.value, (SELECT substr(text, 1, 2000) FROM items WHERE +kind = 'reply' AND id > turn.value"
             f" AND id < coalesce(({next_turn}), {end_of_file}) ORDER BY id DESC LIMIT 1) FROM json_each(?) AS turn"
         )
-        rows = await self._rows(query, _json_list(turn_ids))
+        rows = await self.select(query, json_list(turn_ids))
         return {turn_id: fulltext.original(reply) for turn_id, reply in rows if reply}
 
     async def file_items(self, file_id: int, kinds: Sequence[type[Detail]] = ()) -> list[AnyItem]:
@@ -288,9 +298,9 @@ class Index:
         query = f"SELECT {_ITEM} FROM items WHERE id BETWEEN ? AND ?"
         values: list[object] = [*schema.id_range(file_id)]
         if kinds:
-            query += f" AND +kind {_IN_LIST}"
+            query += f" AND +kind {IN_LIST}"
             values.append(_kind_list(kinds))
-        return await self._items(f"{query} ORDER BY id", *values)
+        return await self.select_items(f"{query} ORDER BY id", *values)
 
     async def items_since(self, known: FileProgress) -> list[AnyItem]:
         """The items of a file that were added or have changed since it had been read this far, in order."""
@@ -300,7 +310,7 @@ class Index:
             f"SELECT {_ITEM} FROM items WHERE id IN ({updated})"
             f" UNION ALL SELECT {_ITEM} FROM items WHERE id BETWEEN ?3 AND ?4 ORDER BY 1"
         )
-        return await self._items(query, known.file_id, known.offset, known.next_item_id, last)
+        return await self.select_items(query, known.file_id, known.offset, known.next_item_id, last)
 
     async def tool_counts(self, scope: Scope) -> list[ToolCount]:
         """Most used first. Han's record of an edit is not a call of its own."""
@@ -308,39 +318,48 @@ class Index:
         query = (
             "SELECT name, count(*) AS calls, count(json_extract(CAST(detail AS TEXT), '$.in_script'))"
             " FROM items NOT INDEXED CROSS JOIN sessions ON sessions.id = session_id"
-            f" WHERE kind {_IN_LIST} AND NOT inherited AND {where}"
+            f" WHERE kind {IN_LIST} AND NOT inherited AND {where}"
             " AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NULL GROUP BY name ORDER BY calls DESC, name"
         )
-        return [ToolCount(*row) for row in await self._rows(query, _kind_list(TOOL_CALLS), *values)]
+        return [ToolCount(*row) for row in await self.select(query, _kind_list(TOOL_CALLS), *values)]
 
     # Search
 
-    async def matches(self, expression: str, scope: Scope, *, one_per_session: bool) -> list[Match]:
-        """The items that match an FTS5 expression, newest first."""
+    async def matches(self, expression: str, scope: Scope, *, one_per_session: bool, by_relevance: bool) -> list[Match]:
+        """The items that match an FTS5 expression, with the newest or the most relevant first."""
         where, values = _conditions(scope, "at")
         is_old_title = (
             "kind = 'title' AND EXISTS (SELECT 1 FROM items AS later WHERE later.session_id = items.session_id"
             " AND later.kind = 'title' AND later.id > items.id)"
         )
+        # Han's record of an edit repeats the transcript's, if the session has one.
+        is_repeat = (
+            "kind = 'patch' AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NOT NULL"
+            " AND json_extract(CAST(summary AS TEXT), '$.transcript') IS NOT NULL"
+        )
+        # FTS5's rank is negative, and lower for a better match. What a person wrote says most about a session.
+        relevance = "-search.rank * CASE kind WHEN 'title' THEN 3 WHEN 'prompt' THEN 2 ELSE 1 END"
+        latest = "CASE kind WHEN 'title' THEN 0 ELSE at END" if one_per_session else "at"
         source = (
-            "search CROSS JOIN items ON items.id = search.rowid CROSS JOIN sessions ON sessions.id = session_id"
-            f" WHERE search MATCH ? AND {where} AND NOT ({is_old_title})"
+            f"SELECT items.id AS id, session_id, at, last_at, {relevance if by_relevance else latest} AS score"
+            " FROM search CROSS JOIN items ON items.id = search.rowid CROSS JOIN sessions ON sessions.id = session_id"
+            f" WHERE search MATCH ? AND {where} AND NOT ({is_old_title}) AND NOT ({is_repeat})"
         )
         if one_per_session:
-            # SQLite takes the id from the row that has the maximum: the latest match that is not only a title.
-            rank = "max(CASE kind WHEN 'title' THEN 0 ELSE at END)"
-            query = f"SELECT items.id, count(*), {rank} FROM {source} GROUP BY session_id ORDER BY last_at DESC"
+            # SQLite takes the id from the row that has the maximum.
+            order = "best DESC, last_at DESC" if by_relevance else "last_at DESC"
+            query = f"SELECT id, count(*), max(score) AS best FROM ({source}) GROUP BY session_id ORDER BY {order}"
         else:
-            query = f"SELECT items.id, 1 FROM {source} ORDER BY at DESC"
-        chosen = await self._rows(f"{query} LIMIT ?", expression, *values, scope.limit or _NO_LIMIT)
+            query = f"SELECT id, 1 FROM ({source}) ORDER BY score DESC{', at DESC' if by_relevance else ''}"
+        chosen = await self.select(f"{query} LIMIT ?", expression, *values, scope.limit or _NO_LIMIT)
         totals = {item_id: total for item_id, total, *_ in chosen}
         query = (
             f"SELECT CASE WHEN length(items.text) > {_LONGEST_SNIPPED_TEXT} THEN ''"
             f" ELSE snippet(search, 0, ?, ?, '…', 20) END, {_ITEM} FROM search"
-            f" CROSS JOIN items ON items.id = search.rowid WHERE search MATCH ? AND +search.rowid {_IN_LIST}"
+            f" CROSS JOIN items ON items.id = search.rowid WHERE search MATCH ? AND +search.rowid {IN_LIST}"
         )
         found = {}
-        for snippet, *columns in await self._rows(query, HIT_START, HIT_END, expression, _json_list(totals)):
+        for snippet, *columns in await self.select(query, HIT_START, HIT_END, expression, json_list(totals)):
             item = _item(columns)
             found[item.id] = Match(item, fulltext.original(snippet), totals[item.id])
         return [found[item_id] for item_id in totals if item_id in found]
@@ -352,7 +371,7 @@ class Index:
             f"SELECT {_ITEM} FROM {_ITEMS_WITH_SESSIONS} WHERE searchable AND {where}"
             f"{' AND instr(text, ?)' * len(parts)} ORDER BY at DESC LIMIT ?"
         )
-        return await self._items(query, *values, *parts, scope.limit or _NO_LIMIT)
+        return await self.select_items(query, *values, *parts, scope.limit or _NO_LIMIT)
 
     # Files
 
@@ -360,21 +379,21 @@ class Index:
         query = f"SELECT id, path, format, summary FROM files JOIN readers ON file = id WHERE {condition}"
         return [
             IndexedFile(file_id, path, registry.FORMATS[name], schema.decode_session(summary) if summary else None)
-            for file_id, path, name, summary in await self._rows(query, *values)
+            for file_id, path, name, summary in await self.select(query, *values)
         ]
 
     async def files_of(self, session_id: str) -> list[IndexedFile]:
         return await self._files("session_id = ? ORDER BY key", session_id)
 
     async def files_by_id(self, file_ids: Iterable[int]) -> dict[int, IndexedFile]:
-        return {file.id: file for file in await self._files(f"id {_IN_LIST}", _json_list(file_ids))}
+        return {file.id: file for file in await self._files(f"id {IN_LIST}", json_list(file_ids))}
 
     async def progress_of(self, file_ids: Iterable[int]) -> dict[int, FileProgress]:
         query = (
             f"SELECT id, reading, offset, item_count, (id << {FILE_SHIFT}) + item_count"
-            f" FROM files JOIN readings ON file = id WHERE id {_IN_LIST}"
+            f" FROM files JOIN readings ON file = id WHERE id {IN_LIST}"
         )
-        return {row[0]: FileProgress(*row) for row in await self._rows(query, _json_list(file_ids))}
+        return {row[0]: FileProgress(*row) for row in await self.select(query, json_list(file_ids))}
 
     async def transcript(self, transcript_id: str) -> IndexedFile | None:
         found = await self._files("transcript_id = ?", transcript_id)
@@ -384,22 +403,22 @@ class Index:
         """The id of every transcript's file in a scope, newest first."""
         where, values = _conditions(scope, "last_at")
         source = "files JOIN sessions ON sessions.id = session_id WHERE content = 'transcript'"
-        rows = await self._rows(f"SELECT files.id FROM {source} AND {where} ORDER BY last_at DESC", *values)
+        rows = await self.select(f"SELECT files.id FROM {source} AND {where} ORDER BY last_at DESC", *values)
         return [file_id for (file_id,) in rows]
 
     async def find_logs(self, keys: Iterable[str]) -> dict[str, IndexedLog]:
-        query = f"SELECT key, session_id, inode FROM files WHERE session_id IS NOT NULL AND key {_IN_LIST}"
+        query = f"SELECT key, session_id, inode FROM files WHERE session_id IS NOT NULL AND key {IN_LIST}"
         return {
-            key: IndexedLog(session_id, inode) for key, session_id, inode in await self._rows(query, _json_list(keys))
+            key: IndexedLog(session_id, inode) for key, session_id, inode in await self.select(query, json_list(keys))
         }
 
     async def paths_of(self, session_ids: Iterable[str]) -> list[str]:
-        rows = await self._rows(f"SELECT path FROM files WHERE session_id {_IN_LIST}", _json_list(session_ids))
+        rows = await self.select(f"SELECT path FROM files WHERE session_id {IN_LIST}", json_list(session_ids))
         return [path for (path,) in rows]
 
     async def totals(self) -> tuple[int, int]:
         """The number of sessions and of files."""
-        ((sessions, files),) = await self._rows("SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM files)")
+        ((sessions, files),) = await self.select("SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM files)")
         return sessions, files
 
     async def troubled_files(self) -> list[TroubledFile]:
@@ -409,7 +428,7 @@ class Index:
             " WHERE error IS NOT NULL OR problems IS NOT NULL ORDER BY path"
         )
         found = []
-        for path, error, stored in await self._rows(query):
+        for path, error, stored in await self.select(query):
             problems = msgspec.json.decode(stored, type=Problems) if stored else Problems({}, {})
             found.append(TroubledFile(path, error, problems))
         return found

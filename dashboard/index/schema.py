@@ -62,6 +62,7 @@ _TABLES = (
     )""",
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
     "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
+    "CREATE INDEX items_of_patches ON items (session_id, at) WHERE kind = 'patch'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
     f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {IS_NEWS}",
     # These two let an open transcript ask for only what has changed. A file gets a new, random `reading` each time

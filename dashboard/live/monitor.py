@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from dashboard.index.recovery import OpenIndex
 from dashboard.live import agents
+from dashboard.live.collisions import EditedFiles
 from dashboard.live.feeds import IndexedFeeds
 from dashboard.live.observer import Observer
 from dashboard.live.prober import PROBE_SECONDS, Prober
@@ -41,6 +42,7 @@ class Monitor:
         self._wake = wake
         self._setup = SetupWarnings(settings)
         self._unseen = Unseen(settings.store_path)
+        self._edited = EditedFiles()
         self._sessions: dict[str, Session] = {}
         self._revision = 0
         #: The warnings about hook runs, and the list of runs that they were worked out from.
@@ -89,6 +91,7 @@ class Monitor:
             if feeds is None or index_changed or alive != previous:
                 await self._refresh_sessions(opened, prober, index_changed=index_changed)
                 feeds = await IndexedFeeds.fetch(index, self._sessions)
+                await self._edited.refresh(index, self._sessions.values())
             await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
             await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
@@ -131,6 +134,7 @@ class Monitor:
             compactions=feeds.compactions,
             activity=feeds.activity_with_messages(observer.hcom),
             unseen=self._unseen.news,
+            changes=self._edited.of_board(board),
             identities=observer.hcom.identities,
             limits=feeds.limits,
             progress=opened.feed.progress,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from dashboard.model.changes import BoardChanges
 from dashboard.model.hcom import Identity, identify
 from dashboard.model.indexing import Progress
 from dashboard.model.items import AnyItem
@@ -42,6 +43,7 @@ class Snapshot(Struct, frozen=True):
     activity: list[Activity] = field(default_factory=list)
     #: The latest of what the user has not seen.
     unseen: list[News] = field(default_factory=list)
+    changes: BoardChanges = field(default_factory=lambda: BoardChanges({}, {}))
     identities: dict[str, Identity] = field(default_factory=dict)
     limits: list[RateLimit] = field(default_factory=list)
     progress: Progress | None = None

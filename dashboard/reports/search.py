@@ -56,10 +56,12 @@ async def _hits(index: Index, matches: list[Match], *, in_output: bool = False) 
     ]
 
 
-async def in_index(index: Index, typed: str, scope: Scope, *, one_per_session: bool = False) -> list[Hit]:
-    """The matches in prompts, replies, commands, titles and the output of failed hooks, newest first."""
+async def in_index(
+    index: Index, typed: str, scope: Scope, *, one_per_session: bool = False, by_relevance: bool = False
+) -> list[Hit]:
+    """The matches in prompts, replies, commands, titles, the names of changed files and failed hooks' output."""
     if expression := fulltext.query(typed):
-        matches = await index.matches(expression, scope, one_per_session=one_per_session)
+        matches = await index.matches(expression, scope, one_per_session=one_per_session, by_relevance=by_relevance)
         return await _hits(index, await asyncio.to_thread(_with_snippets, matches, typed))
     terms = search_terms.terms(typed)
     items = await index.containing(terms, scope) if terms else []

@@ -28,7 +28,7 @@ _FILES_PER_PROGRESS_UPDATE = 20
 #: A search waits this long, so that the next key can cancel it.
 _TYPING_SECONDS = 0.04
 _NO_SESSIONS = "No sessions yet. `codexdash doctor` says where it looks."
-_NO_HITS = "No match in prompts, replies, commands or titles. Scan output looks in what tools printed."
+_NO_HITS = "No match in prompts, replies, commands, titles or file names. Scan output looks in what tools printed."
 
 
 class HistoryScreen(Browser[Row]):
@@ -42,6 +42,7 @@ class HistoryScreen(Browser[Row]):
         self._sessions: list[Session] = []
         self._has_several_harnesses = False
         self._order = "age"
+        self._by_relevance = False
         self._unfolded: set[str] = set()
         self._status_text = ""
         self._scanning = False
@@ -100,10 +101,13 @@ class HistoryScreen(Browser[Row]):
 
     async def _search(self) -> None:
         await asyncio.sleep(_TYPING_SECONDS)
-        hits = await self.backend.search(self._search_text, await self._scope(), one_per_session=True)
+        hits = await self.backend.search(
+            self._search_text, await self._scope(), one_per_session=True, by_relevance=self._by_relevance
+        )
         self._searching = False
         count = units.plural(len(hits), "session")
-        self._status_text = f"the latest {count}" if len(hits) == _MOST_HITS else count
+        order = "relevance" if self._by_relevance else "age"
+        self._status_text = f"the first {count} by {order}" if len(hits) == _MOST_HITS else f"{count} by {order}"
         self.list.show(hits, self._row_filter().no_match(_NO_HITS), reset=True)
         self.update_preview()
         self.redraw_bars()
@@ -160,8 +164,11 @@ class HistoryScreen(Browser[Row]):
             self.open_row(row)
 
     def action_sort(self) -> None:
-        orders = list(ORDERS)
-        self._order = orders[(orders.index(self._order) + 1) % len(orders)]
+        if self._search_text:
+            self._by_relevance = not self._by_relevance
+        else:
+            orders = list(ORDERS)
+            self._order = orders[(orders.index(self._order) + 1) % len(orders)]
         self._show(reset=True)
 
     def action_fold(self) -> None:

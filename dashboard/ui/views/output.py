@@ -13,6 +13,7 @@ from dashboard.ui.lines import BLANK, Line, paragraph, plain, wrap
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
 #: Longer replies are shown as they were written, since laying out Markdown would hold up the screen.
 _LONGEST_MARKDOWN = 30_000
@@ -61,6 +62,10 @@ def _console() -> Console:
         "markdown.item.bullet": "dim",
     }
     return Console(theme=Theme(quiet | {f"markdown.h{level}": "bold" for level in range(1, 7)}), height=1000)
+
+
+def spans_of(styled: Text) -> Line:
+    return [(text.safe(part.text), _visible(part.style or "")) for part in styled.render(_console())]
 
 
 def markdown(source: str, width: int) -> list[Line]:

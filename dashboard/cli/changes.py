@@ -1,0 +1,71 @@
+"""`codexdash changes`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+from msgspec import structs
+
+from dashboard import text, units
+from dashboard.backend import Backend
+from dashboard.cli import public_json
+from dashboard.cli.options import Filters, as_text, filter_options
+from dashboard.cli.output import Printer, print_json, with_harness
+from dashboard.cli.with_backend import with_backend
+from dashboard.filters import part_of_folder
+from dashboard.model.changes import UNSEEN_CHANGES, ChangedFile, EditDetail
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@click.option("--diff", "with_diffs", is_flag=True, help="Also print each edit, with the prompt behind it.")
+@click.option("--file", metavar="TEXT", help="Only files whose path contains this, in sub-agents too.")
+@click.option("--subagents", is_flag=True, help="Include the edits of sub-agents, with --session too.")
+@filter_options
+def changes(with_diffs: bool, file: str | None, subagents: bool, **options: Any) -> None:
+    """The files that sessions changed, with the lines added and removed."""
+    filters = Filters(**options)
+
+    async def report(backend: Backend) -> None:
+        scope = await filters.scope(backend)
+        if file or subagents:
+            scope = structs.replace(scope, only_main=False)
+        part_of_path = part_of_folder(as_text(file)) if file else ""
+        rows = filters.latest(await backend.changes(scope, part_of_path, with_subagents=subagents))[::-1]
+        printer = Printer(backend.settings)
+        if filters.as_json:
+            details = [await backend.edit_details(row.edits) if with_diffs else None for row in rows]
+            print_json(list(map(public_json.changed_file, rows, details)))
+            return
+        if with_diffs and rows:
+            for row in rows:
+                _print_diffs(row, await backend.edit_details(row.edits), printer)
+        else:
+            headings = ("last edit", "session", "project", "kind", ">edits", ">added", ">removed", "file")
+            table = with_harness(headings, ((row.session, _cells(row)) for row in rows))
+            printer.table(*table, "No edits.", ("harness", ">edits", "last edit", "project", "kind", "session"))
+        click.echo(UNSEEN_CHANGES, err=True)
+
+    with_backend(report)
+
+
+def _line_counts(row: ChangedFile) -> tuple[str, str]:
+    return (f"+{row.added}", f"-{row.removed}") if row.has_line_counts else ("", "")
+
+
+def _cells(row: ChangedFile) -> tuple[object, ...]:
+    where = (units.local(row.last_at), row.session.short_id, row.session.project)
+    return *where, row.kind, len(row.edits), *_line_counts(row), row.short_path
+
+
+def _print_diffs(row: ChangedFile, edits: list[EditDetail], printer: Printer) -> None:
+    printer.line(
+        text.one_line(" ".join([row.path, row.kind, *_line_counts(row), f"in {row.session.short_id}"])), bold=True
+    )
+    for edit in edits:
+        printer.line(text.one_line(f"{units.local(edit.at)} ❯ {edit.prompt or '(no prompt)'}", 200), dim=True)
+        for line in text.lines(edit.diff):
+            printer.line(line, _DIFF_COLOURS.get(line[:1]))
+    printer.line()

@@ -1,0 +1,89 @@
+"""What sessions did to files with their edit tools. What a shell command changes is in no log."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from dashboard.model.items import FileChange, Item, Patch
+from dashboard.model.session import Session
+
+UNSEEN_CHANGES = "Changes made by shell commands are not seen."
+
+
+class Edit(NamedTuple):
+    """What one patch did to one file."""
+
+    patch: Item[Patch]
+    change: FileChange
+
+
+class ChangedFile(Struct):
+    session: Session
+    #: Absolute. For a file that was moved, it is where the file ended up.
+    path: str
+    #: Oldest first.
+    edits: list[Edit]
+    moved_from: str | None = None
+
+    @property
+    def kind(self) -> Literal["add", "update", "delete", "move"]:
+        if self.edits[-1].change.kind == "delete":
+            return "delete"
+        if self.edits[0].change.kind == "add":
+            return "add"
+        return "move" if self.moved_from else "update"
+
+    @property
+    def has_line_counts(self) -> bool:
+        return not self.edits[0].patch.detail.from_han
+
+    @property
+    def added(self) -> int:
+        return sum(edit.change.added for edit in self.edits)
+
+    @property
+    def removed(self) -> int:
+        return sum(edit.change.removed for edit in self.edits)
+
+    @property
+    def first_at(self) -> float:
+        return self.edits[0].patch.at
+
+    @property
+    def last_at(self) -> float:
+        return self.edits[-1].patch.at
+
+    @property
+    def short_path(self) -> str:
+        return self.path.removeprefix(f"{self.session.cwd}/")
+
+
+class EditDetail(NamedTuple):
+    at: float
+    diff: str
+    #: The start of the prompt that led to it, or of a sub-agent's task.
+    prompt: str | None
+
+
+class ChangeTotals(NamedTuple):
+    files: int
+    added: int
+    removed: int
+
+
+class Collision(NamedTuple):
+    """Another live agent has edited the same file."""
+
+    path: str
+    other: Session
+    #: When the second of them first edited it.
+    at: float
+
+
+class BoardChanges(NamedTuple):
+    """Both are by the id of an agent on the board, and include the edits of its sub-agents."""
+
+    totals: dict[str, ChangeTotals]
+    collisions: dict[str, list[Collision]]
