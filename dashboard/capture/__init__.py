@@ -1,1 +1,1 @@
-"""The opt-in wrapper for Codex's own hooks, and what installs it."""
+"""The opt-in wrapper for a harness's own hooks, and what installs it."""

@@ -13,7 +13,10 @@ from dashboard.sources import shell
 WRAPPER = Path(__file__).with_name("wrapper.py")
 #: The file in the capture folder that holds the traceback of the wrapper's last failure.
 WRAPPER_LOG = "wrapper.log"
-_FORMAT = "1"
+EDITED_BY_HAND = "its wrapper was edited by hand; write the command again, or restore it from a backup"
+#: The first form of the wrapper's arguments names no harness. Codex keeps it, as it distrusts any text that changes.
+_FIRST_FORM_HARNESS = "codex"
+_RUNS_WRAPPER = re.compile(r" -IS .*capture/wrapper\.py'? [12] ")
 _RUNNERS = frozenset(
     {
         "bash", "sh", "zsh", "env", "exec", "python", "node", "bun", "bunx", "deno", "npx", "uv", "uvx", "ruby",
@@ -35,40 +38,58 @@ def _quote(word: str) -> str:
     return "'" + re.sub(r"['\\]", lambda special: f"'\\{special[0]}'", word) + "'"
 
 
-def wrap(hook: HookDefinition, original: str, folder: Path) -> str:
+def wrap(harness: str, hook: HookDefinition, original: str, folder: Path) -> str:
     """If Python or the wrapper is gone, the tests fail and the same shell runs the original instead."""
     python, wrapper, command = _quote(sys.executable), _quote(str(WRAPPER)), _quote(original)
     mode = "async" if hook.is_async else "sync"
-    settings = [_FORMAT, str(folder), name_of(original), str(hook.timeout_seconds), mode]
+    form = ["1"] if harness == _FIRST_FORM_HARNESS else ["2", harness]
+    settings = [*form, str(folder), name_of(original), str(hook.timeout_seconds), mode]
     run = f'exec {python} -IS {wrapper} {" ".join(map(_quote, settings))} "$0" {command}'
     return f"test -x {python} && test -s {wrapper} && {run}; eval {command}"
 
 
+def has_wrapper(command: str) -> bool:
+    """Whether a command runs the wrapper, even if it has since been edited by hand."""
+    return _RUNS_WRAPPER.search(command) is not None
+
+
 def unwrap(command: str) -> str | None:
-    """The original of a wrapped command. None for any other."""
-    if not command.startswith("test -x ") or "capture/wrapper.py" not in command:
+    """The original of a wrapped command. None for any other, and for one that was edited by hand."""
+    if not has_wrapper(command):
         return None
     try:
         words = shlex.split(command)
     except ValueError:
         return None
     match words:
-        # The `;` after the quoted command is part of the same word.
-        case ["test", "-x", _, "&&", "test", "-s", _, "&&", "exec", _, "-IS", _, "1", _, _, _, _, "$0", ran, "eval", _]:
-            return ran.removesuffix(";")
+        case ["test", "-x", _, "&&", "test", "-s", _, "&&", "exec", _, "-IS", _, *settings, "$0", ran, "eval", _]:
+            match settings:
+                case ["1", _, _, _, _] | ["2", _, _, _, _, _]:
+                    return ran.removesuffix(";")  # The `;` after the quoted command is part of the same word.
     return None
+
+
+def name_inside(command: str) -> str:
+    """The name of a command. If its wrapper was edited by hand, that is the name of what the wrapper runs."""
+    if not has_wrapper(command):
+        return name_of(command)
+    try:
+        words = shlex.split(command.partition(' "$0" ')[2])
+    except ValueError:
+        words = []  # The edit has left a quote open.
+    return name_of(words[0].removesuffix(";") if words else "")
 
 
 def why_left_alone(command: str) -> str | None:
     """Why a hook should not be wrapped."""
     if not command.strip():
         return "not a command hook"
+    if has_wrapper(command):
+        return EDITED_BY_HAND
     if _HAN.search(command):
         return "Han's bridge, which logs its own hooks"
     if _HCOM.search(command):
         return "hcom's hook, which hcom manages"
-    if "capture/wrapper.py" in command and unwrap(command) is None:
-        return "its wrapper was edited by hand; restore the command from a backup"
     return None
 
 

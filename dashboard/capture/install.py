@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import NamedTuple
 
 from dashboard.capture import command
 from dashboard.errors import UserError
-from dashboard.harnesses.base import Harness, HookConfig
+from dashboard.harnesses.base import Harness
 from dashboard.model.config import HookDefinition
-from dashboard.settings import Settings, read_text
-from dashboard.sources import han
+from dashboard.settings import Settings
+from dashboard.sources import config_files, han
+
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class Change(NamedTuple):
@@ -34,6 +37,7 @@ class FilePlan(NamedTuple):
     #: The text of the file when the plan was made.
     source: str
     changes: list[Change]
+    #: The hooks that cannot be wrapped, or that cannot be restored.
     left_alone: list[LeftAlone]
 
 
@@ -48,45 +52,74 @@ class CapturePlan(NamedTuple):
     def change_count(self) -> int:
         return sum(len(file.changes) for file in self.files)
 
+    @property
+    def left_alone_count(self) -> int:
+        return sum(len(file.left_alone) for file in self.files)
 
-def plan_all(harness: Harness, folder: Path | None, settings: Settings, *, wrapped: bool) -> CapturePlan:
+
+def plan(harness: Harness, folder: Path | None, settings: Settings, *, wrapped: bool) -> CapturePlan:
+    """What it would take to have the hooks of a project, or with no folder the user's own, wrapped or not wrapped."""
+    if wrapped and sys.platform == "win32":
+        raise UserError("Capture needs a POSIX shell, so on Windows it would break every hook. Nothing was changed.")
     config = harness.hook_config(settings)
     paths = config.editable_files(folder)
-    files = [plan(config, path, settings, wrapped=wrapped) for path in paths if path.exists()]
-    return CapturePlan(paths, files, config.change_warning)
-
-
-def plan(config: HookConfig, path: Path, settings: Settings, *, wrapped: bool) -> FilePlan:
-    """What it would take to have a file's hooks wrapped, or not wrapped."""
-    planned = FilePlan(path, read_text(path), [], [])
-    for hook in config.parse(path, planned.source):
-        original = command.unwrap(hook.command) or hook.command
-        if reason := command.why_left_alone(original):
-            planned.left_alone.append(LeftAlone(hook, reason))
+    files: dict[str, FilePlan] = {}
+    for path in paths:
+        # Several homes may link to one file, which must be changed only once.
+        target = os.path.realpath(path)
+        if target in files or (source := config_files.read(path, keep_byte_order_mark=True)) is None:
             continue
-        wanted = command.wrap(hook, original, settings.capture_dir) if wrapped else original
-        if wanted != hook.command:
-            planned.changes.append(Change(hook, original, wanted))
-    return planned
+        files[target] = planned = FilePlan(path, source, [], [])
+        for hook in config.parse(path, source.removeprefix(_BYTE_ORDER_MARK)):
+            if wrapped:
+                _plan_wrapping(planned, hook, harness.name, settings)
+            else:
+                _plan_restoring(planned, hook)
+    return CapturePlan(paths, list(files.values()), config.change_warning)
 
 
-def apply(planned: FilePlan, settings: Settings) -> Path:
-    """Write the change, and return where the backup is."""
-    edited = planned.source
+def _plan_wrapping(planned: FilePlan, hook: HookDefinition, harness: str, settings: Settings) -> None:
+    original = command.unwrap(hook.command) or hook.command
+    if reason := hook.cannot_wrap or command.why_left_alone(original):
+        planned.left_alone.append(LeftAlone(hook, reason))
+    elif (wanted := command.wrap(harness, hook, original, settings.capture_dir)) != hook.command:
+        planned.changes.append(Change(hook, original, wanted))
+
+
+def _plan_restoring(planned: FilePlan, hook: HookDefinition) -> None:
+    if original := command.unwrap(hook.command):
+        planned.changes.append(Change(hook, original, original))
+    elif command.has_wrapper(hook.command or hook.description):
+        planned.left_alone.append(LeftAlone(hook, command.EDITED_BY_HAND))
+
+
+def apply(planned: CapturePlan, settings: Settings) -> list[Path]:
+    """Write the changes, and return where the backups are."""
+    files = [file for file in planned.files if file.changes]
+    for file in files:
+        if config_files.read(file.path, keep_byte_order_mark=True) != file.source:
+            raise UserError(f"{file.path} changed while you were deciding. Nothing was written; run this again.")
+    backups: dict[Path, Path] = {}
+    for file in files:
+        target = file.path.resolve()
+        try:
+            backup = _back_up(target, settings.data_dir / "backups")
+            _replace(target, _edited(file).encode(errors="backslashreplace"))
+        except OSError as error:
+            failure = f"Cannot write {error.filename or target}: {error.strerror}. {file.path} is unchanged."
+            done = [f"{path} was changed, and its backup is {kept}." for path, kept in backups.items()]
+            raise UserError(" ".join([failure, *done])) from error
+        backups[file.path] = backup
+    return list(backups.values())
+
+
+def _edited(planned: FilePlan) -> str:
+    edited = planned.source.removeprefix(_BYTE_ORDER_MARK)
     replacements = {change.hook.span: change.replacement for change in planned.changes if change.hook.span}
     # The last one goes first, so that the others stay where they were.
     for (start, end), replacement in sorted(replacements.items(), reverse=True):
         edited = edited[:start] + json.dumps(replacement, ensure_ascii=False) + edited[end:]
-    target = planned.path.resolve()
-    if read_text(target) != planned.source:
-        raise UserError(f"{planned.path} changed while you were deciding. Nothing was written; run this again.")
-    try:
-        backup = _back_up(target, settings.data_dir / "backups")
-        _replace(target, edited.encode(errors="backslashreplace"))
-    except OSError as error:
-        path = error.filename or target
-        raise UserError(f"Cannot write {path}: {error.strerror}. {planned.path} is unchanged.") from error
-    return backup
+    return _BYTE_ORDER_MARK + edited if planned.source.startswith(_BYTE_ORDER_MARK) else edited
 
 
 def _back_up(target: Path, folder: Path) -> Path:

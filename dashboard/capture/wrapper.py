@@ -1,9 +1,10 @@
-"""Runs one hook exactly as Codex would have, and records the run and its result in Han's format.
+"""Runs one hook exactly as its harness would have, and records the run and its result in Han's format.
 
     python -IS wrapper.py 1 FOLDER NAME TIMEOUT MODE SHELL COMMAND
+    python -IS wrapper.py 2 HARNESS FOLDER NAME TIMEOUT MODE SHELL COMMAND
 
-Users' hooks.json files hold this file's path and these arguments, so neither may change. It runs before every
-tool call, so it imports only what the interpreter has built in or loads anyway: `json` alone would double its cost.
+The first form is Codex's. Users' files hold this file's path and these arguments, so neither may change. It runs before
+every tool call, so it imports only what the interpreter has built in or loads anyway: `json` would double its cost.
 """
 
 import _json
@@ -14,11 +15,12 @@ import sys
 import time
 
 KEPT_BYTES = 32_000
-BLOCKING_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop")
 SHELL_WORDS = (
     "cd echo exit exec export eval set source if for while until case read printf command type trap test true false"
 )
 _WHOLE_ANSWER_BYTES = 8 << 20
+#: One read of this size empties a pipe.
+_LARGEST_PIPE_BYTES = 1 << 20
 
 Fields = dict[str, object]
 
@@ -31,13 +33,21 @@ class _JsonOptions:
     array_hook = None  # Python 3.15 reads this one too.
 
 
-def decode(data: bytes) -> Fields:
+def decode(data: bytes) -> Fields | None:
+    """None unless it starts with a JSON object."""
+    source = data.decode(errors="replace").strip()
+    if not source.startswith("{"):
+        return None
     try:
-        value, _ = _json.make_scanner(_JsonOptions())(data.decode(errors="replace").strip(), 0)  # type: ignore[arg-type]
-    except (ValueError, StopIteration, RecursionError, SystemError):
-        # These all mean that it is not JSON. Without `json.decoder` loaded, some versions raise the last of them.
-        return {}
-    return fields(value)
+        return fields(_json.make_scanner(_JsonOptions())(source, 0)[0])  # type: ignore[arg-type]
+    except Exception:
+        # Either it is not JSON, or this Python has changed the private scanner. The public one tells which.
+        import json
+
+        try:
+            return fields(json.loads(source, strict=False))
+        except (ValueError, RecursionError):
+            return None
 
 
 def fields(value: object) -> Fields:
@@ -71,7 +81,7 @@ class Stream:
             while chunk:
                 chunk = chunk[os.write(self.target, chunk) :]
         except OSError:
-            pass  # Codex has stopped listening.
+            pass  # The harness has stopped listening.
 
     def text(self) -> str | None:
         kept = bytes(self.head[: 2 * KEPT_BYTES])
@@ -79,23 +89,11 @@ class Stream:
             kept = b"%b\n... [%d bytes left out] ...\n%b" % (kept[:KEPT_BYTES], self.size - 2 * KEPT_BYTES, self.tail)
         return kept.decode(errors="replace") or None
 
-
-def block_reason(event: object, code: int, stdout: Stream, stderr: Stream) -> str | None:
-    """Why the hook stopped or redirected the agent, by Codex's protocol. None if it did not."""
-    if code == 2 and event in BLOCKING_EVENTS:
-        return (stderr.text() or "").strip()
-    answer = decode(bytes(stdout.head)) if code == 0 else {}
-    specific = fields(answer.get("hookSpecificOutput"))
-    decision = fields(specific.get("decision"))
-    for blocks, reason in (
-        (specific.get("permissionDecision") == "deny", specific.get("permissionDecisionReason")),
-        (decision.get("behavior") == "deny", decision.get("message")),
-        (answer.get("decision") == "block", answer.get("reason")),
-        (answer.get("continue") is False, answer.get("stopReason")),
-    ):
-        if blocks:
-            return str(reason or "")
-    return None
+    def answer(self) -> str | bool | None:
+        """What a harness's judge needs if `text` is cut short: the whole of it if it is JSON, and otherwise False."""
+        if self.size <= 2 * KEPT_BYTES or self.size > len(self.head):
+            return None
+        return False if decode(bytes(self.head)) is None else self.head.decode(errors="replace")
 
 
 def log_failure(folder: str) -> None:
@@ -113,16 +111,17 @@ def log_failure(folder: str) -> None:
 class Recorder:
     """Whatever goes wrong here, the hook must not notice."""
 
-    def __init__(self, folder: str, name: str, timeout: str, mode: str, command: str, stdin: bytes) -> None:
-        payload = decode(stdin)
-        self.folder, self.run_id, self.began = folder, new_uuid(), time.monotonic()
+    def __init__(self, settings: list[str], command: str, stdin: bytes) -> None:
+        self.harness, self.folder, name, timeout, mode = settings
+        self.run_id, self.began, self.is_over = new_uuid(), time.monotonic(), False
+        payload = decode(stdin) or {}
         self.session = str(payload.get("agent_id") or payload.get("session_id") or "unknown")
         self.cwd, self.event = str(payload.get("cwd") or ""), str(payload.get("hook_event_name") or "")
         given = payload.get("tool_input")
         about = fields(given).get("command") or fields(given).get("file_path") or payload.get("prompt") or ""
         subject = ": ".join(str(part) for part in (payload.get("tool_name"), about) if part)
         self.data: Fields = {
-            "plugin": "codex",
+            "plugin": self.harness,
             "hook": name,
             "hook_type": self.event,
             "directory": self.cwd,
@@ -143,7 +142,7 @@ class Recorder:
                 "sessionId": self.session,
                 "type": kind,
                 "timestamp": time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1000):03}Z",
-                "harness": "codex",
+                "harness": self.harness,
                 "cwd": self.cwd,
                 "hookRunId": None if kind == "hook_run" else self.run_id,
                 "data": self.data | data,
@@ -158,17 +157,18 @@ class Recorder:
             log_failure(self.folder)
 
     def result(self, code: int | None, stdout: Stream, stderr: Stream) -> None:
-        """`code` is None for a hook that was killed."""
-        reason = None if code is None or self.data["async"] else block_reason(self.event, code, stdout, stderr)
+        """`code` is None for a hook that was killed. Only the first result counts."""
+        if self.is_over:
+            return
+        self.is_over = True
         outcome: Fields = {
             "duration_ms": round((time.monotonic() - self.began) * 1000),
             "exit_code": code,
-            "success": code == 0 and reason is None,
+            "success": code == 0,
             "output": stdout.text(),
             "error": stderr.text(),
+            "answer": stdout.answer() if code == 0 else None,
             "killed": code is None or None,
-            "blocked": reason is not None or None,
-            "reason": reason[:2000] if reason else None,
         }
         self.write("hook_result", outcome)
 
@@ -188,12 +188,12 @@ def on_path(name: str) -> bool:
     return bool(name) and any(os.access(os.path.join(folder, name), os.X_OK) for folder in folders)
 
 
-def shell_argv(shell: str, command: str) -> list[str]:
-    """The shell that Codex started has read the user's profile. It is read again only for a function of its."""
+def shell_argv(harness: str, shell: str, command: str) -> list[str]:
+    """Only Codex starts a shell that has read the user's profile. It is read again only for a function of its."""
     shell = next((name for name in (shell.lstrip("-"), os.environ.get("SHELL", "")) if on_path(name)), "/bin/sh")
     first = next(iter(command.split()), "")
     is_function = first.replace("-", "_").isidentifier() and first not in SHELL_WORDS.split() and not on_path(first)
-    return [shell, "-lc" if is_function else "-c", command]
+    return [shell, "-lc" if is_function and harness == "codex" else "-c", command]
 
 
 def become(argv: list[str]) -> None:
@@ -202,51 +202,91 @@ def become(argv: list[str]) -> None:
     os.execvpe(argv[0], argv, original_environment())
 
 
-def supervise(argv: list[str], settings: list[str], lifeline: int) -> int:
-    """Run the hook and return its wait status. If the lifeline closes, Codex has killed the wrapper."""
-    os.setpgid(0, 0)
-    stdin = memoryview(sys.stdin.buffer.read() if sys.stdin else b"")
-    folder, name, timeout, mode = settings
-    recorder = Recorder(folder, name, timeout, mode, argv[-1], bytes(stdin))
-    recorder.write("hook_run", {})
-    (hook_in, feed), (out, hook_out), (err, hook_err), (ended, signalled) = os.pipe(), os.pipe(), os.pipe(), os.pipe()
+def signal_pipe(*numbers: int) -> int:
+    """A pipe that gets the number of each of these signals as it arrives."""
+    signals, signalled = os.pipe()
     os.set_blocking(signalled, False)
     _signal.set_wakeup_fd(signalled)
-    _signal.signal(_signal.SIGCHLD, lambda *_: None)
-    if not (hook := os.fork()):
-        for target, source in enumerate((hook_in, hook_out, hook_err)):
-            os.dup2(source, target)
-        try:
-            become(argv)
-        finally:
-            os._exit(127)
-    for end in (hook_in, hook_out, hook_err):
-        os.close(end)
-    os.set_blocking(feed, False)
-    stdout, stderr = Stream(1), Stream(2)
-    streams, feeding, status = {out: stdout, err: stderr}, [feed], None
-    while streams or status is None:
-        readable, writable, _ = select.select([lifeline, ended, *streams], feeding, [])
-        if lifeline in readable:
-            recorder.result(None, stdout, stderr)
-            os.killpg(0, _signal.SIGKILL)
-        if ended in readable and os.read(ended, 64) and status is None:
-            pid, waited = os.waitpid(hook, os.WNOHANG)
-            status = waited if pid else None
-        if writable:
+    for number in numbers:
+        _signal.signal(number, lambda *_: None)
+    return signals
+
+
+class Supervisor:
+    """Runs the hook in a process group of its own, and passes its input and output on."""
+
+    def __init__(self, argv: list[str], settings: list[str], lifeline: int, report: int) -> None:
+        os.setpgid(0, 0)
+        self.lifeline, self.report, self.is_watched = lifeline, report, True
+        self.stdin = memoryview(sys.stdin.buffer.read() if sys.stdin else b"")
+        self.recorder = Recorder(settings, argv[-1], bytes(self.stdin))
+        self.recorder.write("hook_run", {})
+        (hook_in, feed), (out, hook_out), (err, hook_err) = os.pipe(), os.pipe(), os.pipe()
+        self.signals = signal_pipe(_signal.SIGCHLD, _signal.SIGTERM)
+        self.hook = os.fork()
+        if not self.hook:
+            for target, source in enumerate((hook_in, hook_out, hook_err)):
+                os.dup2(source, target)
             try:
-                stdin = stdin[os.write(feed, stdin[: 1 << 16]) :]
-            except OSError:
-                stdin = stdin[:0]  # A hook need not read its input.
-            if not stdin:
-                os.close(feeding.pop())
-        for source in set(readable) & set(streams):
-            if chunk := os.read(source, 1 << 16):
-                streams[source].take(chunk)
+                become(argv)
+            finally:
+                os._exit(127)
+        for end in (hook_in, hook_out, hook_err):
+            os.close(end)
+        os.set_blocking(feed, False)
+        self.stdout, self.stderr = Stream(1), Stream(2)
+        self.streams, self.feeding = {out: self.stdout, err: self.stderr}, [feed]
+
+    def run(self) -> int:
+        """Returns the hook's wait status."""
+        while not (ended := os.waitpid(self.hook, os.WNOHANG))[0]:
+            self.step()
+        status = ended[1]
+        if self.recorder.harness == "codex":
+            # Codex waits until the outputs close, even if the hook has left a job in the background that holds them.
+            while self.streams:
+                self.step()
+        else:
+            # The others wait only for the exit. A pipe takes two more reads: one for the last output, one for its end.
+            for _ in range(2):
+                self.relay(select.select(list(self.streams), [], [], 0)[0])
+        self.recorder.result(os.WEXITSTATUS(status) if os.WIFEXITED(status) else None, self.stdout, self.stderr)
+        if self.streams:
+            # The wrapper exits now, and this process stays for as long as the hook's background job may print.
+            os.write(self.report, b"%d" % status)
+            self.is_watched = False
+        while self.streams:
+            self.step()
+        return status
+
+    def step(self) -> None:
+        lifeline = [self.lifeline] if self.is_watched else []
+        readable, writable, _ = select.select([*lifeline, self.signals, *self.streams], self.feeding, [])
+        self.relay(readable)
+        if self.signals in readable and _signal.SIGTERM in os.read(self.signals, 64):
+            self.recorder.result(None, self.stdout, self.stderr)
+        if self.lifeline in readable:
+            # A byte means that the wrapper was asked to end, so the hook may tidy up. The end means that it is dead.
+            was_asked = os.read(self.lifeline, 64)
+            self.recorder.result(None, self.stdout, self.stderr)
+            os.killpg(0, _signal.SIGTERM if was_asked else _signal.SIGKILL)
+        if writable:
+            self.feed()
+
+    def feed(self) -> None:
+        try:
+            self.stdin = self.stdin[os.write(self.feeding[0], self.stdin[: 1 << 16]) :]
+        except OSError:
+            self.stdin = self.stdin[:0]  # A hook need not read its input.
+        if not self.stdin:
+            os.close(self.feeding.pop())
+
+    def relay(self, readable: list[int]) -> None:
+        for source in set(readable) & set(self.streams):
+            if chunk := os.read(source, _LARGEST_PIPE_BYTES):
+                self.streams[source].take(chunk)
             else:
-                del streams[source]
-    recorder.result(os.WEXITSTATUS(status) if os.WIFEXITED(status) else None, stdout, stderr)
-    return status
+                del self.streams[source]
 
 
 def exit_like(status: int) -> None:
@@ -258,19 +298,24 @@ def exit_like(status: int) -> None:
 
 
 def main() -> None:
-    """Codex ends a slow hook with SIGKILL. So this process only waits, and a child that outlives it does the work."""
-    *settings, shell, command = sys.argv[2:]
-    argv = shell_argv(shell, command)
+    """A harness may end a slow hook with SIGKILL. So this process only waits, and a child that outlives it works."""
+    version, *settings, shell, command = sys.argv[1:]
+    if version == "1":
+        settings.insert(0, "codex")
+    argv = shell_argv(settings[0], shell, command)
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     try:
-        lifeline, held = os.pipe()
+        (lifeline, held), (reported, report) = os.pipe(), os.pipe()
         supervisor = os.fork()
     except OSError:
         become(argv)
-    if supervisor:
-        exit_like(os.waitpid(supervisor, 0)[1])
-    os.close(held)
-    exit_like(supervise(argv, settings, lifeline))
+    if not supervisor:
+        os.close(held)
+        exit_like(Supervisor(argv, settings, lifeline, report).run())
+    os.close(report)
+    _signal.signal(_signal.SIGTERM, lambda *_: os.write(held, b"."))
+    status = os.read(reported, 64)
+    exit_like(int(status) if status else os.waitpid(supervisor, 0)[1])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
 from dashboard.cli.with_backend import with_backend
+from dashboard.cli.working_folders import working_folders
 from dashboard.errors import UserError
 from dashboard.filters import parse_time
 from dashboard.reports.hook_setup import ConfiguredHook
@@ -24,86 +26,131 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 def _project(function: Callable[..., Any]) -> Callable[..., Any]:
-    words = "The project's .codex/hooks.json, not yours. Without DIR, the current project."
+    words = "The project's hooks, not yours. Without DIR, the current project."
     return click.option("--project", is_flag=False, flag_value=".", metavar="[DIR]", help=words)(function)
+
+
+def _harness(default: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option("--harness", metavar="NAME", help=f"Whose hooks, such as codex. The default is {default}.")
+
+
+def _check_harness(name: str | None, backend: Backend) -> None:
+    known = backend.harness_titles()
+    if name is not None and name not in known:
+        raise click.BadParameter(f"{name!r} is not one of {', '.join(known)}.", param_hint="--harness")
+
+
+def _project_folder(typed: str) -> Path:
+    try:
+        return Path(os.path.realpath(os.path.expanduser(typed)))
+    except FileNotFoundError as error:
+        raise UserError("The current folder has been deleted. Give --project a whole path.") from error
 
 
 @click.group()
 def capture() -> None:
-    """Record the runs of Codex's own hooks, which it keeps no trace of."""
+    """Record every run of your own hooks, which the agents' logs leave out."""
 
 
 @capture.command()
 @_yes
 @_project
+@_harness("codex")
 @settings_options
-def on(yes: bool, project: str | None) -> None:
-    """Wrap the command hooks in hooks.json."""
-    _change(project, wrapped=True, ask=not yes)
+def on(yes: bool, project: str | None, harness: str | None) -> None:
+    """Wrap the command hooks in a harness's files."""
+    _change(harness, project, wrapped=True, ask=not yes)
 
 
 @capture.command()
 @_yes
 @_project
+@_harness("codex")
 @settings_options
-def off(yes: bool, project: str | None) -> None:
+def off(yes: bool, project: str | None, harness: str | None) -> None:
     """Restore the original commands. What was recorded is kept."""
-    _change(project, wrapped=False, ask=not yes)
+    _change(harness, project, wrapped=False, ask=not yes)
 
 
-def _change(project: str | None, *, wrapped: bool, ask: bool) -> None:
+def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: bool) -> None:
     async def change(backend: Backend) -> None:
+        _check_harness(harness, backend)
         printer = Printer(backend.settings)
-        planned = await backend.plan_capture(Path(project).absolute() if project else None, wrapped=wrapped)
-        if not planned.files:
-            printer.line(f"There is no {' or '.join(map(str, planned.paths))}, so there is nothing to change.")
-            return
+        planned = await backend.plan_capture(harness, _project_folder(project) if project else None, wrapped=wrapped)
         for file in planned.files:
-            _print_plan(file, printer, with_left_alone=wrapped)
-        if not planned.change_count:
+            _print_plan(file, printer)
+        stays_wrapped = 0 if wrapped else planned.left_alone_count
+        if planned.change_count:
+            printer.line(f"\n{planned.warning}", "yellow")
+            count = units.plural(planned.change_count, "hook")
+            if ask:
+                confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
+            backups = await backend.apply_capture(planned)
+            printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
+        elif not planned.files:
+            printer.line(f"There is no {' or '.join(map(str, planned.paths))}, so there is nothing to change.")
+        elif not stays_wrapped:
             printer.line("Nothing to change.")
-            return
-        printer.line(f"\n{planned.warning}", "yellow")
-        count = units.plural(planned.change_count, "hook")
-        if ask:
-            confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
-        backups = await backend.apply_capture(planned)
-        printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
+        if not wrapped:
+            await _name_other_wrapped_files(backend, planned, printer)
+        if stays_wrapped:
+            raise UserError(f"{units.plural(stays_wrapped, 'hook is', 'hooks are')} still wrapped.")
 
     with_backend(change)
 
 
-def _print_plan(file: install.FilePlan, printer: Printer, *, with_left_alone: bool) -> None:
+def _print_plan(file: install.FilePlan, printer: Printer) -> None:
     printer.line(str(file.path), bold=True)
     for change in file.changes:
         printer.line(f"  {change.hook.event}: {command.name_of(change.original)}")
         printer.line(f"    - {change.hook.command}", "red")
         printer.line(f"    + {change.replacement}", "green")
-    if with_left_alone:
-        for hook, reason in file.left_alone:
-            printer.line(f"  {hook.event}: left alone ({reason})", dim=True)
+    for hook, reason in file.left_alone:
+        name = command.name_inside(hook.command or hook.description)
+        printer.line(f"  {hook.event}: {name} is left alone ({reason})", dim=True)
+
+
+async def _name_other_wrapped_files(backend: Backend, planned: install.CapturePlan, printer: Printer) -> None:
+    """`capture off` covers one harness, and either the user or a project, so it may not have been the last."""
+    hooks = (await backend.hook_setup(working_folders())).hooks
+    for file, harness in {hook.definition.file: hook.harness for hook in hooks if hook.wrapped}.items():
+        if Path(file) not in planned.paths:
+            printer.line(f"Capture is still on in {file}, for {harness}. See --harness and --project.", "yellow")
 
 
 @capture.command()
 @_project
+@_harness("all of them")
 @json_option
 @settings_options
-def status(project: str | None, as_json: bool) -> None:
-    """List the hooks: which are wrapped, which cannot be, and which Codex does not trust."""
+def status(project: str | None, harness: str | None, as_json: bool) -> None:
+    """List the hooks: which are wrapped, which cannot be, and which never run."""
 
     async def report(backend: Backend) -> None:
-        setup = await backend.hook_setup([Path(project or ".").absolute()], with_last_runs=True)
+        _check_harness(harness, backend)
+        folders = [_project_folder(project)] if project else working_folders()
+        setup = await backend.hook_setup(folders, harness=harness, with_last_runs=True)
         if as_json:
             print_json([public_json.configured_hook(hook) for hook in setup.hooks])
         else:
             printer = Printer(backend.settings)
-            headings = ("event", "hook", "capture", "trust", "last run", "file")
-            printer.table(headings, map(_cells, setup.hooks), "No hooks are configured.")
+            _print_hooks(setup.hooks, printer)
             printer.line(f"Records are kept in {backend.settings.capture_dir}", dim=True)
         for warning in setup.warnings:
             click.echo(f"Warning: {text.one_line(warning.message, 2000)}", err=as_json)
+        for note in setup.notes:
+            click.echo(f"Note: {text.one_line(note, 2000)}", err=as_json)
 
     with_backend(report)
+
+
+def _print_hooks(hooks: list[ConfiguredHook], printer: Printer) -> None:
+    headings: tuple[str, ...] = ("event", "hook", "capture", "trust", "last run", "file")
+    rows = [_cells(hook) for hook in hooks]
+    if len({hook.harness for hook in hooks}) > 1:
+        headings = ("harness", *headings)
+        rows = [(hook.harness, *row) for hook, row in zip(hooks, rows, strict=True)]
+    printer.table(headings, rows, "No hooks are configured.")
 
 
 def _cells(hook: ConfiguredHook) -> tuple[object, ...]:
@@ -112,10 +159,13 @@ def _cells(hook: ConfiguredHook) -> tuple[object, ...]:
     if hook.wrapped and not last_run:
         last_run = "never fired"
     file = text.from_home(definition.file)
-    return definition.event, hook.name, _capture_state(hook), definition.trust, last_run, file
+    trust = "never runs" if definition.never_runs else definition.trust
+    return definition.event, hook.name, _capture_state(hook), trust, last_run, file
 
 
 def _capture_state(hook: ConfiguredHook) -> str:
+    if hook.cannot_wrap == command.EDITED_BY_HAND:
+        return "wrapped, and edited by hand"
     if hook.wrapped:
         return "stale: run `capture on`" if hook.stale else "wrapped"
     return f"cannot wrap: {hook.cannot_wrap}" if hook.cannot_wrap else "not wrapped"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +13,7 @@ from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
 from dashboard.cli.output import Printer, print_json, print_problem
 from dashboard.cli.with_backend import with_backend
+from dashboard.cli.working_folders import working_folders
 
 if TYPE_CHECKING:
     from dashboard.reports.rules import RulesReport, RuleUse
@@ -28,9 +28,9 @@ def rules(**options: Any) -> None:
     async def report(backend: Backend) -> None:
         scope = structs.replace(await filters.scope(backend), limit=None, only_main=False)
         live = (await backend.look()).live
-        found = await backend.rules((await backend.escalation_records(scope)).at(live))
-        for error in found.errors:
-            print_problem(error)
+        found = await backend.rules((await backend.escalation_records(scope)).at(live), working_folders())
+        for message in (*found.errors, *found.notes):
+            print_problem(message)
         if filters.as_json:
             print_json([public_json.rule(use) for use in found.uses])
         else:
@@ -44,17 +44,15 @@ def _print_rules(found: RulesReport, printer: Printer) -> None:
     printer.table(headings, map(_rule_cells, found.uses), "No rules in rules/*.rules.")
     for use in found.uses:
         for warning in use.warnings:
-            printer.line(f"⚠ {_place(use)} opens too much: {warning}", "yellow")
+            printer.line(f"⚠ {use.place} opens too much: {warning}", "yellow")
     if found.suggestions:
         printer.line("\nApproved again and again:", bold=True)
     for suggestion in found.suggestions:
         printer.line(f"{suggestion.line}  # {len(suggestion.approvals)} times")
-
-
-def _place(use: RuleUse) -> str:
-    return f"{Path(use.rule.file).name}:{use.rule.line}"
+        printer.line(f"  # {suggestion.caveat}", "yellow")
 
 
 def _rule_cells(use: RuleUse) -> tuple[object, ...]:
     saved_in = use.saved_in.short_id if use.saved_in else None
-    return _place(use), use.rule.decision, len(use.matches), saved_in, json.dumps(use.rule.pattern, ensure_ascii=False)
+    decision = use.rule.decision if use.in_force else f"{use.rule.decision} (not in force)"
+    return use.place, decision, len(use.matches), saved_in, json.dumps(use.rule.pattern, ensure_ascii=False)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from dashboard.model.config import HookDefinition, HookDefinitions, Rule
+from dashboard.model.config import HookDefinition, HookDefinitions, HookJudgement, Rule
 from dashboard.model.findings import Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner
@@ -90,8 +90,13 @@ class RuleBook(Protocol):
 
     home: str
     rules: list[Rule]
-    #: A message for each file that could not be read.
+    #: A message for each file that the harness refuses. While there is one, no rule of this book is in force.
     errors: list[str]
+    #: A message for each file whose rules are not all listed, though it does the others no harm.
+    notes: list[str]
+
+    def in_folder(self, folder: Path) -> RuleBook:
+        """The book for the sessions that work in a folder, which adds their project's rules. Books share `Rule`s."""
 
     def matching(self, command: str, shell_path: str | None = None) -> list[Rule]: ...
 
@@ -114,5 +119,8 @@ class Harness(Protocol):
     def control(self) -> Control: ...
 
     def hook_config(self, settings: Settings) -> HookConfig: ...
+
+    def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
+        """What the harness makes of a hook that it waited for. This runs in worker processes too."""
 
     def rule_books(self, settings: Settings) -> Sequence[RuleBook]: ...

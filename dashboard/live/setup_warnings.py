@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import time
-from pathlib import Path
 
 from dashboard.harnesses import registry
 from dashboard.reports.hook_health import HookWarning
 from dashboard.settings import Settings
 from dashboard.sources import discovery
+from dashboard.sources.config_files import usable_folders
 
 _CHECK_SECONDS = 1
 #: Finding the files walks up from every working folder, so it is done less often than checking them.
@@ -42,14 +42,9 @@ class SetupWarnings:
 
     def _find_files(self, folders: set[str]) -> list[str]:
         configs = [harness.hook_config(self._settings) for harness in registry.HARNESSES.values()]
-        return [str(path) for config in configs for path in config.files(_paths(folders))]
+        return [str(path) for config in configs for path in config.files(usable_folders(folders))]
 
     def _load(self, folders: set[str]) -> list[HookWarning]:
         from dashboard.reports import hook_setup
 
-        return hook_setup.load(self._settings, _paths(folders)).warnings
-
-
-def _paths(folders: set[str]) -> list[Path]:
-    """A folder comes from a log, so it may be relative or hold a character that no path can."""
-    return [Path(folder) for folder in sorted(folders) if folder.startswith("/") and "\0" not in folder]
+        return hook_setup.load(self._settings, usable_folders(folders)).warnings

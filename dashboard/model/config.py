@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -10,6 +11,14 @@ Trust = Literal["trusted", "changed", "untrusted", "disabled"]
 Decision = Literal["allow", "prompt", "forbidden"]
 #: The words that a command must start with. A nested list gives the alternatives for one word.
 Pattern = list[str | list[str]]
+
+
+class NeverRuns(NamedTuple):
+    """Why a harness leaves a hook out, whether or not the user trusts it."""
+
+    reason: str
+    #: Whether the user is unlikely to have meant it, and has no other warning of it.
+    needs_warning: bool = False
 
 
 class HookDefinition(Struct, kw_only=True):
@@ -26,6 +35,7 @@ class HookDefinition(Struct, kw_only=True):
     #: None if it cannot be told.
     trust: Trust | None = None
     cannot_wrap: str | None = None
+    never_runs: NeverRuns | None = None
 
 
 class HookDefinitions(Struct):
@@ -42,6 +52,10 @@ class HookJudgement(NamedTuple):
     reason: str = ""
 
 
+#: Takes the event, the exit code, stdout and stderr.
+HookJudge = Callable[[str, int, str, str], HookJudgement]
+
+
 class Rule(NamedTuple):
     """A rule that decides about commands without asking the user."""
 
@@ -50,3 +64,5 @@ class Rule(NamedTuple):
     pattern: Pattern
     decision: Decision
     justification: str | None
+    #: The folder of the project that it belongs to. None for a rule of the user's own.
+    project: str | None = None

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-import re
+import asyncio
+import os
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from dashboard.harnesses import registry
@@ -14,14 +17,10 @@ from dashboard.model.items import SavedRule
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.rule_dangers import danger_of, dangers
+from dashboard.reports.rule_dangers import dangers
+from dashboard.reports.rule_suggestions import Suggestion, suggestions
 from dashboard.settings import Settings
-from dashboard.sources import shell
-
-#: A prefix is suggested once it has been approved this many times.
-_OFTEN = 2
-_LONGEST_PREFIX = 3
-_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
+from dashboard.sources.config_files import usable_folders
 
 
 class RuleUse(NamedTuple):
@@ -30,41 +29,64 @@ class RuleUse(NamedTuple):
     warnings: list[str]
     #: The session in which the user saved it.
     saved_in: Session | None
-
-
-class Suggestion(NamedTuple):
-    prefix: list[str]
-    #: The rule, as it would be written in a file.
-    line: str
-    approvals: list[EscalationRow]
+    #: False if a mistake in some file turns it off wherever it would apply.
+    in_force: bool = True
 
     @property
-    def waited_ms(self) -> int:
-        return sum(row.wait_ms or 0 for row in self.approvals)
+    def place(self) -> str:
+        """Its file and line, in short."""
+        project = f"{Path(self.rule.project).name}/" if self.rule.project else ""
+        return f"{project}{Path(self.rule.file).name}:{self.rule.line}"
 
 
 class RulesReport(NamedTuple):
     uses: list[RuleUse]
     suggestions: list[Suggestion]
+    #: The mistakes that turn all the rules of a home or a project off.
     errors: list[str]
+    #: Why some rules are not listed.
+    notes: Sequence[str] = ()
 
 
-async def load(index: Index, settings: Settings, escalations: list[EscalationRow]) -> RulesReport:
+async def load(
+    index: Index, settings: Settings, escalations: list[EscalationRow], working_folders: Sequence[Path] = ()
+) -> RulesReport:
+    """It covers the projects of all sessions, and those that `working_folders` are in."""
     savers = await _savers(index)
-    commands = [row for row in escalations if row.item.detail.kind == "command" and row.outcome != "unconfirmed"]
-    report = RulesReport([], [], [])
-    for harness in registry.HARNESSES.values():
-        books = harness.rule_books(settings)
-        uncovered = []
-        for book in books:
-            own = [row for row in commands if row.session.transcript and row.session.transcript.home == book.home]
-            uses, unmatched = _uses(book, own, savers)
-            report.uses.extend(uses)
-            report.errors.extend(book.errors)
-            uncovered += unmatched
-        if books:
-            report.suggestions.extend(_suggestions(uncovered, books[0]))
-    return report
+    folders_by_home = defaultdict(set)
+    for session in await index.sessions(Scope()):
+        if session.transcript and session.cwd:
+            folders_by_home[session.transcript.home].add(session.cwd)
+    rows_by_home = defaultdict(list)
+    for row in escalations:
+        if row.session.transcript and row.item.detail.kind == "command" and row.outcome != "unconfirmed":
+            rows_by_home[row.session.transcript.home].append(row)
+
+    def report() -> RulesReport:
+        uses: list[RuleUse] = []
+        suggested: list[Suggestion] = []
+        all_books: list[RuleBook] = []
+        for harness in registry.HARNESSES.values():
+            homes = harness.rule_books(settings)
+            uncovered = []
+            for own in homes:
+                folders = [*working_folders, *usable_folders(folders_by_home[own.home])]
+                books = {"": own} | {str(folder): own.in_folder(folder) for folder in folders}
+                matches, unmatched = _match(books, rows_by_home[own.home])
+                distinct = list(dict.fromkeys(books.values()))
+                uses += _uses(distinct, matches, savers)
+                all_books += distinct
+                uncovered += unmatched
+            if homes:
+                suggested += suggestions(uncovered, homes[0])
+        errors = _distinct(book.errors for book in all_books)
+        return RulesReport(uses, suggested, errors, _distinct(book.notes for book in all_books))
+
+    return await asyncio.to_thread(report)
+
+
+def _distinct(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(message for messages in lists for message in messages))
 
 
 async def _savers(index: Index) -> dict[str, Session]:
@@ -76,55 +98,30 @@ async def _savers(index: Index) -> dict[str, Session]:
     }
 
 
-def _uses(
-    book: RuleBook, rows: list[EscalationRow], savers: dict[str, Session]
-) -> tuple[list[RuleUse], list[EscalationRow]]:
-    """The use of each rule in a book, and the rows that no rule matches."""
+def _match(
+    books: dict[str, RuleBook], rows: list[EscalationRow]
+) -> tuple[dict[int, list[EscalationRow]], list[EscalationRow]]:
+    """The rows that each rule matches, by its `id`, and those that none does. `books` is by working folder."""
     matches = defaultdict(list)
     unmatched = []
     for row in rows:
+        book = books.get(os.path.normpath(row.session.cwd or ""), books[""])
         found = book.matching(row.item.text, row.item.detail.shell)
         for rule in found:
             matches[id(rule)].append(row)
         if not found:
             unmatched.append(row)
+    return matches, unmatched
+
+
+def _uses(books: list[RuleBook], matches: dict[int, list[EscalationRow]], savers: dict[str, Session]) -> list[RuleUse]:
+    rules = {id(rule): rule for book in books for rule in book.rules}
+    in_force = {id(rule) for book in books if not book.errors for rule in book.rules}
     uses = []
-    for rule in book.rules:
-        if rule.decision == "allow":
-            uses.append(RuleUse(rule, matches[id(rule)], dangers(rule.pattern), savers.get(repr(rule.pattern))))
-        else:
-            uses.append(RuleUse(rule, matches[id(rule)], [], None))
-    return uses, unmatched
-
-
-def _suggestions(uncovered: list[EscalationRow], book: RuleBook) -> list[Suggestion]:
-    """The prefixes that were approved again and again. One that was ever refused is not offered."""
-    approved = defaultdict(list)
-    refused: list[list[str]] = []
-    for row in uncovered:
-        commands = shell.plain_commands(row.item.text) or []
-        if row.outcome == "denied":
-            refused += commands
-        elif row.outcome == "allowed" and row.decided_by in ("user", "auto_review", None) and len(commands) == 1:
-            approved[tuple(_prefix(commands[0], row.item.detail.prefix_rule))].append(row)
-    found = []
-    for words, rows in approved.items():
-        prefix = list(words)
-        if len(rows) >= _OFTEN and not danger_of(prefix) and all(each[: len(prefix)] != prefix for each in refused):
-            found.append(Suggestion(prefix, book.allow_line(prefix), rows))
-    return sorted(found, key=lambda suggestion: (-len(suggestion.approvals), suggestion.prefix))
-
-
-def _prefix(words: list[str], proposed: list[str] | None) -> list[str]:
-    """The model's own proposal if that is safe, and otherwise the program with its subcommands."""
-    if proposed and words[: len(proposed)] == proposed and not danger_of(proposed):
-        return proposed
-    has_option = len(words) > 1 and words[1].startswith("-") and words[1] != "-m"
-    if has_option and danger_of(words[:1]):
-        return words[:1]  # Inline code or an option decides what it does, so no longer prefix is any safer.
-    prefix = words[:1]
-    for word in words[1:_LONGEST_PREFIX]:
-        if not _SUBCOMMAND.fullmatch(word) and not danger_of(prefix):
-            break
-        prefix.append(word)
-    return prefix
+    for key, rule in rules.items():
+        allows = rule.decision == "allow"
+        warnings = dangers(rule.pattern) if allows else []
+        # A harness saves a rule only among the user's own.
+        saved_in = savers.get(repr(rule.pattern)) if allows and not rule.project else None
+        uses.append(RuleUse(rule, matches.get(key, []), warnings, saved_in, key in in_force))
+    return uses

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
+from dashboard.model.config import HookJudge
 from dashboard.model.items import AnyItem, HookSource
 from dashboard.model.session import Session
 from dashboard.settings import Settings
@@ -23,6 +25,8 @@ SUFFIX = "-han.jsonl"
 class HanFormat(LogFormat):
     name: ClassVar[HookSource] = "han"
     content = "hooks"
+    #: Han judges its own hooks.
+    _judges: Mapping[str, HookJudge] = {}
 
     def roots(self, settings: Settings) -> list[Root]:
         folders = {entry.path for entry in discovery.entries(str(settings.han_home))}
@@ -42,9 +46,12 @@ class HanFormat(LogFormat):
         from dashboard.sources.reader import Log
 
         if saved:
-            return msgspec.json.decode(saved, type=HanReader)
-        session = Session(os.path.basename(file.path).removesuffix(SUFFIX), self._default_harness(file.root))
-        return HanReader(Log(session), file.path, self.name)
+            reader = msgspec.json.decode(saved, type=HanReader)
+        else:
+            session = Session(os.path.basename(file.path).removesuffix(SUFFIX), self._default_harness(file.root))
+            reader = HanReader(Log(session), file.path, self.name)
+        reader.use_judges(self._judges)
+        return reader
 
     def _default_harness(self, root: Root) -> str:
         """The harness of records that name none. Han core writes into Claude Code's home, and a bridge into its own."""
@@ -59,8 +66,12 @@ class HanFormat(LogFormat):
 class CaptureFormat(HanFormat):
     name = "capture"
 
+    def __init__(self, judges: Mapping[str, HookJudge]) -> None:
+        """`judges` has each harness's judge, by its name. They are pickled with the format."""
+        self._judges = judges
+
     def roots(self, settings: Settings) -> list[Root]:
-        advice = "Optional: `codexdash capture on` records Codex's own hooks here."
+        advice = "Optional: `codexdash capture on` records the runs of your own hooks here."
         return [Root(str(settings.capture_dir), self, 0, advice=advice)]
 
     def _default_harness(self, root: Root) -> str:

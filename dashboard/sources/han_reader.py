@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from dashboard import text
+from dashboard.model.config import HookJudge
 from dashboard.model.items import FileChange, Hook, HookOutcome, HookSource, Item, Patch
 from dashboard.model.session import Session
 from dashboard.model.tokens import Tokens
+from dashboard.sources import captured
 from dashboard.sources.hook_output import note_failure
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, integer, mapping, parse, string
@@ -27,7 +30,7 @@ _NOT_HOOKS = "omp-bridge"
 _REMEMBERED = 200
 
 
-class HanReader(Struct):
+class HanReader(Struct, dict=True):
     log: Log
     path: str
     source: HookSource
@@ -36,6 +39,10 @@ class HanReader(Struct):
     #: The uuids of the latest usage records, because omp repeats them.
     counted_usage: list[str] = field(default_factory=list)
     identified: bool = False
+
+    def use_judges(self, judges: Mapping[str, HookJudge]) -> None:
+        """Call this before `read`. The judges are not state, so they are not in a field and are not saved."""
+        self._judges = judges
 
     def summary(self) -> Session | None:
         return self.log.session if self.identified else None
@@ -109,8 +116,11 @@ class HanReader(Struct):
         run.exit_code = integer(data.get("exit_code"))
         run.duration_ms = duration_ms
         run.result_offset = log.offset
-        run.outcome = _outcome(data)
-        reason = string(data.get("reason"))
+        judge = self._judges.get(log.session.harness)
+        if judge and (judgement := captured.judgement(data, judge)):
+            run.outcome, reason = judgement
+        else:
+            run.outcome, reason = _outcome(data), string(data.get("reason"))
         run.detail.reason = text.clip(reason, 2000) or None
         if run.outcome != "passed":
             note_failure(run, output(data), reason)

@@ -19,7 +19,10 @@ _HEADLINES = tuple(
     )
 )
 _TROUBLE = ("error", "fail", "denied", "not found", "timed out", "panic")
-_TIMINGS = re.compile(r"\d(?:[\d.]*+\s?(?:ms|s|secs?|seconds)\b|\d:\d\d:\d\d|x[0-9a-f]+)")
+#: The last alternative passes over a number that is no timing, so that the search does not start again at each digit.
+_TIMINGS = re.compile(
+    r"\d(?:[\d.]*+\s?(?:ms|s|secs?|seconds)\b|\d:\d\d:\d\d|x[0-9a-f]+|(?P<number>[\d.]{3,}+))",
+)
 
 
 def note_failure(run: Item[Hook], output: str, reason: str = "") -> None:
@@ -44,4 +47,4 @@ def headline(output: str) -> str:
 
 
 def without_timings(output: str) -> str:
-    return _TIMINGS.sub("…", output)
+    return _TIMINGS.sub(lambda found: found[0] if found["number"] else "…", output)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import json.decoder
 import json.scanner
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -38,3 +39,14 @@ def parse(path: Path, source: str) -> object:
 def span_of(value: object) -> tuple[int, int] | None:
     """Where a string from `parse` stands in its source, quotes included."""
     return value.span if isinstance(value, _LocatedString) else None
+
+
+def repeated_keys(source: str) -> set[str]:
+    """The keys that are twice in one object of valid JSON. `parse` keeps only the last of them."""
+    repeated: set[str] = set()
+
+    def note(members: list[tuple[str, object]]) -> None:
+        repeated.update(key for key, count in Counter(key for key, _ in members).items() if count > 1)
+
+    json.loads(source, object_pairs_hook=note)
+    return repeated

@@ -2,12 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from dashboard.errors import UserError
+from dashboard.harnesses import registry
 from dashboard.harnesses.codex import hooks
+from dashboard.harnesses.codex.harness import Codex
 from tests.homes import A
 
 ORIGINAL = """{
@@ -36,9 +40,9 @@ def wrapped(home):
     return {row["name"]: row["wrapped"] for row in home.ask("capture", "status")}
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_on_then_off_gives_the_same_bytes_and_each_keeps_a_backup(home, path, newline):
-    path.write_bytes(before := ORIGINAL.replace("\n", newline).encode())
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_on_then_off_gives_the_same_bytes_and_each_keeps_a_backup(home, path, start, newline):
+    path.write_bytes(before := (start + ORIGINAL.replace("\n", newline)).encode())
     path.chmod(0o640)
     home.run("capture", "on", "--yes")
     during = path.read_bytes()
@@ -70,6 +74,75 @@ def test_off_keeps_edits_made_since(home, path):
         "new",
         "make check",
     ]
+
+
+def test_off_names_a_hook_that_it_cannot_restore_and_restores_the_rest(home, path):
+    home.run("capture", "on", "--yes")
+    path.write_text(path.read_text().replace("eval 'make test'", "eval 'make test' --strict"))
+    with pytest.raises(UserError, match="1 hook is still wrapped"):
+        home.run("capture", "off", "--yes")
+    assert [name for name, is_wrapped in wrapped(home).items() if is_wrapped] == ["make test"]
+    assert "wrapped, and edited by hand" in home.run("capture", "status").stdout
+
+
+def test_one_file_in_two_homes_is_wrapped_once(home, path):
+    (home.path / "second").mkdir()
+    (home.path / "second/hooks.json").symlink_to(path)
+    said = home.run("capture", "on", "--yes", "--codex-home", ".codex", "--codex-home", "second").stdout
+    assert "Wrapped 2 hooks. Backup: " in said
+
+
+def test_a_failure_after_the_first_file_names_what_was_written(home, path, monkeypatch):
+    (home.path / "second").mkdir()
+    (home.path / "second/hooks.json").write_text(ORIGINAL)
+    real_replace = os.replace
+    monkeypatch.setattr(
+        os, "replace", lambda new, old: real_replace(new, old if old == path else home.path / "no/such")
+    )
+    with pytest.raises(
+        UserError, match=r"second/hooks.json is unchanged\. .*codex/hooks.json was changed, and its back"
+    ):
+        home.run("capture", "on", "--yes", "--codex-home", ".codex", "--codex-home", "second")
+
+
+def test_windows_is_refused_but_may_restore(home, path, monkeypatch):
+    home.run("capture", "on", "--yes")
+    monkeypatch.setattr("dashboard.capture.install.sys", SimpleNamespace(platform="win32"))
+    home.run("capture", "off", "--yes")
+    with pytest.raises(UserError, match="on Windows"):
+        home.run("capture", "on", "--yes")
+    assert path.read_text() == ORIGINAL
+
+
+def test_a_deleted_current_folder(home, path, monkeypatch):
+    (home.path / "gone").mkdir()
+    monkeypatch.chdir(home.path / "gone")
+    (home.path / "gone").rmdir()
+    assert (len(wrapped(home)), home.ask("rules")) == (5, [])
+    with pytest.raises(UserError, match="current folder has been deleted"):
+        home.run("capture", "on", "--project")
+
+
+class Other(Codex):
+    name = "other"
+
+    def hook_config(self, settings):
+        return super().hook_config(replace(settings, codex_homes=(Path.home() / "other",)))
+
+
+def test_each_harness_is_captured_on_its_own(home, path, monkeypatch):
+    monkeypatch.setitem(registry.HARNESSES, "other", Other())
+    (home.path / "other").mkdir()
+    (theirs := home.path / "other/hooks.json").write_text(ORIGINAL)
+    home.run("capture", "on", "--yes", "--harness", "other")
+    assert (path.read_text(), theirs.read_text().count("wrapper.py 2 other ")) == (ORIGINAL, 2)
+    assert {row["harness"] for row in home.ask("capture", "status") if row["wrapped"] and not row["stale"]} == {"other"}
+    assert {row["harness"] for row in home.ask("capture", "status", "--harness", "codex")} == {"codex"}
+    assert f"still on in {theirs}" in home.run("capture", "off", "--yes").stdout
+    home.run("capture", "off", "--yes", "--harness", "other")
+    assert theirs.read_text() == ORIGINAL
+    unknown = home.run("capture", "on", "--harness", "nope")
+    assert (unknown.exit_code, "is not one of codex" in unknown.stderr) == (2, True)
 
 
 def test_a_stale_path_is_named_and_repaired(home, path):
@@ -108,6 +181,7 @@ def test_a_projects_file_is_found_from_inside_it(home, path, monkeypatch):
     for folder in (".git", ".codex", "src"):
         (project / folder).mkdir(parents=True)
     (project / ".codex/hooks.json").write_text(ORIGINAL)
+    (project / ".git/HEAD").touch()
     monkeypatch.chdir(project / "src")
     home.run("capture", "on", "--project", "--yes")
     assert ("wrapper.py" in (project / ".codex/hooks.json").read_text(), path.read_text()) == (True, ORIGINAL)
@@ -115,9 +189,12 @@ def test_a_projects_file_is_found_from_inside_it(home, path, monkeypatch):
 
 def test_status_names_what_it_cannot_wrap(home, path):
     config = 'notify = ["say"]\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "in-toml"\n'
+    config += '[plugins."tool@market"]\n'
     path.with_name("config.toml").write_text(config)
     plugin = path.parent / "plugins/cache/market/tool/1.0/hooks/hooks.json"
     plugin.parent.mkdir(parents=True)
+    (plugin.parents[1] / ".codex-plugin").mkdir()
+    (plugin.parents[1] / ".codex-plugin/plugin.json").write_text('{"name": "tool"}')
     plugin.write_text('{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "in-plugin"}]}]}}')
     home.run("capture", "on", "--yes")
     reasons = {row["name"]: row["cannot_wrap"] for row in home.ask("capture", "status")}

@@ -11,15 +11,15 @@ import time
 import psutil
 import pytest
 
-from dashboard.capture import command
+from dashboard.capture import command, wrapper
 from dashboard.harnesses.codex.hooks import Hook
 
 SHELLS = [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.which(name))]
 
 
-def wrapped(home, original, event="PreToolUse", **handler):
+def wrapped(home, original, event="PreToolUse", harness="codex", **handler):
     hook = Hook(home.path, event, 0, 0, None, {"type": "command", "command": original, **handler})
-    return command.wrap(hook.definition(None), original, home.settings.capture_dir)
+    return command.wrap(harness, hook.definition(None), original, home.settings.capture_dir)
 
 
 def payload(event="PreToolUse", **fields):
@@ -94,36 +94,50 @@ def test_a_failure_is_recorded_privately_with_its_name_subject_and_capped_output
     assert (log.stat().st_mode & 0o777, log.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
-def says(answer):
-    return f"echo '{json.dumps(answer)}'"
+def records(home):
+    (log,) = home.settings.capture_dir.iterdir()
+    return [json.loads(line) for line in log.read_text().splitlines()]
 
 
-@pytest.mark.parametrize(
-    ("event", "original", "outcome", "reason"),
-    [
-        ("PreToolUse", "echo why >&2; exit 2", "blocked", "why"),
-        (
-            "PreToolUse",
-            says({"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "why"}}),
-            "blocked",
-            "why",
-        ),
-        (
-            "PermissionRequest",
-            says({"hookSpecificOutput": {"decision": {"behavior": "deny", "message": "why"}}}),
-            "blocked",
-            "why",
-        ),
-        ("PermissionRequest", says({"hookSpecificOutput": {"decision": {"behavior": "allow"}}}), "passed", None),
-        ("Stop", says({"decision": "block", "reason": "why"}), "blocked", "why"),
-        ("Stop", says({"continue": False, "stopReason": "why"}), "blocked", "why"),
-        ("Stop", says({"decision": "block"}) + "; exit 1", "failed", None),
-        ("SessionStart", "exit 2", "failed", None),
-    ],
-)
-def test_blocks_by_codexs_protocol(home, event, original, outcome, reason):
-    run(wrapped(home, original, event), payload(event))
-    assert [(row["outcome"], row["reason"]) for row in home.rows("hooks")] == [(outcome, reason)]
+def test_a_block_has_its_reason(home):
+    run(wrapped(home, "echo why >&2; exit 2"), payload())
+    assert [(row["outcome"], row["reason"]) for row in home.rows("hooks")] == [("blocked", "why")]
+
+
+def test_another_harness_has_the_second_form_and_a_sub_agents_run_is_its_own(home):
+    line = wrapped(home, "cat; exit 3", harness="claude-code")
+    assert ("wrapper.py 2 claude-code " in line, command.unwrap(line)) == (True, "cat; exit 3")
+    assert run(line, stdin := payload(agent_id="a1")) == (3, stdin, b"")
+    assert {(record["harness"], record["sessionId"]) for record in records(home)} == {("claude-code", "a1")}
+
+
+def test_only_codex_gets_a_login_shell(home):
+    (home.path / ".profile").write_text("gate() { echo open; }")
+    assert run(wrapped(home, "gate", harness="claude-code"), payload())[0] == 127
+
+
+def test_claude_code_is_not_kept_waiting_by_a_job_that_the_hook_leaves_behind(home):
+    os.mkfifo(home.path / "go")
+    line = wrapped(home, "(cat go; echo late) & echo early", harness="claude-code")
+    with subprocess.Popen(["sh", "-c", line], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as hook:
+        assert hook.wait(20) == 0
+        assert records(home)[1]["data"]["output"] == "early\n"
+        (home.path / "go").write_text("")
+        assert hook.stdout.read() == b"early\nlate\n"
+
+
+def test_a_hook_that_is_asked_to_end_may_tidy_up_and_counts_as_killed(home):
+    line = wrapped(home, "trap 'echo tidied; exit 0' TERM; echo so far; while :; do sleep 0.05; done", harness="other")
+    with subprocess.Popen(["sh", "-c", line], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as hook:
+        hook.stdout.readline()
+        hook.terminate()
+        assert (hook.stdout.read(), hook.wait()) == (b"tidied\n", 0)
+    assert [row["outcome"] for row in home.rows("hooks")] == ["killed"]
+
+
+def test_input_is_read_even_if_pythons_private_scanner_changes(monkeypatch):
+    monkeypatch.delattr(wrapper._JsonOptions, "object_hook")
+    assert (wrapper.decode(b'{"session_id": "s"}'), wrapper.decode(b"{no")) == ({"session_id": "s"}, None)
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
@@ -163,15 +177,13 @@ def test_the_wrapper_imports_nothing_slow(home):
 
 def test_the_first_released_form_of_a_wrapped_command_still_runs(home):
     """Users' files hold this text, so it is written out here and must never be changed."""
-    python, wrapper, folder = (
-        sys.executable,
-        command.WRAPPER.parents[1] / "capture/wrapper.py",
-        home.settings.capture_dir,
-    )
-    line = f"test -x {python} && test -s {wrapper} && exec {python} -IS {wrapper} "
+    python, script = sys.executable, command.WRAPPER.parents[1] / "capture/wrapper.py"
+    folder = home.settings.capture_dir
+    line = f"test -x {python} && test -s {script} && exec {python} -IS {script} "
     line += f"1 {folder} gate 600 sync \"$0\" 'exit 4'; eval 'exit 4'"
     assert (run(line, payload())[0], command.unwrap(line)) == (4, "exit 4")
     assert [(row["hook"], row["exit_code"]) for row in home.rows("hooks")] == [("gate", 4)]
+    assert wrapped(home, "exit 4") == line.replace(" gate ", " exit ")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
 from dashboard.harnesses.codex.formats import RolloutFormat, TitleFormat
+from dashboard.model.config import HookJudgement
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
 
@@ -30,7 +31,12 @@ class Codex:
 
         return CodexHookConfig(settings)
 
+    def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
+        from dashboard.harnesses.codex import hook_answers
+
+        return hook_answers.judge(event, exit_code, stdout, stderr)
+
     def rule_books(self, settings: Settings) -> Sequence[RuleBook]:
         from dashboard.harnesses.codex import rules
 
-        return [rules.load(home) for home in settings.all_homes]
+        return [rules.load(home, is_local=home in settings.codex_homes) for home in settings.all_homes]

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from dashboard.errors import UserError
-from dashboard.harnesses.codex import hooks
-from dashboard.model.config import HookDefinition, HookDefinitions
-from dashboard.settings import Settings, parse_toml, read_text
+from dashboard.harnesses.codex import hook_mistakes, hooks, plugins, projects
+from dashboard.model.config import HookDefinition, HookDefinitions, NeverRuns
+from dashboard.settings import Settings
+from dashboard.sources import config_files
 from dashboard.sources.values import Json, mapping
+
+_NOT_LOADED = NeverRuns("the file has a mistake")
+_TURNED_OFF = NeverRuns("hooks are turned off under [features] in config.toml")
+_IN_WORKTREE = "a git worktree uses the hooks of its main checkout"
 
 
 class CodexHookConfig:
@@ -20,79 +27,151 @@ class CodexHookConfig:
     )
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._homes = settings.codex_homes
 
     def load(self, folders: Sequence[Path]) -> HookDefinitions:
-        found = HookDefinitions()
-        homes = self._settings.codex_homes
-        configs = {folder: _read_config(folder, found) for folder in self._config_folders(folders)}
-        # A project's hooks are trusted in a home, and we cannot tell in which.
-        states_of_all_homes: Json = {}
-        for home in homes:
-            states_of_all_homes |= _trust_states(configs[home]) or {}
-        for folder, config in configs.items():
-            states = _trust_states(config) if folder in homes else states_of_all_homes
-            _add_json_file(found, folder / "hooks.json", states)
-            for hook in hooks.defined(folder / "config.toml", config or {}):
-                found.hooks.append(hook.definition(states, cannot_wrap="defined in config.toml"))
-            # Plugins are unpacked as cache/<marketplace>/<plugin>/<version>.
-            plugins = [
-                *folder.glob("plugins/cache/*/*/*/hooks/hooks.json"),
-                *folder.glob("plugins/cache/*/*/*/hooks.json"),
-            ]
-            for path in sorted(plugins):
-                _add_json_file(found, path, None, cannot_wrap="part of a plugin")
-        return found
+        files = _Files()
+        best: dict[tuple[Path, str, str, int, int], HookDefinition] = {}
+        for home in self._homes:
+            for hook, definition in files.definitions(home, folders):
+                # We cannot tell which home and folder a session will have, so a hook counts where it does best.
+                place = hook.file, hook.plugin_key, hook.event, hook.group, hook.position
+                best[place] = max(best.get(place, definition), definition, key=_prospects)
+        return HookDefinitions(list(best.values()), list(files.errors))
 
     def files(self, folders: Sequence[Path]) -> list[Path]:
-        return [folder / name for folder in self._config_folders(folders) for name in ("hooks.json", "config.toml")]
+        files = _Files()
+        for home in self._homes:
+            list(files.definitions(home, folders))
+        # A project that has no `.codex` yet may get one while its session runs.
+        return list(dict.fromkeys([*files.looked_at, *(folder / ".codex/hooks.json" for folder in folders)]))
 
     def editable_files(self, folder: Path | None) -> list[Path]:
-        if folder:
-            return [self._project_folder(folder) / "hooks.json"]
-        return [home / "hooks.json" for home in self._settings.codex_homes]
+        if folder is None:
+            return [home / "hooks.json" for home in self._homes]
+        home = self._homes[0] if self._homes else Path.home() / ".codex"
+        config = _Files().config(home) or {}
+        root = projects.root_of(folder, config)
+        # Outside a repository nothing marks the project's root, so the nearest `.codex` is taken for it.
+        starts = [folder] if os.path.exists(root / ".git") else [folder, *folder.parents]
+        layers = next(filter(None, (projects.layers(start, home, config) for start in starts)), [])
+        # A worktree's own file is not used, but it may have been wrapped, and then it must be restored.
+        found = [each for layer in layers for each in (layer.hooks_folder, layer.folder) if each not in self._homes]
+        return [each / "hooks.json" for each in dict.fromkeys(found or [root / ".codex"])]
 
     def parse(self, path: Path, source: str) -> list[HookDefinition]:
-        return [hook.definition(None) for hook in hooks.parse_json(path, source)]
-
-    def _config_folders(self, working_folders: Sequence[Path]) -> list[Path]:
-        projects = [self._project_folder(folder) for folder in working_folders]
-        projects = [folder for folder in projects if folder != Path.home() / ".codex"]
-        return list(dict.fromkeys([*self._settings.codex_homes, *projects]))
-
-    def _project_folder(self, start: Path) -> Path:
-        """The `.codex` folder of the project that a folder is in."""
-        homes = (*self._settings.all_homes, Path.home() / ".codex")
-        for folder in (start, *start.parents):
-            candidate = folder / ".codex"
-            if (candidate.is_dir() and candidate not in homes) or (folder / ".git").exists():
-                return candidate
-        return start / ".codex"
+        is_unused = path.parent not in self._homes and projects.in_main_checkout(path.parent) != path.parent
+        return [hook.definition(None, _IN_WORKTREE if is_unused else None) for hook in hooks.parse_json(path, source)]
 
 
-def _read_config(folder: Path, found: HookDefinitions) -> Json | None:
-    """None if the file cannot be read."""
-    path = folder / "config.toml"
-    try:
-        return parse_toml(path, read_text(path)) if path.exists() else {}
-    except UserError as error:
-        found.errors.append(str(error))
-        return None
+def _prospects(definition: HookDefinition) -> tuple[bool, bool]:
+    return definition.never_runs is None, definition.trust == "trusted"
 
 
-def _trust_states(config: Json | None) -> Json | None:
-    return None if config is None else mapping(mapping(config.get("hooks")).get("state"))
+class _Source(NamedTuple):
+    """The hooks of one file."""
+
+    hooks: list[hooks.Hook]
+    cannot_wrap: str | None = None
+    never_runs: NeverRuns | None = None
 
 
-def _add_json_file(found: HookDefinitions, path: Path, states: Json | None, cannot_wrap: str | None = None) -> None:
-    if not path.exists():
-        return
-    try:
-        source = read_text(path, keep_byte_order_mark=True)
-        defined = hooks.parse_json(path, source.removeprefix("\ufeff"))
-    except UserError as error:
-        found.errors.append(str(error))
-        return
-    if mistake := hooks.fatal_mistake(source, defined):
-        found.errors.append(f"{path}: {mistake}")
-    found.hooks += [hook.definition(states, cannot_wrap) for hook in defined]
+class _Files:
+    """Reads each file once, and notes what is wrong with it."""
+
+    def __init__(self) -> None:
+        #: These two are sets that keep their order.
+        self.errors: dict[str, None] = {}
+        self.looked_at: dict[Path, None] = {}
+        self._configs: dict[Path, Json | None] = {}
+        self._json_sources: dict[tuple[Path, str], _Source] = {}
+
+    def definitions(self, home: Path, folders: Sequence[Path]) -> Iterator[tuple[hooks.Hook, HookDefinition]]:
+        config = self.config(home)
+        states = None if config is None else mapping(mapping(config.get("hooks")).get("state"))
+        own = [*self._of_folder(home), *self._of_plugins(home, config or {})]
+        projects_layers = [tuple(projects.layers(folder, home, config or {})) for folder in folders]
+        for layers in dict.fromkeys(projects_layers or [()]):
+            configs = [config, *(self.config(layer.folder) for layer in layers if layer.is_trusted)]
+            turned_off = None if _hooks_are_on(configs) else _TURNED_OFF
+            of_project = [source for layer in layers for source in self._of_layer(layer, config is not None)]
+            for source in own + of_project:
+                for hook in source.hooks:
+                    yield hook, hook.definition(states, source.cannot_wrap, turned_off or source.never_runs)
+
+    def config(self, folder: Path) -> Json | None:
+        """None if the file cannot be read."""
+        if folder not in self._configs:
+            self.looked_at[folder / "config.toml"] = None
+            try:
+                self._configs[folder] = projects.read_config(folder)
+            except UserError as error:
+                self._configs[folder] = None
+                self.errors[str(error)] = None
+        return self._configs[folder]
+
+    def _of_layer(self, layer: projects.Layer, trust_is_known: bool) -> list[_Source]:
+        sources = self._of_folder(layer.hooks_folder)
+        if layer.hooks_folder != layer.folder and not any(source.hooks for source in sources):
+            unused = self._of_json(layer.folder / "hooks.json").hooks
+            return [_Source(unused, _IN_WORKTREE, NeverRuns(_IN_WORKTREE, needs_warning=True))]
+        if layer.is_trusted or not trust_is_known:
+            return sources
+        why = NeverRuns(f"the project {layer.folder.parent} is not trusted", needs_warning=not layer.trust_level)
+        return [source._replace(never_runs=why) for source in sources]
+
+    def _of_folder(self, folder: Path) -> list[_Source]:
+        path, config = folder / "config.toml", self.config(folder) or {}
+        never_runs = self._dropped(path, hook_mistakes.in_events(config.get("hooks", {})))
+        in_config = _Source(list(hooks.defined(path, config)), "defined in config.toml", never_runs)
+        return [self._of_json(folder / "hooks.json"), in_config]
+
+    def _of_plugins(self, home: Path, config: Json) -> Iterator[_Source]:
+        for plugin_id, manifest in plugins.manifests(home, config).items():
+            for found in plugins.hooks_of(plugin_id, manifest, self._read(manifest) or ""):
+                if found.inline is None:
+                    source = self._of_json(found.path, found.key)
+                else:
+                    source = _Source(list(hooks.defined(found.path, found.inline, found.key)))
+                yield source._replace(cannot_wrap="part of a plugin")
+
+    def _of_json(self, path: Path, plugin_key: str = "") -> _Source:
+        if (path, plugin_key) not in self._json_sources:
+            self._json_sources[path, plugin_key] = self._parse_json(path, plugin_key)
+        return self._json_sources[path, plugin_key]
+
+    def _parse_json(self, path: Path, plugin_key: str) -> _Source:
+        source = self._read(path)
+        if source is None:
+            if plugin_key and not os.path.exists(path):
+                self._dropped(path, "the plugin's manifest names this file, but it is missing")
+            return _Source([])
+        try:
+            document = hooks.parse_document(path, source.removeprefix("\ufeff"))
+        except UserError as error:
+            self.errors[str(error)] = None
+            return _Source([])
+        never_runs = self._dropped(path, hook_mistakes.in_file(source, document))
+        return _Source(list(hooks.defined(path, document, plugin_key)), never_runs=never_runs)
+
+    def _read(self, path: Path) -> str | None:
+        self.looked_at[path] = None
+        try:
+            return config_files.read(path, keep_byte_order_mark=True)
+        except UserError as error:
+            self.errors[str(error)] = None
+            return None
+
+    def _dropped(self, path: Path, mistake: str | None) -> NeverRuns | None:
+        if not mistake:
+            return None
+        self.errors[f"{path}: {mistake}"] = None
+        return _NOT_LOADED
+
+
+def _hooks_are_on(configs: list[Json | None]) -> bool:
+    """A later config overrides an earlier one. `codex_hooks` is the feature's older name."""
+    features: Json = {}
+    for config in filter(None, configs):
+        features |= mapping(config.get("features"))
+    return features.get("hooks", features.get("codex_hooks")) is not False

@@ -1,134 +1,182 @@
-"""Reads Codex's `rules/*.rules`. They are Starlark, of which Python's parser reads enough. Nothing is evaluated."""
+"""Codex's rules: those of a home and of its trusted projects, and which of them match a command."""
 
 from __future__ import annotations
 
-import ast
 import json
-import warnings
-from collections.abc import Sequence
+import logging
+import os
+import shlex
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from msgspec import Struct, field
-
 from dashboard.errors import UserError
-from dashboard.model.config import Decision, Pattern, Rule
+from dashboard.harnesses.codex import projects
+from dashboard.harnesses.codex.rule_file import RuleFile
+from dashboard.harnesses.codex.rule_syntax import MistakeError
+from dashboard.model.config import Rule
 from dashboard.settings import read_text
 from dashboard.sources import shell
+from dashboard.sources.values import Json
 
-_DECISIONS: dict[str, Decision] = {"allow": "allow", "prompt": "prompt", "forbidden": "forbidden"}
 _USUAL_SHELLS = [f"{folder}{name}" for name in ("bash", "zsh", "sh") for folder in ("/bin/", "/usr/bin/")]
+_MOST_LINES_NAMED = 5
+logger = logging.getLogger(__name__)
 
 
-class RuleSet(Struct):
-    home: str
-    rules: list[Rule] = field(default_factory=list)
-    #: For a program's name, the only paths of it to which the rules about that name apply.
-    executables: dict[str, list[str]] = field(default_factory=dict)
-    errors: list[str] = field(default_factory=list)
+class _Tree:
+    """Rules by the words of their patterns, so that a command is compared only with those that start as it does."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self._rules: list[Rule] = []
+        self._by_alternatives: dict[frozenset[str], _Tree] = {}
+        self._by_word: dict[str, list[_Tree]] = {}
+        for rule in rules:
+            node = self
+            for token in rule.pattern:
+                node = node._branch(frozenset([token] if isinstance(token, str) else token))
+            node._rules.append(rule)
+
+    def _branch(self, alternatives: frozenset[str]) -> _Tree:
+        if alternatives not in self._by_alternatives:
+            self._by_alternatives[alternatives] = branch = _Tree()
+            for word in alternatives:
+                self._by_word.setdefault(word, []).append(branch)
+        return self._by_alternatives[alternatives]
+
+    def matching(self, words: list[str]) -> list[Rule]:
+        found, nodes = [], [self]
+        for word in words:
+            nodes = [branch for node in nodes for branch in node._by_word.get(word, ())]
+            if not nodes:
+                break
+            found += [rule for node in nodes for rule in node._rules]
+        return found
+
+
+def _matching(trees: list[_Tree], executables: dict[str, list[str]], words: list[str]) -> list[Rule]:
+    """A program with an absolute path and no rule of its own gets those of its name."""
+    program, *arguments = words
+    exact = [rule for tree in trees for rule in tree.matching(words)]
+    if exact or not program.startswith("/"):
+        return exact
+    name = program.rpartition("/")[2]
+    if name in executables and program not in executables[name]:
+        return []
+    return [rule for tree in trees for rule in tree.matching([name, *arguments])]
+
+
+class _RuleFolder:
+    """The `rules` folder of a home or of a project's `.codex`."""
+
+    def __init__(self, folder: Path, project: str | None = None) -> None:
+        self.rules: list[Rule] = []
+        self.executables: dict[str, list[str]] = {}
+        self.errors: list[str] = []
+        self.notes: list[str] = []
+        self._project = project
+        for path in self._files(folder):
+            try:
+                self._add(path)
+            except MistakeError as error:
+                self._refuse(f"{path}, {error}")
+            except UserError as error:
+                self._refuse(str(error))
+        self.tree = _Tree(self.rules)
+
+    def _files(self, folder: Path) -> list[Path]:
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted((entry for entry in listing if entry.name.endswith(".rules")), key=os.fspath)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            self._refuse(f"{folder}: {error.strerror}")
+            return []
+        files = []
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False):
+                files.append(Path(entry.path))
+            else:
+                kind = "a symbolic link" if entry.is_symlink() else "not a regular file"
+                self.notes.append(f"{entry.path} is {kind}, so Codex skips it and its rules are not in force.")
+        return files
+
+    def _refuse(self, why: str) -> None:
+        where = f" in {self._project}" if self._project else ""
+        self.errors.append(f"{why}. Until this is mended, no rule is in force{where}, not even a forbidden one.")
+
+    def _add(self, path: Path) -> None:
+        file = RuleFile(path, read_text(path, keep_byte_order_mark=True), self._project)
+        executables = self.executables | file.executables
+        for rule, words, must_match in file.examples:
+            if bool(_matching([_Tree([rule])], executables, words)) != must_match:
+                wrong = "does not match its `match`" if must_match else "matches its `not_match`"
+                raise MistakeError(rule.line, f"the rule {wrong} example {shlex.join(words)}")
+        self.rules += file.rules
+        self.executables = executables
+        if file.unread_lines:
+            lines = ", ".join(map(str, file.unread_lines[:_MOST_LINES_NAMED]))
+            more = " and later" if len(file.unread_lines) > _MOST_LINES_NAMED else ""
+            self.notes.append(
+                f"{path}, line {lines}{more}: codexdash does not run Starlark code, so any rules that it makes are "
+                "not listed. Check them with `codex execpolicy check`."
+            )
+
+
+class RuleSet:
+    def __init__(self, home: str, folders: list[_RuleFolder]) -> None:
+        self.home = home
+        self.rules = [rule for folder in folders for rule in folder.rules]
+        self.errors = [error for folder in folders for error in folder.errors]
+        self.notes = [note for folder in folders for note in folder.notes]
+        self._trees = [folder.tree for folder in folders]
+        self._executables = {name: paths for folder in folders for name, paths in folder.executables.items()}
+
+    def in_folder(self, folder: Path) -> RuleSet:
+        return self
 
     def matching_words(self, words: list[str]) -> list[Rule]:
-        """The rules for one command. A program with an absolute path and no rule of its own gets those of its name."""
-        program, *arguments = words
-        exact = [rule for rule in self.rules if _starts_with(words, rule.pattern)]
-        if exact or not program.startswith("/"):
-            return exact
-        name = program.rpartition("/")[2]
-        if name in self.executables and program not in self.executables[name]:
-            return []
-        return [rule for rule in self.rules if _starts_with([name, *arguments], rule.pattern)]
+        return _matching(self._trees, self._executables, words)
 
     def matching(self, command: str, shell_path: str | None = None) -> list[Rule]:
         """The rules for what a user would type. A plain chain is split, and anything else is judged whole."""
         shells = [shell_path] if shell_path else _USUAL_SHELLS
         commands = shell.plain_commands(command) or [[path, "-lc", command] for path in shells]
-        found = [rule for words in commands for rule in self.matching_words(words)]
-        return [rule for rule in self.rules if rule in found]
+        found = {id(rule): rule for words in commands for rule in self.matching_words(words)}
+        return sorted(found.values(), key=lambda rule: (rule.file, rule.line))
 
     def allow_line(self, prefix: Sequence[str]) -> str:
         return f'prefix_rule(pattern={json.dumps(list(prefix), ensure_ascii=False)}, decision="allow")'
 
 
-def _starts_with(words: list[str], pattern: Pattern) -> bool:
-    if len(words) < len(pattern):
-        return False
-    pairs = zip(words, pattern, strict=False)
-    return all(word == wanted if isinstance(wanted, str) else word in wanted for word, wanted in pairs)
+class _HomeRules(RuleSet):
+    """The rules of a home on this machine, whose projects can be read too."""
+
+    def __init__(self, home: Path) -> None:
+        self._own = _RuleFolder(home / "rules")
+        super().__init__(str(home), [self._own])
+        self._config = _config(home)
+        self._of_layers: dict[Path, _RuleFolder] = {}
+        self._books: dict[tuple[Path, ...], RuleSet] = {(): self}
+
+    def in_folder(self, folder: Path) -> RuleSet:
+        layers = projects.layers(folder, Path(self.home), self._config)
+        trusted = tuple(layer.folder for layer in layers if layer.is_trusted)
+        if trusted not in self._books:
+            for layer in set(trusted) - self._of_layers.keys():
+                self._of_layers[layer] = _RuleFolder(layer / "rules", project=str(layer.parent))
+            self._books[trusted] = RuleSet(self.home, [self._own, *(self._of_layers[layer] for layer in trusted)])
+        return self._books[trusted]
 
 
-def load(home: Path) -> RuleSet:
-    """Every rule of a home. A file with a fault gives none, as in Codex, and the others still load."""
-    loaded = RuleSet(str(home))
-    for path in sorted(home.glob("rules/*.rules")):
-        try:
-            rules, executables = _parse(path)
-        except UserError as error:
-            loaded.errors.append(str(error))
-        else:
-            loaded.rules += rules
-            loaded.executables |= executables
-    return loaded
-
-
-def _parse(path: Path) -> tuple[list[Rule], dict[str, list[str]]]:
-    source = read_text(path)
+def _config(home: Path) -> Json:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(source).body
-    except SyntaxError as error:
-        raise UserError(f"{path}, line {error.lineno or 1}: {error.msg}") from error
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise UserError(f"{path}, line 1: not a rules file ({error})") from error
-    rules, executables = [], {}
-    names: dict[str, object] = {}
-    for statement in statements:
-        try:
-            match statement:
-                case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                    names[name] = _constant(value, names)
-                case ast.Expr(value=ast.Call(func=ast.Name(id="prefix_rule")) as call):
-                    rules.append(_rule(path, call.lineno, _arguments(call, names, "pattern", "decision")))
-                case ast.Expr(value=ast.Call(func=ast.Name(id="host_executable")) as call):
-                    given = _arguments(call, names, "name", "paths")
-                    executables[str(given.get("name"))] = _words(given.get("paths"))
-                case ast.Expr(value=ast.Call(func=ast.Name(id="network_rule")) | ast.Constant()):
-                    pass
-                case _:
-                    raise ValueError("codexdash reads only rule calls and constants, and never runs code")
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"{path}, line {statement.lineno}: {error}") from error
-    return rules, executables
+        return projects.read_config(home)
+    except UserError as error:
+        logger.info("No project counts as trusted: %s", error)  # The report on hooks tells the user.
+        return {}
 
 
-def _arguments(call: ast.Call, names: dict[str, object], *positional: str) -> dict[str, object]:
-    nodes = dict(zip(positional, call.args, strict=False))
-    nodes |= {keyword.arg or "**": keyword.value for keyword in call.keywords}
-    return {name: _constant(node, names) for name, node in nodes.items()}
-
-
-def _constant(node: ast.expr, names: dict[str, object]) -> object:
-    match node:
-        case ast.Constant(value=str(value)):
-            return value.encode(errors="replace").decode()
-        case ast.List(elts=elements):
-            return [_constant(element, names) for element in elements]
-        case ast.Name(id=name) if name in names:
-            return names[name]
-    raise ValueError(f"{ast.unparse(node)[:60]} is not text in quotes, a list, or a name set above")
-
-
-def _words(value: object) -> list[str]:
-    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
-        raise ValueError("expected a list of words in quotes")
-    return value
-
-
-def _rule(path: Path, line: int, given: dict[str, object]) -> Rule:
-    if unknown := given.keys() - {"pattern", "decision", "justification", "match", "not_match"}:
-        raise ValueError(f"prefix_rule has no argument {min(unknown)}")
-    written, decision = given.get("pattern"), given.get("decision", "allow")
-    if not isinstance(written, list) or not written or [] in written:
-        raise ValueError("pattern must be a list of words, and not empty")
-    if not isinstance(decision, str) or decision not in _DECISIONS:
-        raise ValueError(f"decision must be one of {', '.join(_DECISIONS)}, not {decision!r}")
-    pattern: Pattern = [token if isinstance(token, str) else _words(token) for token in written]
-    return Rule(str(path), line, pattern, _DECISIONS[decision], str(given.get("justification", "")) or None)
+def load(home: Path, *, is_local: bool = True) -> RuleSet:
+    """The folders that another machine's sessions name are not this machine's, so their projects are not read."""
+    return _HomeRules(home) if is_local else RuleSet(str(home), [_RuleFolder(home / "rules")])

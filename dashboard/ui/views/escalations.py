@@ -1,23 +1,17 @@
-"""Requests to leave the sandbox, the rules that cover them, and what they add up to."""
+"""Requests to leave the sandbox, and what they add up to."""
 
 from __future__ import annotations
 
-import json
 import shlex
 from collections import Counter
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from dashboard import text, units
+from dashboard import units
 from dashboard.model.session import Session
 from dashboard.reports import escalations
 from dashboard.reports.escalations import UNLOGGED, EscalationRow
-from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading_line, paragraph, spread
 from dashboard.ui.views import charts
 from dashboard.ui.views.context import ROOMY, Context, second_line
-
-if TYPE_CHECKING:
-    from dashboard.reports.rules import RuleUse, Suggestion
 
 OUTCOMES = {
     "pending": ("◆", "warn bold"),
@@ -31,8 +25,6 @@ EMPTY_MESSAGE = "No agent has asked to leave its sandbox. Requests appear here w
 _DECIDERS = {"user": "you", "rule": "rule", "policy": "policy", "auto_review": "review", "hook": "hook"}
 _LONG_DECIDERS = {"user": "you", "auto_review": "the auto-reviewer"}
 _DECIDED = ("allowed", "denied")
-_MOST_MATCHES = 200
-_DECISION_ROLES = {"allow": "good", "prompt": "warn", "forbidden": "bad"}
 _MEANINGS = {
     "aborted": "cut short; the log cannot say whether before or after approval",
     "abandoned": "never answered, and its turn or process is over",
@@ -156,13 +148,6 @@ def deciders(rows: list[EscalationRow], width: int) -> list[Line]:
     return [heading_line("Who decided"), *bars]
 
 
-def suggestion(entry: Suggestion, width: int) -> list[Line]:
-    """The row for a rule that would have spared the user these approvals."""
-    count = f"approved {len(entry.approvals)}× · {units.duration(entry.waited_ms)}"
-    first = spread([("+ ", "good"), brief(shlex.join(entry.prefix), "bold")], [(count, "muted")], width)
-    return [first, *paragraph(entry.line, width, "info", [("  ", "")])]
-
-
 def unsandboxed(session: Session, width: int, context: Context) -> list[Line]:
     """The row for a session that ran without a sandbox."""
     start = [
@@ -172,36 +157,3 @@ def unsandboxed(session: Session, width: int, context: Context) -> list[Line]:
         (" ", ""),
     ]
     return [spread([*start, brief(session.title, "muted")], [("no sandbox", "warn")], width)]
-
-
-def rule(use: RuleUse, width: int) -> list[Line]:
-    """The row for a rule, with any warnings that it allows too much."""
-    found = use.rule
-    pattern = " ".join(token if isinstance(token, str) else "{" + "|".join(token) + "}" for token in found.pattern)
-    left = [cell(found.decision, 10, _DECISION_ROLES[found.decision]), brief(pattern, "bold")]
-    note = units.plural(len(use.matches), "match", "matches")
-    if width >= ROOMY:
-        note = f"{Path(found.file).name}:{found.line} · {note}"
-    drawn = [spread(left, [brief(note, "muted")], width)]
-    for warning in use.warnings:
-        drawn += paragraph(warning, width, "warn", [("  ⚠ ", "warn")])
-    return drawn
-
-
-def rule_detail(use: RuleUse, width: int, context: Context) -> list[Line]:
-    found, session = use.rule, use.saved_in
-    pairs = [
-        ("pattern", json.dumps(found.pattern, ensure_ascii=False)),
-        ("decision", "allow, which runs it with no sandbox" if found.decision == "allow" else found.decision),
-        ("why", found.justification),
-        ("file", f"{text.from_home(found.file)}, line {found.line}"),
-        ("saved in", f"{session.project} · {session.title or ''} · {session.short_id}" if session else None),
-        ("too open", "\n".join(use.warnings)),
-    ]
-    return [*facts(pairs, width), *matches(use.matches, width, context)]
-
-
-def matches(rows: list[EscalationRow], width: int, context: Context) -> list[Line]:
-    """The escalations that a rule covers, under a heading."""
-    listed = (line for entry in rows[:_MOST_MATCHES] for line in row(entry, width, context))
-    return [*heading(units.plural(len(rows), "recorded request")), *listed]
