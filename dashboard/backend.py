@@ -301,10 +301,12 @@ class Backend:
 
         return await self._ask(hook_detail.load, run, live)
 
-    async def hook_setup(self, working_folders: Sequence[Path] = (), *, with_last_runs: bool = False) -> HookSetup:
+    async def hook_setup(
+        self, working_folders: Sequence[Path] = (), *, harness: str | None = None, with_last_runs: bool = False
+    ) -> HookSetup:
         from dashboard.reports import hook_setup
 
-        setup = await asyncio.to_thread(hook_setup.load, self.settings, working_folders)
+        setup = await asyncio.to_thread(hook_setup.load, self.settings, working_folders, harness)
         return await self._ask(hook_setup.with_last_runs, setup) if with_last_runs else setup
 
     # Escalations, rules and compactions
@@ -314,10 +316,10 @@ class Backend:
 
         return await self._ask(escalations.fetch, scope)
 
-    async def rules(self, escalations: list[EscalationRow]) -> RulesReport:
+    async def rules(self, escalations: list[EscalationRow], working_folders: Sequence[Path] = ()) -> RulesReport:
         from dashboard.reports import rules
 
-        return await self._ask(rules.load, self.settings, escalations)
+        return await self._ask(rules.load, self.settings, escalations, working_folders)
 
     async def compactions(self, scope: Scope, *, brief: bool = False) -> list[CompactionRow]:
         """`brief` cuts the summaries short, and leaves out the counts that would need a whole timeline."""
@@ -374,17 +376,18 @@ class Backend:
 
         return await sessions.send(session, message, self._observer, self.settings)
 
-    async def plan_capture(self, folder: Path | None, *, wrapped: bool) -> CapturePlan:
+    async def plan_capture(self, harness: str | None, folder: Path | None, *, wrapped: bool) -> CapturePlan:
         """What it would take to wrap or unwrap the hooks of a project, or with no folder the user's own."""
         from dashboard.capture import install
 
-        return install.plan_all(registry.HARNESSES[registry.DEFAULT_HARNESS], folder, self.settings, wrapped=wrapped)
+        chosen = registry.HARNESSES[harness or registry.DEFAULT_HARNESS]
+        return install.plan(chosen, folder, self.settings, wrapped=wrapped)
 
     async def apply_capture(self, planned: CapturePlan) -> list[Path]:
         """Returns where the backups are."""
         from dashboard.capture import install
 
-        return [install.apply(file, self.settings) for file in planned.files if file.changes]
+        return install.apply(planned, self.settings)
 
     async def launch(self, session: Session, verb: LaunchVerb) -> Launch:
         """The command that would resume or fork a session. The caller runs it, because it needs a terminal."""

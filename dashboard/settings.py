@@ -202,11 +202,11 @@ def read_text(path: Path, *, keep_byte_order_mark: bool = False) -> str:
 
 
 def parse_toml(path: Path, source: str) -> dict[str, Any]:
-    import tomllib  # Most starts have no file to read.
+    import tomli  # Most starts have no file to read. Unlike tomllib before Python 3.15, it reads TOML 1.1.
 
     try:
-        return tomllib.loads(source)
-    except tomllib.TOMLDecodeError as error:
+        return tomli.loads(source)
+    except tomli.TOMLDecodeError as error:
         place = re.search(r"line (\d+)", str(error))
         number = int(place[1]) if place else source.rstrip().count("\n") + 1
         line = source.split("\n")[number - 1].strip()
@@ -251,15 +251,15 @@ def _unknown(key: str, known: list[str]) -> str:
 
 
 def line_of(source: str, key: str) -> int:
-    """The line that sets a key. tomllib keeps no positions, so this finds the shortest start that has it."""
-    import tomllib
+    """The line that sets a key. tomli keeps no positions, so this finds the shortest start that has it."""
+    import tomli
 
     rows, last_valid = source.split("\n"), 0
     for number in range(1, len(rows) + 1):
         try:
-            if key in _flatten(tomllib.loads("\n".join(rows[:number]) + "\n")):
+            if key in _flatten(tomli.loads("\n".join(rows[:number]) + "\n")):
                 break
             last_valid = number
-        except tomllib.TOMLDecodeError:
+        except tomli.TOMLDecodeError:
             continue  # In the middle of a value of several lines.
     return last_valid + 1

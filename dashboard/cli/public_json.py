@@ -143,6 +143,7 @@ def _hook_warning(warning: HookWarning) -> Fields:
 
 def configured_hook(hook: ConfiguredHook) -> Fields:
     return {
+        "harness": hook.harness,
         "file": hook.definition.file,
         "event": hook.definition.event,
         "name": hook.name,
@@ -150,6 +151,7 @@ def configured_hook(hook: ConfiguredHook) -> Fields:
         "wrapped": hook.wrapped,
         "stale": hook.stale,
         "trust": hook.definition.trust,
+        "never_runs": hook.definition.never_runs.reason if hook.definition.never_runs else None,
         "cannot_wrap": hook.cannot_wrap,
         "last_run_at": units.iso(hook.last_run_at),
     }
@@ -187,6 +189,8 @@ def rule(use: RuleUse) -> Fields:
         "pattern": use.rule.pattern,
         "decision": use.rule.decision,
         "justification": use.rule.justification,
+        "project": use.rule.project,
+        "in_force": use.in_force,
         "matches": len(use.matches),
         "warnings": use.warnings,
         "saved_by": use.saved_in.id if use.saved_in else None,

@@ -13,8 +13,9 @@ HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Codex(),)
 DEFAULT_HARNESS = Codex.name
 
 _OWN_FORMATS = [log_format for harness in HARNESSES.values() for log_format in harness.formats]
+_JUDGES = {name: harness.judge_hook for name, harness in HARNESSES.items()}
 FORMATS: dict[str, LogFormat] = {
-    log_format.name: log_format for log_format in (*_OWN_FORMATS, HanFormat(), CaptureFormat())
+    log_format.name: log_format for log_format in (*_OWN_FORMATS, HanFormat(), CaptureFormat(_JUDGES))
 }
 
 

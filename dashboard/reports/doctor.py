@@ -64,24 +64,29 @@ def hooks(settings: Settings, working_folder: Path | None) -> list[Finding]:
     found = [Finding("hooks", "definition", "problem", error, "Mend the file.") for error in setup.errors]
     found += map(_hook, setup.hooks)
     for harness in registry.HARNESSES.values():
-        for book in harness.rule_books(settings):
+        for book in (own.in_folder(working_folder) for own in harness.rule_books(settings)):
             found += [Finding("hooks", "rules", "problem", error, "Mend the file.") for error in book.errors]
+            found += [Finding("hooks", "rules", "note", note) for note in book.notes]
     titles = " or ".join(harness.title for harness in registry.HARNESSES.values())
     return found or [Finding("hooks", "hooks", "note", f"none are configured in {titles}")]
 
 
 def _hook(hook: ConfiguredHook) -> Finding:
     definition = hook.definition
-    found = definition.trust or "trust unknown"
+    found: str = definition.trust or "trust unknown"
     advice = None
-    if hook.is_skipped:
+    level: Level = "ok"
+    if why := definition.never_runs:
+        found = f"never runs, because {why.reason}"
+        level = "problem" if why.needs_warning else "note"
+    elif hook.is_skipped:
         advice = f"{registry.title_of(hook.harness)} never runs it. Trust it in /hooks."
     elif hook.stale:
         advice = "Its wrapper is out of date. Run `codexdash capture on`."
     return HookFinding(
         "hooks",
         f"{definition.event} {hook.name}",
-        "problem" if advice else "ok",
+        "problem" if advice else level,
         f"{found}, captured" if hook.wrapped else found,
         advice,
         file=definition.file,

@@ -57,7 +57,8 @@ def hostile(home, request):
     (home.path / ".codex/rules").mkdir()
     (home.path / ".codex/rules/a.rules").write_text(f"prefix_rule(pattern=['sh', {json.dumps('-' + words())}])")
     handlers = [{"hooks": [{"type": "command", "command": words()}]}]
-    (home.path / ".codex/hooks.json").write_text(json.dumps({"hooks": {words(): handlers}}))
+    events = {words(): handlers, "Stop": handlers, "PreToolUse": [handlers[0] | {"matcher": "*" + words()}]}
+    (home.path / ".codex/hooks.json").write_text(json.dumps({"hooks": events}))
     return thread
 
 

@@ -11,14 +11,15 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import escalations as report
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.rules import RulesReport, RuleUse, Suggestion
+from dashboard.reports.rule_suggestions import Suggestion
+from dashboard.reports.rules import RulesReport, RuleUse
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
 from dashboard.ui.row_filter import RowFilter
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
 from dashboard.ui.screens.page import Selection
-from dashboard.ui.views import agents, escalations
+from dashboard.ui.views import agents, escalations, rules
 from dashboard.ui.views.context import Context
 
 
@@ -31,16 +32,16 @@ class Totals:
 
 @dataclass
 class RulesError:
-    """The row for a rules file that could not be read."""
+    """The row for a rules file that turns the rules off, or whose rules are not all listed."""
 
     message: str
+    is_error: bool = True
 
 
 #: A session is a row if it ran without a sandbox.
 Row = EscalationRow | Totals | Suggestion | Session | RuleUse | RulesError
 _LIST_TAB, _SUMMARY_TAB, _RULES_TAB = range(3)
 _NO_RULES = "No rules in rules/*.rules. One is saved when you approve a prefix."
-_ADVICE = "To stop being asked, add this line to a file in the rules folder. It then runs with no sandbox."
 
 
 class EscalationsScreen(Browser[Row]):
@@ -60,6 +61,8 @@ class EscalationsScreen(Browser[Row]):
         self._latest_outcomes: object = None
 
     def subheading(self) -> Line:
+        if self._rules.errors:
+            return [("✗ a mistake turns rules off", "bad")]
         count = len(self._unsandboxed)
         return [(f"⚠ {units.plural(count, 'session')} had no sandbox", "warn")] if count else []
 
@@ -116,20 +119,21 @@ class EscalationsScreen(Browser[Row]):
             if (wanted.typed.has_only_words and wanted.typed.keeps_text(f"{use.rule.pattern} {use.rule.decision}"))
             or any(map(wanted.escalation, use.matches))
         ]
-        return [*map(RulesError, self._rules.errors), *uses]
+        notes = [RulesError(note, is_error=False) for note in self._rules.notes]
+        return [*map(RulesError, self._rules.errors), *notes, *uses]
 
     def draw_row(self, row: Row, width: int) -> list[Line]:
         match row:
             case EscalationRow():
                 return escalations.row(row, width, self.context)
             case Suggestion():
-                return escalations.suggestion(row, width)
+                return rules.suggestion(row, width)
             case RuleUse():
-                return escalations.rule(row, width)
+                return rules.row(row, width)
             case Session():
                 return escalations.unsandboxed(row, width, self.context)
             case RulesError():
-                return paragraph(row.message, width, "bad", [("✗ ", "bad")])
+                return rules.problem(row.message, width, is_error=row.is_error)
         return [*escalations.totals(row.escalations, width), BLANK]
 
     def row_key(self, row: Row) -> Hashable:
@@ -152,14 +156,13 @@ class EscalationsScreen(Browser[Row]):
             case EscalationRow():
                 return escalations.detail(row, width, context)
             case Suggestion():
-                advice = [*paragraph(row.line, width, "info"), *paragraph(_ADVICE, width, "muted")]
-                return advice + escalations.matches(row.approvals, width, context)
+                return rules.suggestion_detail(row, width, context)
             case RuleUse():
-                return escalations.rule_detail(row, width, context)
+                return rules.detail(row, width, context)
             case Session():
                 return facts(agents.session_facts(row), width)
             case RulesError():
-                return paragraph(f"{row.message}\n\nNone of this file's rules are shown.", width)
+                return paragraph(row.message, width)
         return escalations.deciders(row.escalations, width)
 
     def show_preview(self, row: Row) -> None:
