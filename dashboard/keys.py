@@ -59,6 +59,10 @@ KEYS: dict[str, tuple[str, str]] = {
     "next_turn": ("right_curly_bracket", "next turn"),
     "previous_turn": ("left_curly_bracket", "previous turn"),
 }
+#: The actions that work on every screen.
+EVERYWHERE = (
+    "inbox", "history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help", "quit",
+)  # fmt: skip
 #: Keys that are written by name. Any other is written as its character.
 NAMED_KEYS = {
     "enter", "escape", "space", "tab", "backspace", "delete", "insert", "home", "end", "pageup", "pagedown",

@@ -87,7 +87,8 @@ def escalations(outcome: str | None, decided_by: str | None, **options: Any) -> 
 
 def _escalation_cells(row: EscalationRow) -> tuple[object, ...]:
     where = (units.local(row.item.at), row.session.short_id, row.session.project)
-    return *where, row.outcome, row.decided_by, units.duration(row.wait_ms), row.item.exit_code, row.item.text
+    request = row.item.text if row.item.detail.requested else f"(unasked) {row.item.text}"
+    return *where, row.outcome, row.decided_by, units.duration(row.wait_ms), row.item.exit_code, request
 
 
 @click.command()

@@ -9,14 +9,14 @@ from dashboard import units
 from dashboard.model import findings
 from dashboard.model.hcom import Identity
 from dashboard.model.items import WindowContents
+from dashboard.model.news import News, count_for
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
 from dashboard.model.tokens import Tokens
 
 if TYPE_CHECKING:
-    from dashboard.model.changes import ChangedFile, EditDetail
+    from dashboard.model.changes import BoardChanges, ChangedFile, EditDetail
     from dashboard.model.indexing import IndexTotals
-    from dashboard.model.news import News
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRow
     from dashboard.reports.hook_health import Health, HookWarning
@@ -29,8 +29,17 @@ if TYPE_CHECKING:
 Fields = dict[str, Any]
 
 
-def agent(row: Agent) -> Fields:
+#: What `status --format` may name.
+AGENT_FIELDS = (
+    "id", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
+    "context_used_percent", "pid", "unseen", "collisions", "request", "request.id", "request.kind", "request.text",
+    "request.options", "request.session_id", "children",
+)  # fmt: skip
+
+
+def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
     own, status = row.session, row.status
+    collisions = changes.collisions.get(own.id, ())
     return {
         "id": own.id,
         "title": own.title,
@@ -45,7 +54,9 @@ def agent(row: Agent) -> Fields:
         "model": own.model,
         "context_used_percent": own.context.used_percent,
         "pid": row.owner.pid if row.owner else None,
-        "children": [agent(child) for child in row.children],
+        "unseen": count_for(row, unseen),
+        "collisions": [{"path": each.path, "session_id": each.other.id} for each in collisions],
+        "children": [agent(child, unseen, changes) for child in row.children],
     }
 
 

@@ -10,7 +10,7 @@ import click
 
 from dashboard import text
 from dashboard.backend import Backend
-from dashboard.cli import public_json
+from dashboard.cli.agent_rows import agent_rows
 from dashboard.cli.options import as_text, complete_session, json_option, settings_options
 from dashboard.cli.output import print_json, print_problem
 from dashboard.cli.with_backend import with_backend
@@ -49,7 +49,7 @@ def wait(name: str | None, states: set[str], timeout: float | None, as_json: boo
             click.echo(f"codexdash: no agent was {' or '.join(sorted(states))} within {timeout:g} seconds.", err=True)
             sys.exit(_TIMED_OUT)
         if as_json:
-            print_json(public_json.agent(agent))
+            print_json((await agent_rows(backend, [agent], (await backend.look()).agents))[0])
         else:
             click.echo(text.one_line(f"{agent.status.state} {agent.session.id} {agent.label}"))
 

@@ -10,8 +10,9 @@ from msgspec import structs
 
 from dashboard import text, units
 from dashboard.backend import Backend
-from dashboard.cli import public_json
-from dashboard.cli.options import Filters, filter_options
+from dashboard.cli import public_json, template
+from dashboard.cli.agent_rows import agent_rows
+from dashboard.cli.options import Filters, as_text, filter_options
 from dashboard.cli.output import Printer, end_if_unread, print_json, print_problem, with_harness
 from dashboard.cli.with_backend import with_backend
 from dashboard.model import groups
@@ -37,22 +38,32 @@ class _Row(NamedTuple):
 @click.option("--short", is_flag=True, help="One line of counts, for a status bar.")
 @click.option("--follow", is_flag=True, help="Keep running, and print a line for each change.")
 @click.option("--tag", metavar="TAG", help="Only agents with this hcom tag.")
+@click.option("--format", "form", metavar="TEMPLATE", help="A line for each agent, such as '{state} {title}'.")
 @filter_options
-def status(short: bool, follow: bool, tag: str | None, **options: Any) -> None:
+def status(short: bool, follow: bool, tag: str | None, form: str | None, **options: Any) -> None:
     """Who is working, who is idle and who needs you."""
     filters = Filters(**options)
-    if short and filters.as_json:
-        raise click.UsageError("--short and --json are two different outputs; choose one.")
+    outputs = {"--short": short, "--json": filters.as_json, "--format": form is not None}
+    chosen = [flag for flag, is_given in outputs.items() if is_given]
+    if len(chosen) > 1:
+        raise click.UsageError(f"{chosen[0]} and {chosen[1]} are two different outputs; choose one.")
+    if form is not None:
+        form = as_text(form)
+        template.check(form, public_json.AGENT_FIELDS)
 
     async def report(backend: Backend) -> None:
         scope, printer = await filters.scope(backend), Printer(backend.settings)
         if follow:
-            await backend.follow(_Follower(printer, scope, tag, short=short, as_json=filters.as_json).print_changes)
+            follower = _Follower(backend, scope, tag, short=short, as_json=filters.as_json, form=form)
+            await backend.follow(follower.print_changes)
             return
         seen = await backend.look()
         board = _wanted(seen.agents, scope, tag)
         if filters.as_json:
-            print_json([public_json.agent(agent) for agent in board])
+            print_json(await agent_rows(backend, board, seen.agents))
+        elif form is not None:
+            for row in await agent_rows(backend, board, seen.agents):
+                click.echo(template.fill(form, row))
         elif short:
             printer.line(_summary(board, seen.hooks))
         else:
@@ -92,14 +103,18 @@ def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
 def _states(agent: Agent) -> list[tuple[object, ...]]:
     """What has to change in an agent or its sub-agents for a new line to be printed."""
     return [
-        (each.session.id, each.status.state, each.status.since, each.status.detail, each.status.certain)
+        (each.session.id, each.status.state, each.status.since, each.status.detail, each.status.certain, each.request)
         for each in agent.family()
     ]
 
 
 class _Follower:
-    def __init__(self, printer: Printer, scope: Scope, tag: str | None, *, short: bool, as_json: bool) -> None:
-        self._printer = printer
+    def __init__(
+        self, backend: Backend, scope: Scope, tag: str | None, *, short: bool, as_json: bool, form: str | None
+    ) -> None:
+        self._backend = backend
+        self._printer = Printer(backend.settings)
+        self._form = form
         self._scope = scope
         self._tag = tag
         self._short = short
@@ -122,14 +137,18 @@ class _Follower:
         for agent in board:
             before = self._known.get(agent.session.id)
             if before is None or _states(before) != _states(agent):
-                self._print(agent, before, snapshot.now)
+                await self._print(agent, before, snapshot)
         self._known = {agent.session.id: agent for agent in board}
 
-    def _print(self, agent: Agent, before: Agent | None, now: float) -> None:
-        if self._as_json:
-            previous = {"previous_state": before.status.state if before else None}
-            print_json(public_json.agent(agent) | previous, one_line=True)
+    async def _print(self, agent: Agent, before: Agent | None, snapshot: Snapshot) -> None:
+        if self._as_json or self._form is not None:
+            (fields,) = await agent_rows(self._backend, [agent], snapshot.agents)
+            if self._form is None:
+                print_json(fields | {"previous_state": before.status.state if before else None}, one_line=True)
+            else:
+                click.echo(template.fill(self._form, fields))
             return
+        now = snapshot.now
         row = next(_rows(agent, now, 0))
         about = text.one_line(f"{row.name} {row.short_id} {row.doing}")
         self._printer.line(f"{units.local(now, '%H:%M:%S')}  {row.state:<15} {about}")

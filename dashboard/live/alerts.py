@@ -11,7 +11,9 @@ from dashboard.live.status import UNEXPLAINED_PROMPT
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent
 
-AlertKind = Literal["needs_approval", "needs_answer", "error", "finished", "loop", "finished_over_failure", "untrusted"]
+AlertKind = Literal[
+    "needs_approval", "needs_answer", "error", "finished", "loop", "finished_over_failure", "untrusted", "collision"
+]
 #: An event this old is history, however late it is read.
 _HISTORY_SECONDS = 900
 #: Two sources may date one prompt a little apart, so a second prompt this soon is taken for the same one.
@@ -51,7 +53,7 @@ class Alerts:
         self._forget(snapshot, oldest)
         candidates = [candidate for agent in snapshot.agents for candidate in self._of_agent(agent)]
         due = []
-        for key, alert in [*candidates, *_of_hooks(snapshot)]:
+        for key, alert in [*candidates, *_of_hooks(snapshot), *_of_collisions(snapshot)]:
             if alert.at < oldest or self._waits_for_log(alert, now):
                 continue
             if key not in self._fired and not self._repeats_prompt(alert, now):
@@ -115,6 +117,20 @@ def _of_need(agent: Agent, label: str) -> Alert | None:
     if status.state == "needs_answer":
         return Alert("needs_answer", status.since, f"{label} {needs} an answer", status.detail, agent.session)
     return None
+
+
+def _of_collisions(snapshot: Snapshot) -> Iterator[_Candidate]:
+    """Two agents alert once, however many files they go on to share."""
+    for agent in snapshot.agents:
+        others: set[str] = set()
+        for path, other, at in sorted(snapshot.changes.collisions.get(agent.session.id, ()), key=lambda each: each.at):
+            if other.id not in others:
+                others.add(other.id)
+                names = " and ".join(f'"{session.title or session.short_id}"' for session in (agent.session, other))
+                title = f"Two agents edit one file in {text.one_line(agent.session.project, 60)}"
+                message = f"{path.removeprefix(f'{agent.session.cwd}/')}, by {names}"
+                alert = Alert("collision", at, title, text.one_line(message, 300), agent.session)
+                yield _Candidate(("collision", frozenset((agent.session.id, other.id))), alert)
 
 
 def _of_hooks(snapshot: Snapshot) -> Iterator[_Candidate]:

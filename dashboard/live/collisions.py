@@ -38,7 +38,7 @@ class EditedFiles:
         if families != self._worked_out_for:
             self._worked_out_for = families
             files = {agent.session.id: self._of_family(agent) for agent in board}
-            totals = {agent_id: _totals(own) for agent_id, own in files.items() if own}
+            totals = {agent_id: ChangeTotals.of(own) for agent_id, own in files.items() if own}
             self._latest = BoardChanges(totals, _collisions(filter(_is_live, board), files))
         return self._latest
 
@@ -48,11 +48,6 @@ class EditedFiles:
 
 def _is_live(agent: Agent) -> bool:
     return agent.status.state not in ("ended", "unknown")
-
-
-def _totals(files: list[ChangedFile]) -> ChangeTotals:
-    paths = {file.path for file in files}
-    return ChangeTotals(len(paths), sum(file.added for file in files), sum(file.removed for file in files))
 
 
 def _collisions(live: Iterable[Agent], files: dict[str, list[ChangedFile]]) -> dict[str, list[Collision]]:

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from dashboard.errors import UserError
 from dashboard.index.queries import Index
-from dashboard.model.news import Marks, News
+from dashboard.model.news import MOST_NEWS, Marks, News
 from dashboard.model.scope import Scope
 from dashboard.reports import inbox
 from dashboard.sources import discovery
 from dashboard.store import seen
 
-#: The header counts up to one less than this.
-MOST_NEWS = 100
 #: Until the first mark, news grows old by itself, so it is fetched again this often even if nothing changed.
 _REFRESH_SECONDS = 60
 logger = logging.getLogger(__name__)

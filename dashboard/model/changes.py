@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -71,6 +72,11 @@ class ChangeTotals(NamedTuple):
     files: int
     added: int
     removed: int
+
+    @classmethod
+    def of(cls, files: Sequence[ChangedFile]) -> ChangeTotals:
+        paths = {file.path for file in files}
+        return cls(len(paths), sum(file.added for file in files), sum(file.removed for file in files))
 
 
 class Collision(NamedTuple):

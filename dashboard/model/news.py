@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from dashboard.model.items import AnyItem
 from dashboard.model.session import Session
+from dashboard.model.status import Agent
 
+#: A snapshot holds at most this much news, so the header counts up to one less.
+MOST_NEWS = 100
 NewsKind = Literal["finished", "error", "hook_failed", "escalation", "compaction"]
 
 
@@ -30,3 +34,9 @@ class News(Struct):
     def agent_id(self) -> str:
         """The session whose row shows it. A sub-agent's news is its parent's."""
         return self.session.lineage.parent_id or self.session.id
+
+
+def count_for(agent: Agent, news: Sequence[News]) -> int:
+    """How much of it is about an agent or its sub-agents."""
+    family = {member.session.id for member in agent.family()}
+    return len([each for each in news if each.session.id in family or each.agent_id in family])

@@ -64,7 +64,8 @@ def hooks(settings: Settings, working_folder: Path | None) -> list[Finding]:
     found = [Finding("hooks", "definition", "problem", error, "Mend the file.") for error in setup.errors]
     found += map(_hook, setup.hooks)
     for harness in registry.HARNESSES.values():
-        for book in (own.in_folder(working_folder) for own in harness.rule_books(settings)):
+        for own in harness.rule_books(settings):
+            book = own.in_folder(working_folder) if working_folder else own
             found += [Finding("hooks", "rules", "problem", error, "Mend the file.") for error in book.errors]
             found += [Finding("hooks", "rules", "note", note) for note in book.notes]
     titles = " or ".join(harness.title for harness in registry.HARNESSES.values())

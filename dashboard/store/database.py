@@ -14,10 +14,8 @@ from dashboard.errors import UserError
 #: Each entry takes the file from one version to the next. A released entry must never change.
 _MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
-        # A row with no session is the mark for every session of its host. This machine's host is empty.
-        """CREATE TABLE seen (
-            host TEXT NOT NULL, session_id TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (host, session_id)
-        )""",
+        # The row with an empty id is the mark for every session.
+        "CREATE TABLE seen (session_id TEXT PRIMARY KEY, at REAL NOT NULL)",
         """CREATE TABLE actions (
             id INTEGER PRIMARY KEY, at REAL NOT NULL, session_id TEXT NOT NULL, verb TEXT NOT NULL,
             request_id TEXT, logged_id TEXT, text TEXT NOT NULL, result TEXT NOT NULL

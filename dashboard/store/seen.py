@@ -11,11 +11,11 @@ from dashboard.store import database
 #: Before the first mark, what is older than this counts as seen.
 _FIRST_DAY_SECONDS = 86_400
 _EVERY_SESSION = ""
-_MARK = "INSERT INTO seen VALUES (?, ?, ?) ON CONFLICT (host, session_id) DO UPDATE SET at = max(at, excluded.at)"
+_MARK = "INSERT INTO seen VALUES (?, ?) ON CONFLICT (session_id) DO UPDATE SET at = max(at, excluded.at)"
 
 
-def load(path: Path, now: float, host: str = "") -> Marks:
-    by_session = dict(database.read(path, "SELECT session_id, at FROM seen WHERE host = ?", (host,)))
+def load(path: Path, now: float) -> Marks:
+    by_session = dict(database.read(path, "SELECT session_id, at FROM seen"))
     return Marks(by_session.pop(_EVERY_SESSION, now - _FIRST_DAY_SECONDS), by_session)
 
 
@@ -23,14 +23,14 @@ def unmarked(now: float) -> Marks:
     return Marks(now - _FIRST_DAY_SECONDS, {})
 
 
-def mark(path: Path, seen_at: Mapping[str, float], now: float, host: str = "") -> None:
+def mark(path: Path, seen_at: Mapping[str, float], now: float) -> None:
     """A mark never moves back, so it does not matter in which order several dashboards write theirs."""
     with database.writing(path) as db:
-        db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", (host, _EVERY_SESSION, now - _FIRST_DAY_SECONDS))
-        db.executemany(_MARK, [(host, session_id, at) for session_id, at in seen_at.items()])
+        db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (_EVERY_SESSION, now - _FIRST_DAY_SECONDS))
+        db.executemany(_MARK, seen_at.items())
 
 
-def mark_all(path: Path, at: float, host: str = "") -> None:
+def mark_all(path: Path, at: float) -> None:
     with database.writing(path) as db:
-        db.execute(_MARK, (host, _EVERY_SESSION, at))
-        db.execute("DELETE FROM seen WHERE host = ? AND session_id != ? AND at <= ?", (host, _EVERY_SESSION, at))
+        db.execute(_MARK, (_EVERY_SESSION, at))
+        db.execute("DELETE FROM seen WHERE session_id != ? AND at <= ?", (_EVERY_SESSION, at))

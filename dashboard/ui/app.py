@@ -26,9 +26,11 @@ from dashboard import text
 from dashboard.actions import clipboard, notify
 from dashboard.backend import Backend
 from dashboard.errors import UserError
+from dashboard.keys import EVERYWHERE
 from dashboard.live.alerts import Alert, Alerts
 from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
+from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
 from dashboard.settings import Settings
@@ -64,7 +66,7 @@ class Dashboard(App[bool]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-tall")]
     COMMAND_PALETTE_BINDING = "ctrl+p"
     BINDINGS = [
-        *bind("history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help", "quit"),
+        *bind(*EVERYWHERE),
         Binding("ctrl+c", "quit", show=False),
     ]
 
@@ -229,6 +231,14 @@ class Dashboard(App[bool]):
             if worker.node is screen:
                 self.input_queue.hold_for(worker, screen, input_queue.LOAD_SECONDS)
 
+    def mark_seen(self, session: Session) -> None:
+        async def mark() -> None:
+            scope = Scope(session_id=session.id)
+            if await self.backend.unseen(scope):
+                await self.backend.mark_seen(scope)
+
+        self.start(mark)
+
     async def ask(self, dialog: Screen[Answer]) -> Answer:
         return await self.push_screen_wait(dialog)
 
@@ -246,12 +256,22 @@ class Dashboard(App[bool]):
 
         self.push_screen(TranscriptScreen(session, item_id, search_text))
 
+    def open_changes(self, session: Session) -> None:
+        from dashboard.ui.screens.transcript import CHANGES_TAB, TranscriptScreen
+
+        self.push_screen(TranscriptScreen(session, tab=CHANGES_TAB))
+
     def _open_main_screen(self, screen_type: type[Page]) -> None:
         """Go back to this screen if it is open. Otherwise open it directly over the board."""
         while len(self.screen_stack) > 1 and not isinstance(self.screen, screen_type):
             self.pop_screen()
         if not isinstance(self.screen, screen_type):
             self.push_screen(screen_type())
+
+    def action_inbox(self) -> None:
+        from dashboard.ui.screens.inbox import InboxScreen
+
+        self._open_main_screen(InboxScreen)
 
     def action_history(self) -> None:
         from dashboard.ui.screens.history import HistoryScreen

@@ -50,6 +50,12 @@ class AppServices(Protocol):
     def open_transcript(self, session: Session, item_id: int | None, search_text: str = "") -> None:
         """Open a session's transcript, at an item if one is given."""
 
+    def open_changes(self, session: Session) -> None:
+        """Open a session's transcript at the files that it changed."""
+
+    def mark_seen(self, session: Session) -> None:
+        """Take what has happened in a session out of the inbox."""
+
     async def ask(self, dialog: Screen[Answer]) -> Answer:
         """Show a dialog, and wait for its answer."""
 

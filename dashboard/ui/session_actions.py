@@ -33,8 +33,11 @@ async def jump(services: AppServices, session: Session) -> None:
         raise UserError("That session has ended. Resume it instead.")
     found = await services.backend.find_panes(session)
     pane = found[0] if len(found) == 1 else await services.ask(PanePrompt(found))
-    if pane and not await tmux.select(pane):
+    if pane is None:
+        return
+    if not await tmux.select(pane):
         services.show_message(f"Selected {pane.place}. Attach to that tmux to see it.")
+    services.mark_seen(session)
 
 
 async def message(services: AppServices, session: Session) -> None:

@@ -41,7 +41,19 @@ class Board(SessionPage):
         *bind("filter", "zoom", "pause", "pin", "demo"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
-    HINTS = ("demo", "open", "filter", "history", "jump", "zoom", "message", "hooks", "escalations", "compactions")
+    HINTS = (
+        "demo",
+        "open",
+        "inbox",
+        "filter",
+        "history",
+        "jump",
+        "zoom",
+        "message",
+        "hooks",
+        "escalations",
+        "compactions",
+    )
     FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
     def __init__(self) -> None:
@@ -313,4 +325,7 @@ class Board(SessionPage):
     def on_rows_opened(self, event: Rows.Opened) -> None:
         from dashboard.ui.screens import details
 
-        self.app.push_screen(details.for_row(event.rows.current))
+        row = event.rows.current
+        if isinstance(row, AgentRow):
+            self.services.mark_seen(row.agent.session)
+        self.app.push_screen(details.for_row(row))

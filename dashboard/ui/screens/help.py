@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 
+from dashboard.keys import EVERYWHERE
 from dashboard.ui.bindings import Shortcut
 from dashboard.ui.lines import Line, cell, heading, paragraph, side_by_side
 from dashboard.ui.screens.page import Page
@@ -11,7 +12,6 @@ from dashboard.ui.views.agents import STATES
 from dashboard.ui.widgets.pager import Pager
 
 _MOVING = ("up", "down", "top", "bottom", "page_up", "page_down", "next_tab", "previous_tab", "back")
-_EVERYWHERE = ("history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help", "quit")
 _MEANINGS = {
     "needs_approval": "you are being asked to approve something",
     "needs_answer": "it asked a question, and waits",
@@ -24,6 +24,7 @@ _MEANINGS = {
 }
 _MARKS = (
     ("approval?", "warn italic", "a guess; open the row for its evidence"),
+    ("•", "info", "something has happened that you have not seen"),
     ("▲85%", "warn", "the context is nearly full"),
     ("✗ ■ ◆ ↯ ⚠", "", "in history: errors, failed hooks, escalations, compactions, no sandbox"),
 )
@@ -36,11 +37,11 @@ class HelpScreen(Page):
 
     def __init__(self, shortcuts: dict[str, Shortcut], *, has_panes: bool) -> None:
         super().__init__()
-        here = [shortcut for action, shortcut in shortcuts.items() if action not in _MOVING + _EVERYWHERE]
+        here = [shortcut for action, shortcut in shortcuts.items() if action not in _MOVING + EVERYWHERE]
         moving = [shortcuts[action] for action in _MOVING if action in shortcuts]
         if has_panes:
             moving.append(Shortcut(["1-5", "tab"], "choose a pane"))
-        everywhere = [shortcuts[action] for action in _EVERYWHERE if action in shortcuts]
+        everywhere = [shortcuts[action] for action in EVERYWHERE if action in shortcuts]
         self._groups = {"Here": here, "Moving": moving, "Everywhere": everywhere}
 
     def body(self) -> ComposeResult:

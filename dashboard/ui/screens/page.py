@@ -268,7 +268,7 @@ class Page(Screen[Any]):
 class SessionPage(Page):
     """A page whose selection belongs to a session, with the keys that act on that session."""
 
-    BINDINGS = bind("transcript", "jump", "message", "copy_id", "copy_resume", "resume", "fork")
+    BINDINGS = bind("transcript", "changes", "jump", "message", "copy_id", "copy_resume", "resume", "fork")
 
     def selection(self) -> Selection | None:
         """What the session keys act on now."""
@@ -277,6 +277,10 @@ class SessionPage(Page):
     def action_transcript(self) -> None:
         if selected := self.selection():
             self.services.open_transcript(selected.session, selected.item_id)
+
+    def action_changes(self) -> None:
+        if selected := self.selection():
+            self.services.open_changes(selected.session)
 
     def _start_on_selection(self, action: Callable[[AppServices, Session], Awaitable[None]]) -> None:
         if selected := self.selection():

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 
+from dashboard import filters
 from dashboard.model.scope import Scope
+from dashboard.ui.bindings import bind
+from dashboard.ui.lines import paragraph
+from dashboard.ui.row_filter import RowFilter
 from dashboard.ui.screens.page import Page
 from dashboard.ui.views.stats import document
 from dashboard.ui.widgets.pager import Pager
 
 _DAYS_BY_TAB = {"All time": None, "30 days": 30, "7 days": 7}
+_NO_WORDS = "The statistics take filters such as project:NAME, and not plain words."
 
 
 class StatsScreen(Page):
-    HINTS = ("next_tab",)
+    BINDINGS = bind("filter")
+    HINTS = ("next_tab", "filter")
+    FILTER_PLACEHOLDER = "project:NAME, model:NAME, since:3d"
     TABS = tuple(_DAYS_BY_TAB)
     heading = "Statistics"
 
@@ -28,9 +35,17 @@ class StatsScreen(Page):
         tab = self.tab
         days = _DAYS_BY_TAB[self.TABS[tab]]
         since = self.services.snapshot.now - days * 86_400 if days else 0
-        totals = await self.backend.stats(Scope(since=since))
-        if tab == self.tab:  # The user may have changed the tab while this was loading.
+        typed = self.filter_input
+        wanted = RowFilter(typed, filters.FOR_SESSIONS, self.context)
+        if problem := wanted.problem or (wanted.typed.words and f"{_NO_WORDS} {wanted.typed.note}"):
+            self.pager.display_document(lambda width: paragraph(problem, width, "muted"))
+            return
+        totals = await self.backend.stats(await self.backend.narrowed(Scope(since=since), wanted.typed))
+        if (tab, typed) == (self.tab, self.filter_input):  # The user may have changed them while this was loading.
             self.pager.display_document(lambda width: document(totals, width), reset=False)
 
     def tab_changed(self) -> None:
+        self.load(self.reload, "tab")
+
+    def filter_changed(self) -> None:
         self.load(self.reload, "tab")

@@ -1,4 +1,4 @@
-"""A session's timeline, and the instructions that its model was given."""
+"""A session's timeline, the instructions that its model was given, its changes, and an outline of its prompts."""
 
 from __future__ import annotations
 
@@ -15,14 +15,20 @@ from dashboard.reports.instructions import InstructionRow
 from dashboard.reports.timeline import Entry
 from dashboard.reports.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
 from dashboard.ui.bindings import bind
-from dashboard.ui.lines import Line, brief, highlight, plain
+from dashboard.ui.lines import Line, brief, highlight, joined, plain
+from dashboard.ui.screens.changes_tab import ChangesTab
+from dashboard.ui.screens.file_history import FileHistoryScreen
 from dashboard.ui.screens.page import Selection, SessionPage
-from dashboard.ui.views import transcript
+from dashboard.ui.services import Work
+from dashboard.ui.views import header, transcript
 from dashboard.ui.widgets.rows import Rows
 
 Row = Entry | InstructionRow
 _CACHED_ROWS = 400
-_TIMELINE_TAB, _INSTRUCTIONS_TAB = range(2)
+_TIMELINE_TAB, _INSTRUCTIONS_TAB, CHANGES_TAB, _OUTLINE_TAB = range(4)
+_SHORT_TAB_NAMES = ("Timeline", "Told", "Changes", "Outline")
+_ONLY_FOR_CHANGES = ("file_history", "with_subagents")
+_NOT_FOR_CHANGES = ("search", "next_failure", "previous_failure", "next_turn", "previous_turn")
 
 
 class _LoadedBody(NamedTuple):
@@ -48,14 +54,22 @@ class TranscriptScreen(SessionPage):
         "previous_failure",
         "next_turn",
         "previous_turn",
+        "outline",
+        *_ONLY_FOR_CHANGES,
     )
-    HINTS = ("open", "search", "next_hit", "next_turn", "next_failure", "next_tab", "resume", "copy")
-    TABS = ("Timeline", "What the model was told")
+    HINTS = (
+        "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "next_turn", "next_failure", "next_tab", "resume", "copy",
+    )  # fmt: skip
+    TABS = ("Timeline", "What the model was told", "Changes", "Outline")
     FILTER_PLACEHOLDER = "search this session"
     RELOAD_BACKOFF = 0  # Only the first load is long.
 
-    def __init__(self, session: Session, item_id: int | None = None, search_text: str = "") -> None:
+    def __init__(
+        self, session: Session, item_id: int | None = None, search_text: str = "", tab: int = _TIMELINE_TAB
+    ) -> None:
         super().__init__()
+        self.tab = tab
+        self.changes = ChangesTab(self, session.id)
         self.session = session
         self.heading = session.project
         self.rows: Rows[Row] = Rows(self._draw, lambda row: row.item.id, "detail")
@@ -69,14 +83,28 @@ class TranscriptScreen(SessionPage):
         self._bodies: dict[int, _LoadedBody] = {}
         self._bodies_to_fetch: dict[int, AnyItem] = {}
         self._line_cache: dict[_DrawnAs, list[Line]] = {}
-        self._cursor_by_tab = {_TIMELINE_TAB: 0, _INSTRUCTIONS_TAB: 0}
+        self._cursor_by_tab = dict.fromkeys(range(len(self.TABS)), 0)
         self._scrolls_to_hit_when_fetched = False
 
     def body(self) -> ComposeResult:
         yield self.rows
+        yield self.changes.rows
+
+    def on_mount(self) -> None:
+        self._show_list_of_tab()
+        self.services.mark_seen(self.session)
+
+    def leave(self) -> None:
+        self.services.mark_seen(self.session)
+        super().leave()
+
+    def tab_line(self, width: int) -> Line:
+        return header.tabs(list(map(header.Tab, self.TABS, _SHORT_TAB_NAMES)), self.tab, width)
 
     def subheading(self) -> Line:
         title = brief(self.session.title or self.session.short_id)
+        if self.tab == CHANGES_TAB:
+            return joined([self.changes.totals(), [title]], "  ")
         if self.session.id not in self.services.snapshot.live.alive:
             return [title]
         return [("● following " if self._is_following else "● live ", "good"), title]
@@ -92,12 +120,14 @@ class TranscriptScreen(SessionPage):
         follows = self.session.id in live.alive if is_first else self._is_following
         self._take(update)
         self._show()
+        if self.tab == CHANGES_TAB:
+            await self.changes.reload()
         if is_first:
             for position, row in enumerate(self.rows.rows):
                 if row.item.id == self._target_item_id:
                     self._reveal(position)
                     return
-        if follows:
+        if follows and self.tab == _TIMELINE_TAB:
             self.rows.action_bottom()
 
     def _take(self, update: TimelineUpdate) -> None:
@@ -129,7 +159,10 @@ class TranscriptScreen(SessionPage):
             return
         if self.tab == _TIMELINE_TAB:
             self.rows.show(self._open.timeline.entries, "Nothing has happened in this session.")
-        else:
+        elif self.tab == _OUTLINE_TAB:
+            prompts = [entry for entry in self._open.timeline.entries if entry.item.kind == "prompt"]
+            self.rows.show(prompts, "This session has no prompts.")
+        elif self.tab == _INSTRUCTIONS_TAB:
             self._instructions = instructions.rows(self._open.timeline)
             self.rows.show(self._instructions, "Its log does not record what the model was told.")
 
@@ -140,7 +173,44 @@ class TranscriptScreen(SessionPage):
     def tab_changed(self) -> None:
         self.rows.show([], reset=True)
         self._show()
+        self._show_list_of_tab()
         self.rows.move_to(self._cursor_by_tab[self.tab], "upper")
+        if self.tab == CHANGES_TAB:
+            self._load_changes(self.changes.reload)
+
+    def _show_list_of_tab(self) -> None:
+        self.changes.rows.display = self.tab == CHANGES_TAB
+        self.rows.display = self.tab != CHANGES_TAB
+        self.set_focus(self.changes.rows if self.tab == CHANGES_TAB else self.rows)
+
+    def _load_changes(self, work: Work) -> None:
+        self.load(work, "changes")
+        self.services.hold_keys_while_loading(self)
+
+    def action_changes(self) -> None:
+        self.action_tab(_TIMELINE_TAB if self.tab == CHANGES_TAB else CHANGES_TAB)
+
+    def action_with_subagents(self) -> None:
+        self.changes.with_subagents = not self.changes.with_subagents
+        self.services.show_message(
+            f"Sub-agents' edits are {'included' if self.changes.with_subagents else 'left out'}."
+        )
+        self._load_changes(self.changes.reload)
+
+    def action_file_history(self) -> None:
+        if file := self.changes.rows.current:
+            self.app.push_screen(FileHistoryScreen(file))
+
+    def action_outline(self) -> None:
+        """The outline opens at the prompt that the timeline's cursor is under."""
+        if self.tab == _TIMELINE_TAB:
+            above = [row for row in self.rows.rows[: self.rows.cursor + 1] if row.item.kind == "prompt"]
+            self._cursor_by_tab[_OUTLINE_TAB] = max(0, len(above) - 1)
+        self.action_tab(_TIMELINE_TAB if self.tab == _OUTLINE_TAB else _OUTLINE_TAB)
+
+    def _go_to_prompt(self, item_id: int) -> None:
+        self.action_tab(_TIMELINE_TAB)
+        self.rows.move_to_next(lambda row: row.item.id == item_id, 1)
 
     def _body(self, item: AnyItem) -> Body | None:
         """A body that is not here yet is fetched after this frame."""
@@ -172,6 +242,8 @@ class TranscriptScreen(SessionPage):
         unfolded = row.item.id in self._unfolded
         if isinstance(row, InstructionRow):
             return self._draw_instruction(row, width, unfolded=unfolded)
+        if self.tab == _OUTLINE_TAB:
+            return self._highlighted([[*self.context.time_column(row.item.at, width), brief(row.item.text)]])
         return self._draw_entry(row, width, unfolded=unfolded)
 
     def _draw_instruction(self, row: InstructionRow, width: int, *, unfolded: bool) -> list[Line]:
@@ -201,6 +273,9 @@ class TranscriptScreen(SessionPage):
 
     def on_rows_opened(self) -> None:
         row = self.rows.current
+        if row and self.tab == _OUTLINE_TAB:
+            self._go_to_prompt(row.item.id)
+            return
         child = None
         if row and row.item.kind == "subagent" and self._open:
             child = self._open.timeline.subagent_started_by(row.item)
@@ -210,7 +285,9 @@ class TranscriptScreen(SessionPage):
             self.action_fold()
 
     def action_fold(self) -> None:
-        if row := self.rows.current:
+        if self.tab == CHANGES_TAB:
+            self._load_changes(self.changes.fold)
+        elif row := self.rows.current:
             self._unfolded ^= {row.item.id}
             self.rows.redraw()
             self.rows.move_to(self.rows.cursor)
@@ -220,7 +297,11 @@ class TranscriptScreen(SessionPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("next_hit", "previous_hit"):
-            return bool(self._terms)
+            return bool(self._terms) and self.tab != CHANGES_TAB
+        if action in _ONLY_FOR_CHANGES:
+            return self.tab == CHANGES_TAB
+        if action in _NOT_FOR_CHANGES:
+            return self.tab != CHANGES_TAB
         return action != "transcript"
 
     def action_copy(self) -> None:
@@ -230,7 +311,7 @@ class TranscriptScreen(SessionPage):
                 fallback = body.output if row.item.kind == "hook" else row.item.text
                 self.services.copy(body.source or fallback)
 
-        self.load(copy, "copy")
+        self.load(self.changes.copy if self.tab == CHANGES_TAB else copy, "copy")
 
     def filter_changed(self) -> None:
         self._terms = search_terms.terms(self.filter_input)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dashboard import units
+from dashboard import text, units
+from dashboard.model.news import count_for
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
 from dashboard.ui.lines import BLANK, Line, Span, brief, cell, facts, heading, joined, paragraph, spread
+from dashboard.ui.views import changes
 from dashboard.ui.views.charts import gauge
 from dashboard.ui.views.context import ROOMY, Context
 
@@ -89,6 +91,19 @@ def _doing(agent: Agent, context: Context) -> Line:
     return [doing]
 
 
+def _remark(agent: Agent, context: Context, width: int) -> Line:
+    """That another agent edits the same file, or else what an agent that has finished changed."""
+    board = context.snapshot.changes
+    if collisions := board.collisions.get(agent.session.id):
+        latest = max(collisions, key=lambda each: each.at)
+        name = latest.path.rpartition("/")[2]
+        other = text.one_line(latest.other.title or latest.other.short_id, 24)
+        words = f'⚠ {name} also by "{other}"' if width >= ONE_LINE_WIDTH + 24 else f"⚠ {name} shared"
+        return [(text.one_line(words, width // 2), "warn")]
+    totals = board.totals.get(agent.session.id)
+    return changes.totals(totals) if totals and agent.status.state in ("idle", "ended") else []
+
+
 def _context_fill(agent: Agent, context: Context, *, with_gauge: bool) -> Line:
     percent = agent.session.context.used_percent
     if percent is None:
@@ -103,7 +118,8 @@ def _context_fill(agent: Agent, context: Context, *, with_gauge: bool) -> Line:
 
 def _state_columns(agent: Agent, context: Context) -> Line:
     state, role = _state(agent)
-    return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), ("  ", "")]
+    dot = "•" if count_for(agent, context.snapshot.unseen) else " "
+    return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), (" ", ""), (dot, "info")]
 
 
 def harness_word(session: Session) -> str:
@@ -143,9 +159,10 @@ def _narrow_row(entry: AgentRow, start: Line, width: int, context: Context, pinn
     doing: Line = [("  ", ""), *_doing(agent, context)]
     if entry.depth:
         return [first + doing]
+    second = spread(doing, _remark(agent, context, width), width)
     if width >= 52:
         first += [("  ", ""), brief(agent.session.title, "muted")]
-    return [spread(first, _context_fill(agent, context, with_gauge=width >= 72), width), doing]
+    return [spread(first, _context_fill(agent, context, with_gauge=width >= 72), width), second]
 
 
 def _wide_row(entry: AgentRow, start: Line, width: int, context: Context, pinned: str | None) -> Line:
@@ -155,7 +172,9 @@ def _wide_row(entry: AgentRow, start: Line, width: int, context: Context, pinned
     title = "" if entry.depth else session.title
     title_cell = cell(title, (width - 60) // 3, "muted" if agent.status.state == "ended" else "")
     compactions = f"↯{session.counts.compactions}" if session.counts.compactions else ""
+    remark = _remark(agent, context, width)
     right = [
+        *([*remark, ("  ", "")] if remark else []),
         *_context_fill(agent, context, with_gauge=True),
         cell(units.count(session.total_tokens), 6, "muted", right=True),
         cell(compactions, 4, "muted", right=True),
@@ -203,6 +222,8 @@ def detail(agent: Agent, width: int, context: Context) -> list[Line]:
     drawn = paragraph(session.title or "No title", width, "bold")
     drawn.append([(state, role), (f"  for {lasted}, since {units.clock(status.since, context.now)}", "muted")])
     drawn += paragraph(request or status.detail, width)
+    for path, other, _ in context.snapshot.changes.collisions.get(session.id, ()):
+        drawn += paragraph(f"{path} was also edited by {context.full_name(other)}", width, "warn", [("⚠ ", "warn")])
     drawn += heading("Evidence" if status.certain else "Evidence (not certain)")
     for reason in status.evidence:
         drawn += paragraph(reason, width, lead=[("• ", "faint")])

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from rich.syntax import Syntax
-
 from dashboard import text, units
 from dashboard.model.changes import ChangedFile, ChangeTotals, EditDetail
 from dashboard.ui.lines import Line, Span, brief, cell, joined, spread, wrap
@@ -74,6 +72,8 @@ def _coloured(path: str, diff: str) -> list[Line]:
 
 
 def _lexed(path: str, code: list[str]) -> list[Line]:
+    from rich.syntax import Syntax
+
     syntax = Syntax("", Syntax.guess_lexer(path), theme="ansi_dark")
     highlighted = syntax.highlight("\n".join(code) + "\n").split(allow_blank=True)
     lines = [output.spans_of(line) for line in highlighted]

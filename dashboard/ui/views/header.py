@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dashboard import units
 from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
+from dashboard.model.news import MOST_NEWS
 from dashboard.model.tokens import RateLimit
 from dashboard.ui.lines import BLANK, Line, brief, joined, length, spread
 from dashboard.ui.views.charts import gauge
@@ -56,9 +57,14 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
     short = [count.short for count in counts]
     with_name = [name, *full]
     if not counts:
-        full = short = [name]
+        full, short = [name], [name]
         if snapshot.complete:
             with_name.append([("none running", "muted")])
+    if unseen := len(snapshot.unseen):
+        number = str(unseen) if unseen < MOST_NEWS else f"{MOST_NEWS - 1}+"
+        with_name.append([(f"• {number} new", "info")])
+        full.append(with_name[-1])
+        short.append([(f"• {number}", "info")])
     first_in_full = full[:1] + short[1:]
     current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
     main = [_rate_limit(limit) for limit in current if not limit.name]
