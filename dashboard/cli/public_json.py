@@ -9,11 +9,13 @@ from dashboard import units
 from dashboard.model import findings
 from dashboard.model.hcom import Identity
 from dashboard.model.items import WindowContents
+from dashboard.model.news import News, count_for
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
 from dashboard.model.tokens import Tokens
 
 if TYPE_CHECKING:
+    from dashboard.model.changes import BoardChanges, ChangedFile, EditDetail
     from dashboard.model.indexing import IndexTotals
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRow
@@ -27,8 +29,17 @@ if TYPE_CHECKING:
 Fields = dict[str, Any]
 
 
-def agent(row: Agent) -> Fields:
+#: What `status --format` may name.
+AGENT_FIELDS = (
+    "id", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
+    "context_used_percent", "pid", "unseen", "collisions", "request", "request.id", "request.kind", "request.text",
+    "request.options", "request.session_id", "children",
+)  # fmt: skip
+
+
+def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
     own, status = row.session, row.status
+    collisions = changes.collisions.get(own.id, ())
     return {
         "id": own.id,
         "title": own.title,
@@ -43,7 +54,9 @@ def agent(row: Agent) -> Fields:
         "model": own.model,
         "context_used_percent": own.context.used_percent,
         "pid": row.owner.pid if row.owner else None,
-        "children": [agent(child) for child in row.children],
+        "unseen": count_for(row, unseen),
+        "collisions": [{"path": each.path, "session_id": each.other.id} for each in collisions],
+        "children": [agent(child, unseen, changes) for child in row.children],
     }
 
 
@@ -141,6 +154,7 @@ def _hook_warning(warning: HookWarning) -> Fields:
 
 def configured_hook(hook: ConfiguredHook) -> Fields:
     return {
+        "harness": hook.harness,
         "file": hook.definition.file,
         "event": hook.definition.event,
         "name": hook.name,
@@ -148,6 +162,7 @@ def configured_hook(hook: ConfiguredHook) -> Fields:
         "wrapped": hook.wrapped,
         "stale": hook.stale,
         "trust": hook.definition.trust,
+        "never_runs": hook.definition.never_runs.reason if hook.definition.never_runs else None,
         "cannot_wrap": hook.cannot_wrap,
         "last_run_at": units.iso(hook.last_run_at),
     }
@@ -185,6 +200,8 @@ def rule(use: RuleUse) -> Fields:
         "pattern": use.rule.pattern,
         "decision": use.rule.decision,
         "justification": use.rule.justification,
+        "project": use.rule.project,
+        "in_force": use.in_force,
         "matches": len(use.matches),
         "warnings": use.warnings,
         "saved_by": use.saved_in.id if use.saved_in else None,
@@ -229,6 +246,29 @@ def hit(row: Hit) -> Fields:
     }
 
 
+def news(row: News) -> Fields:
+    return {"session_id": row.session.id, "at": units.iso(row.at), "kind": row.kind, "text": row.text}
+
+
+def changed_file(row: ChangedFile, details: Sequence[EditDetail] | None) -> Fields:
+    return {
+        "session_id": row.session.id,
+        "path": row.path,
+        "kind": row.kind,
+        "edits": len(row.edits),
+        "added": row.added if row.has_line_counts else None,
+        "removed": row.removed if row.has_line_counts else None,
+        "first_at": units.iso(row.first_at),
+        "last_at": units.iso(row.last_at),
+        "moved_from": row.moved_from,
+        "diffs": None if details is None else [_edit(edit) for edit in details],
+    }
+
+
+def _edit(edit: EditDetail) -> Fields:
+    return {"at": units.iso(edit.at), "prompt": edit.prompt, "diff": edit.diff}
+
+
 def stats(totals: Stats) -> Fields:
     return {
         "sessions": totals.sessions,
@@ -257,6 +297,7 @@ def index_totals(totals: IndexTotals) -> Fields:
         "files": totals.files,
         "skipped_lines": totals.skipped_lines,
         "unreadable_files": totals.unreadable_files,
+        "unreadable_folders": totals.unreadable_folders,
     }
 
 
