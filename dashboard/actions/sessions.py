@@ -15,6 +15,9 @@ from dashboard.model.status import Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.system import screen, tmux
 
+#: A pane's title may have only this much of a session's.
+_TITLE_START = 12
+
 
 def control_of(session: Session) -> Control:
     if session.harness not in registry.HARNESSES:
@@ -54,6 +57,9 @@ async def preview(index: Index, observer: Observer, session_id: str) -> list[str
     panes = await find_panes(session, owner)
     if len(panes) > 1:
         raise UserError(f"Several panes could be this agent's: {', '.join(pane.place for pane in panes)}")
+    # A pane that shares only the project's name may well be another agent's.
+    if panes[0].pid not in owner.lineage and not (session.title and session.title[:_TITLE_START] in panes[0].title):
+        raise UserError("No tmux pane is known to show this agent.")
     rows = (await screen.capture(panes[0])).coloured
     while rows and not text.COLOUR.sub("", rows[-1]).strip():
         rows.pop()
