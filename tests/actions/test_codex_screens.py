@@ -7,7 +7,7 @@ import pytest
 
 from dashboard.harnesses.codex import pane_requests, processes, screens
 from dashboard.harnesses.codex.control import CodexControl
-from dashboard.harnesses.codex.pane_actions import PaneActions
+from dashboard.harnesses.codex.pane_actions import PaneActions, holds
 from dashboard.harnesses.codex.processes import ThreadProgress
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
@@ -199,3 +199,18 @@ def test_only_the_conversation_in_view_is_typed_to(home, name, title, neighbours
     others = {str(number): each for number, each in enumerate(neighbours)}
     target = Target(session=session, owner=Owner(1), neighbours=others, log=None, settings=home.settings)
     assert PaneActions(PANE, target).is_in_view(shown, screens.composer(shown)) == is_in_view
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_ours"),
+    [
+        (["one two", "three"], True),
+        (["two       ↑", "three"], True),
+        (["[Pasted Content 1500 chars]"], True),
+        (["!one two", "three"], False),
+        (["x[Pasted Content 1500 chars]"], False),
+        ([""], False),
+    ],
+)
+def test_a_message_is_submitted_only_if_nothing_else_was_typed_with_it(rows, is_ours):
+    assert holds(rows, "one two three") == is_ours

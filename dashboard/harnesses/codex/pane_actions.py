@@ -144,7 +144,7 @@ class PaneActions:
                 position = (position - 1) % len(question.options)
                 shown = await once_it(highlights(position))
             await keyboard.paste(shown.screen, self._pid, words, shown.prompt.rows)
-            shown = await once_it(lambda latest: latest.highlighted == last and _holds(latest.notes or [], words))
+            shown = await once_it(lambda latest: latest.highlighted == last and holds(latest.notes or [], words))
             await self._press(shown, keyboard.ENTER)
 
     async def interrupt(self) -> str:
@@ -182,7 +182,7 @@ class PaneActions:
         async def submit() -> bool:
             screen = await capture(self._pane)
             composer = screens.composer(screen)
-            if composer is None or not _holds(composer.draft.split("\n"), message):
+            if composer is None or not holds(composer.draft.split("\n"), message):
                 return False
             # Tab submits too, but only once the turn is over. It does nothing at a prompt, where Enter approves.
             is_safe = time.monotonic() - pasted_at < _HELD_SECONDS
@@ -244,9 +244,9 @@ def _check_plain(words: str) -> None:
         raise UserError("Codex would run text that starts with ! or / as a command, so it was not typed.")
 
 
-def _holds(rows: list[str], words: str) -> bool:
-    """Whether a text box holds these words and no others. It may have scrolled, and it sums up a long paste."""
-    shown = screens.squeezed("".join(rows))
+def holds(rows: list[str], words: str) -> bool:
+    """Whether a text box holds these words and no others. It marks scrolling with ↑, and sums up a long paste."""
+    shown = screens.squeezed("".join(row.removesuffix(" ↑") for row in rows))
     if re.fullmatch(r"\[PastedContent\d+chars\]", shown):
         return True
     return shown == screens.squeezed(words) or (
