@@ -22,6 +22,8 @@ COMMANDS = (
     "escalations --all",
     "compactions --all",
     "rules --all",
+    "changes --all --diff",
+    "inbox --all",
     "search the --all",
     "search passed --output --all",
     "stats",

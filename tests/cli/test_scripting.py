@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from dashboard.cli.public_json import AGENT_FIELDS
 from dashboard.demo.hcom import Hcom
 from dashboard.errors import UserError
 from tests.homes import CODEXDASH, HOSTILE, A, meta
@@ -95,3 +96,18 @@ def test_completion_offers_names_and_ids_but_no_shell_words(home):
 
     assert offered("codexdash show ") == offered("codexdash hooks --session ") == {"api-nova", plain.id[-8:]}
     assert offered(f"codexdash jump {plain.id[:20]}") == {plain.id}
+
+
+def test_status_fills_in_a_template_from_each_row(home):
+    thread = home.thread("shop", "A {title}\nwith\x1b[2J two lines")
+    thread.prompt("Go")
+    printed = home.run("status", "--format", "{state:>8}|{title}|{unseen}|{request.id}|{{x}}").stdout
+    assert printed == " working|A {title} with two lines|0||{x}\n"
+    (row,) = home.ask("status")
+    assert {name.partition(".")[0] for name in AGENT_FIELDS} == set(row)
+
+
+@pytest.mark.parametrize("template", ["{nope}", "{title.__class__}", "{", "{0}", "{}", "{title:d}"])
+def test_a_wrong_template_is_refused_even_with_no_agent(home, template):
+    result = home.run("status", "--format", template)
+    assert (result.exit_code, "--format" in result.stderr) == (2, True)

@@ -154,3 +154,16 @@ async def test_a_hooks_output_is_searchable_and_copyable(home):
         await shows(pilot.app, " needle")
         assert "red" not in screen_text(pilot.app)
         assert pilot.app.clipboard == "red\n" + "line\n" * 100 + "needle\n"
+
+
+async def test_the_statistics_take_a_filter_and_refuse_plain_words(home):
+    for project in ("alpha", "beta"):
+        home.thread(project).prompt("Go")
+    async with home.app().run_test(size=(100, 30)) as pilot:
+        await settled(pilot)
+        await press(pilot, "S")
+        await shows(pilot.app, "2 sessions")
+        await press(pilot, "slash", "'project:alpha")
+        await shows(pilot.app, "1 session · 1 turn · 1 prompt")
+        await press(pilot, "' words")
+        await shows(pilot.app, "not plain words")
