@@ -7,7 +7,8 @@ KEYS: dict[str, tuple[str, str]] = {
     "palette": ("colon,ctrl+p", "commands"),
     "theme": ("T", "light or dark"),
     "mute": ("M", "mute alerts"),
-    "requests": ("a", "answer who waits"),
+    "requests": ("a", "answer"),
+    "request": ("A", "answer this agent"),
     "inbox": ("u", "unseen"),
     "history": ("H", "history"),
     "hooks": ("K", "hooks"),
@@ -61,7 +62,8 @@ KEYS: dict[str, tuple[str, str]] = {
 }
 #: The actions that work on every screen.
 EVERYWHERE = (
-    "inbox", "history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help", "quit",
+    "requests", "inbox", "history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help",
+    "quit",
 )  # fmt: skip
 #: Keys that are written by name. Any other is written as its character.
 NAMED_KEYS = {

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Literal, get_args
 
 from dashboard import units
-from dashboard.model.status import Agent, State
+from dashboard.model.status import NEEDS_USER, Agent, State
 
 #: In the order of the board.
 Group = Literal["needs you", "failed", "working", "idle", "unknown", "ended"]
@@ -35,6 +35,11 @@ def summary(agents: list[Agent], failing_hooks: int) -> str:
     if failing_hooks:
         parts.append(f"✗ {units.plural(failing_hooks, 'hook')} failing")
     return "  ".join(parts) or "no agents"
+
+
+def longest_waiting_first(agents: list[Agent]) -> list[Agent]:
+    waiting = [agent for agent in agents if agent.status.state in NEEDS_USER]
+    return sorted(waiting, key=lambda agent: (agent.status.since, agent.session.id))
 
 
 def not_ended(agents: list[Agent]) -> set[str]:

@@ -173,7 +173,7 @@ class Dashboard(App[bool]):
 
     def _announce(self, alert: Alert) -> None:
         settings = self.settings
-        if settings.toast:
+        if settings.toast and (not isinstance(self.screen, Page) or self.screen.HAS_TOASTS):
             severity = _SEVERITIES.get(alert.kind, "warning")
             self.notify(text.clip(alert.message, 120), title=alert.title, severity=severity, markup=False)
         if settings.bell:
@@ -260,6 +260,18 @@ class Dashboard(App[bool]):
         from dashboard.ui.screens.transcript import CHANGES_TAB, TranscriptScreen
 
         self.push_screen(TranscriptScreen(session, tab=CHANGES_TAB))
+
+    def open_request(self, agent_id: str | None = None) -> None:
+        from dashboard.ui.screens.request import RequestScreen
+
+        self.push_screen(RequestScreen(agent_id))
+
+    def action_requests(self) -> None:
+        if groups.longest_waiting_first(self.snapshot.agents):
+            self.open_request()
+        else:
+            self.input_queue.discard()  # Those keys were meant for a request.
+            self.show_message("No agent is waiting for you.")
 
     def _open_main_screen(self, screen_type: type[Page]) -> None:
         """Go back to this screen if it is open. Otherwise open it directly over the board."""

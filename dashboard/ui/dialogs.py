@@ -9,8 +9,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from dashboard.model.terminal import Pane
+from dashboard.ui import bindings
 from dashboard.ui.bindings import bind
-from dashboard.ui.lines import Line, brief, cell
+from dashboard.ui.lines import Line, brief, cell, joined
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import Rows
 
@@ -28,14 +29,14 @@ class MessagePrompt(ModalScreen[str]):
 
     BINDINGS = bind("back")
 
-    def __init__(self, recipient: str, draft: str) -> None:
+    def __init__(self, question: str, draft: str) -> None:
         super().__init__()
-        self._recipient, self._draft = recipient, draft
+        self._question, self._draft = question, draft
 
     def compose(self) -> ComposeResult:
         field = Input(placeholder="enter sends, esc cancels", compact=True, select_on_focus=False)
         field.cursor_blink = False
-        yield Container(Bar(lambda _: [brief(f"Message to {self._recipient}", "accent bold")], "question"), field)
+        yield Container(Bar(lambda _: [brief(self._question, "accent bold")], "question"), field)
 
     def on_resize(self) -> None:
         # The draft waits until the input has a width, or its start would be scrolled out of view.
@@ -48,6 +49,33 @@ class MessagePrompt(ModalScreen[str]):
 
     def action_back(self) -> None:
         self.dismiss("")
+
+
+class Confirmation(ModalScreen[bool]):
+    """Asks a question that takes a yes or a no."""
+
+    BINDINGS = bind("back", approve="yes", deny="no")
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self._question = question
+
+    def compose(self) -> ComposeResult:
+        yield Container(Bar(lambda _: [brief(self._question, "accent bold")], "question"), Bar(self._hints, "hints"))
+
+    def _hints(self, width: int) -> Line:
+        shortcuts = bindings.active(self)
+        answers = [shortcuts[action] for action in ("approve", "deny") if action in shortcuts]
+        return joined(([(answer.keys[0], "accent"), (f" {answer.label}", "muted")] for answer in answers), "   ")
+
+    def action_approve(self) -> None:
+        self.dismiss(True)
+
+    def action_deny(self) -> None:
+        self.dismiss(False)
+
+    def action_back(self) -> None:
+        self.dismiss(False)
 
 
 class PanePrompt(ModalScreen[Pane | None]):

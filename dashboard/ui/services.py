@@ -53,6 +53,9 @@ class AppServices(Protocol):
     def open_changes(self, session: Session) -> None:
         """Open a session's transcript at the files that it changed."""
 
+    def open_request(self, agent_id: str | None = None) -> None:
+        """Open what an agent asks, or with no id the request that has waited longest."""
+
     def mark_seen(self, session: Session) -> None:
         """Take what has happened in a session out of the inbox."""
 

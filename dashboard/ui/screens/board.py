@@ -13,6 +13,7 @@ from textual.containers import Container
 
 from dashboard import filters, units
 from dashboard.live.snapshot import Activity, Snapshot
+from dashboard.model import groups
 from dashboard.model.scope import Scope
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import UNLOGGED, EscalationRow
@@ -26,6 +27,7 @@ from dashboard.ui.views.agents import AgentRow
 from dashboard.ui.views.context import Context
 from dashboard.ui.views.header import Tab
 from dashboard.ui.widgets.bar import Bar
+from dashboard.ui.widgets.pane_view import PaneView
 from dashboard.ui.widgets.rows import MARGINS, Rows
 
 T = TypeVar("T")
@@ -38,7 +40,7 @@ _FIRST_FEED_PANE = 1
 
 class Board(SessionPage):
     BINDINGS = [
-        *bind("filter", "zoom", "pause", "pin", "demo"),
+        *bind("filter", "zoom", "pause", "pin", "view_pane", "demo"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
     HINTS = (
@@ -69,6 +71,8 @@ class Board(SessionPage):
         self.activity: Rows[Activity] = self._feed(activity.row, lambda row: row.item.id, "activity")
         self.feeds: list[Rows[Any]] = [self.hooks, self.escalations, self.compactions, self.activity]
         self.panes: list[Rows[Any]] = [self.agents, *self.feeds]
+        self._pane_view = PaneView(self.read_pane)
+        self._pane_view.border_title = "Its pane"
         #: What each feed was last drawn from.
         self._feed_inputs: dict[Rows[Any], object] = {}
         self._older_hooks = OlderRows(self._fetch_hooks)
@@ -104,6 +108,7 @@ class Board(SessionPage):
         yield self.agents
         yield Bar(self.tab_line, "tabs")
         yield Container(*self.feeds, id="feeds")
+        yield self._pane_view
 
     def header_line(self, width: int) -> Line:
         flags = self.services.header_flags()
@@ -158,10 +163,18 @@ class Board(SessionPage):
         wanted = self._row_filter()
         self._show_agents(snapshot, wanted)
         self._show_feeds(self.paused_snapshot or snapshot, wanted)
+        if (idle_hints := self._idle_hints()) != self.idle_hints:
+            self.idle_hints = idle_hints
+            self.refresh_hints()
         if self.has_class("-empty") != self._is_empty:
             self.set_class(self._is_empty, "-empty")
             self.agents.has_cursor = not self._is_empty
             self.refresh_hints()
+
+    def _idle_hints(self) -> set[str]:
+        snapshot = self.services.snapshot
+        has_work = {"requests": groups.longest_waiting_first(snapshot.agents), "inbox": snapshot.unseen}
+        return {action for action, work in has_work.items() if not work}
 
     @property
     def _is_empty(self) -> bool:
@@ -251,7 +264,18 @@ class Board(SessionPage):
             feed.set_class(number == tab, "-current")
         self.redraw_bars()
 
+    def action_view_pane(self) -> None:
+        self.action_pane(_AGENTS_PANE)
+        self._pane_view.toggle()
+        self._changed_mode()
+
+    def on_rows_moved(self, event: Rows.Moved) -> None:
+        if event.rows is self.agents:
+            self._pane_view.read_again()
+
     def action_pane(self, number: int) -> None:
+        if number != _AGENTS_PANE and self._pane_view.is_on:
+            self._pane_view.toggle()
         self.set_class(number == _AGENTS_PANE, "-on-agents")
         if number != _AGENTS_PANE:
             self._select_feed(number - _FIRST_FEED_PANE)
@@ -267,7 +291,8 @@ class Board(SessionPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "back":
-            return bool(self.query("Input") or self.pinned or self.paused_snapshot or self.has_class("-zoomed"))
+            is_in_mode = self.pinned or self.paused_snapshot or self.has_class("-zoomed") or self._pane_view.is_on
+            return bool(self.query("Input") or is_in_mode)
         if action == "demo":
             return self._is_empty and not self.services.is_demo
         return not self._is_empty or action == "press"
@@ -300,6 +325,8 @@ class Board(SessionPage):
     def leave(self) -> None:
         if self.has_class("-zoomed"):
             self.remove_class("-zoomed")
+        elif self._pane_view.is_on:
+            self._pane_view.toggle()
         elif self.pinned:
             self.pinned = None
             self.filter_changed()

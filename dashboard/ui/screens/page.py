@@ -19,9 +19,10 @@ from dashboard.ui import bindings, session_actions
 from dashboard.ui.bindings import Shortcut, bind
 from dashboard.ui.lines import Line, brief, joined, length, spread
 from dashboard.ui.services import AppServices, Work
-from dashboard.ui.views import header
+from dashboard.ui.views import header, output
 from dashboard.ui.views.context import Context
 from dashboard.ui.widgets.bar import Bar
+from dashboard.ui.widgets.pager import Document
 from dashboard.ui.widgets.rows import Rows
 
 
@@ -52,6 +53,8 @@ class Page(Screen[Any]):
     FILTER_PLACEHOLDER = "filter"
     #: The report is loaded again at most once in this many times its own duration.
     RELOAD_BACKOFF = 10
+    #: Whether an alert may cover a part of the screen.
+    HAS_TOASTS = True
     heading = ""
 
     def __init__(self) -> None:
@@ -60,6 +63,8 @@ class Page(Screen[Any]):
         #: What the user has typed as a filter or a search.
         self.filter_input = ""
         self._focused_before_filter: Widget | None = None
+        #: The actions in HINTS that have nothing to do now, and so leave their room to others.
+        self.idle_hints: set[str] = set()
         self._hints: list[Line] = []
         self._loaded_revision = -1
         self._reload_after = 0.0
@@ -117,7 +122,8 @@ class Page(Screen[Any]):
             active.pop("filter", None)
             active.pop("search", None)
             active["open"] = Shortcut(["enter"], "accept")
-        self._hints = [_hint(action, active[action]) for action in (*self.HINTS, "back", "help") if action in active]
+        named = [action for action in (*self.HINTS, "back", "help") if action not in self.idle_hints]
+        self._hints = [_hint(action, active[action]) for action in named if action in active]
         self.redraw_bars()
 
     async def action_press(self, action: str) -> None:
@@ -268,7 +274,9 @@ class Page(Screen[Any]):
 class SessionPage(Page):
     """A page whose selection belongs to a session, with the keys that act on that session."""
 
-    BINDINGS = bind("transcript", "changes", "jump", "message", "copy_id", "copy_resume", "resume", "fork")
+    BINDINGS = bind(
+        "transcript", "changes", "request", "jump", "message", "interrupt", "copy_id", "copy_resume", "resume", "fork"
+    )
 
     def selection(self) -> Selection | None:
         """What the session keys act on now."""
@@ -291,6 +299,18 @@ class SessionPage(Page):
 
     def action_message(self) -> None:
         self._start_on_selection(session_actions.message)
+
+    def action_request(self) -> None:
+        self._start_on_selection(session_actions.open_request)
+
+    def action_interrupt(self) -> None:
+        self._start_on_selection(session_actions.interrupt)
+
+    async def read_pane(self) -> Document:
+        """The tmux pane of the selected session."""
+        selected = self.selection()
+        rows = await session_actions.pane_rows(self.services, selected.session) if selected else []
+        return lambda width: output.pane(rows, width)
 
     def action_copy_id(self) -> None:
         self._start_on_selection(session_actions.copy_id)

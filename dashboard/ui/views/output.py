@@ -9,7 +9,7 @@ from rich.ansi import AnsiDecoder
 from rich.style import Style
 
 from dashboard import text
-from dashboard.ui.lines import BLANK, Line, paragraph, plain, wrap
+from dashboard.ui.lines import BLANK, Line, paragraph, plain, wrap, plain, substring
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 #: Longer replies are shown as they were written, since laying out Markdown would hold up the screen.
 _LONGEST_MARKDOWN = 30_000
 _LONGEST_COLOUR_CODE = 63
+_UNWRAPPED_WIDTH = 10_000
 _DIFF_ROLES = {"+": "good", "-": "bad", "@": "info", "*": "bold"}
 
 
@@ -43,6 +44,19 @@ def coloured(output: str, width: int, role: str = "", lead: Line = BLANK) -> lis
                 decoder.decode_line(code)  # This sets decoder.style for the next piece.
         drawn += wrap(line, width, lead, lead)
     return drawn
+
+
+def pane(rows: list[str], width: int) -> list[Line]:
+    """A terminal's rows, without its empty space. A rule is cropped, because it would wrap into many lines."""
+    drawn: list[Line] = []
+    for line in coloured("\n".join(rows), _UNWRAPPED_WIDTH):
+        words = plain(line).rstrip()
+        line = substring(line, 0, len(words))
+        if any(map(str.isalnum, words)):
+            drawn += wrap(line, width)
+        elif words or (drawn and drawn[-1]):
+            drawn.append(substring(line, 0, width) if words else BLANK)
+    return drawn[:-1] if drawn and not drawn[-1] else drawn
 
 
 def diff(patch: str, width: int, lead: Line = BLANK) -> list[Line]:
