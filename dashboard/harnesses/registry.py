@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dashboard.harnesses.base import Harness
+from dashboard.harnesses.claude.harness import ClaudeCode
 from dashboard.harnesses.codex.harness import Codex
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat, Root
 from dashboard.sources.han import CaptureFormat, HanFormat
 
-HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Codex(),)}
+HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Codex(), ClaudeCode())}
 #: What `capture on` means when it names no harness.
 DEFAULT_HARNESS = Codex.name
 

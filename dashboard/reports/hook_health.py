@@ -17,6 +17,8 @@ _RECENT_RUNS = 20
 _TURN_GAP_SECONDS = 600
 #: Hooks that start within this time of each other ran side by side, in one round.
 _ROUND_SECONDS = 0.25
+#: The hooks of a prompt may start this long before its turn does.
+_PROMPT_HOOK_SECONDS = 1
 
 
 class Health(NamedTuple):
@@ -30,6 +32,8 @@ class Health(NamedTuple):
     #: Oldest first.
     recent: list[HookOutcome]
     latest: HookRun
+    #: Whether some passes may be missing from the log, so that the pass rate is the least that it can be.
+    is_lower_bound: bool = False
 
     @property
     def pass_rate(self) -> float:
@@ -39,6 +43,10 @@ class Health(NamedTuple):
     def pass_percent(self) -> int:
         """It is rounded down, so that a hook with one failure never shows 100."""
         return 100 * self.passed // self.runs
+
+    @property
+    def pass_text(self) -> str:
+        return f"≥{self.pass_percent}%" if self.is_lower_bound and self.passed < self.runs else f"{self.pass_percent}%"
 
 
 class HookWarning(NamedTuple):
@@ -75,6 +83,7 @@ def _health_of(runs: list[HookRun]) -> Health:
         waited_ms=sum(run.item.duration_ms or 0 for run in runs if not run.item.detail.background),
         recent=[run.outcome for run in reversed(runs[:_RECENT_RUNS])],
         latest=runs[0],
+        is_lower_bound=any(run.item.detail.omits_silent_passes for run in runs),
     )
 
 
@@ -96,7 +105,13 @@ def failing(runs: list[HookRun], session_ids: set[str]) -> list[HookRun]:
     for run in runs:
         if run.session.id in session_ids and run.outcome != "running":
             latest.setdefault((run.session.id, run.identity), run)
-    return [run for run in latest.values() if run.outcome in ("failed", "killed")]
+    return [run for run in latest.values() if run.outcome in ("failed", "killed") and not _may_have_passed_since(run)]
+
+
+def _may_have_passed_since(run: HookRun) -> bool:
+    """Where a silent pass leaves no record, a failure counts only until the next turn. A session starts only once."""
+    is_of_earlier_turn = run.item.at < (run.session.turn.started_at or 0) - _PROMPT_HOOK_SECONDS
+    return run.item.detail.omits_silent_passes and run.event != "SessionStart" and is_of_earlier_turn
 
 
 def _same_turn(earlier: HookRun, later: HookRun) -> bool:
@@ -135,7 +150,8 @@ def _loop(streak: list[HookRun], *, active: bool) -> HookWarning:
         trend = "output changing"
     else:
         trend = f"last {alike} the same"
-    message = f"{last.name} {last.outcome} {len(streak)}× in a row ({trend})"
+    span = "in one turn" if last.item.detail.omits_silent_passes else "in a row"
+    message = f"{last.name} {last.outcome} {len(streak)}× {span} ({trend})"
     return HookWarning("loop", message, last.item.ended_at, last.session, last, active, streak[0].item.at)
 
 

@@ -1,0 +1,42 @@
+"""Asks Claude Code to do something with a session."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from dashboard.errors import UserError
+from dashboard.harnesses.claude.formats import SESSION_ID
+from dashboard.model.session import Session
+from dashboard.model.terminal import Launch, LaunchVerb, Pane
+
+
+class ClaudeControl:
+    def launch(self, session: Session, verb: LaunchVerb) -> Launch:
+        if session.lineage.role == "subagent":
+            raise UserError(f"Claude Code cannot {verb} a sub-agent. Choose the session that started it.")
+        # The id may come from a log, so it must not be able to pass for an option.
+        if session.transcript is None or not SESSION_ID.fullmatch(session.id):
+            raise UserError("Claude Code has no transcript for this session.")
+        argv = ["claude", "--resume", session.id]
+        if verb == "fork":
+            argv.append("--fork-session")
+        folder = session.cwd if session.cwd and os.path.isabs(session.cwd) else None
+        home = session.transcript.home
+        is_default = home == str(Path.home() / ".claude") and not os.environ.get("CLAUDE_CONFIG_DIR")
+        return Launch(argv, folder, {} if is_default else {"CLAUDE_CONFIG_DIR": home})
+
+    async def send(self, session: Session, message: str) -> str:
+        raise UserError("Claude Code takes messages only through hcom. Go to its pane and type there.")
+
+    def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
+        """Claude Code titles its pane with a mark and the session's title, and the title outlives the process."""
+        its_own = [pane for pane in panes if _has_mark(pane.title)]
+        named = [pane for pane in its_own if pane.title[2:] == session.title]
+        in_folder = [pane for pane in named or its_own if pane.folder == session.cwd]
+        return in_folder or named
+
+
+def _has_mark(title: str) -> bool:
+    """The mark is a star, or a spinner of Braille dots while it works."""
+    return title[1:2] == " " and (title[0] == "✳" or "\u2800" <= title[0] <= "\u28ff")

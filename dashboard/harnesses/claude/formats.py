@@ -1,0 +1,53 @@
+"""Where Claude Code keeps its transcripts. The reader is imported only when it is needed, to keep starts quick."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from dashboard.model.items import AnyItem
+from dashboard.settings import Settings
+from dashboard.sources.formats import LogFile, LogFormat, Root
+
+if TYPE_CHECKING:
+    from dashboard.sources.reader import Reader
+    from dashboard.sources.values import Json
+
+#: The deepest transcripts are in PROJECT/SESSION/subagents/workflows/RUN.
+_DEPTH = 5
+SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+#: Claude Code runs these for itself, and their files repeat the records of their parent.
+_OWN_AGENTS = ("agent-acompact-", "agent-aprompt_suggestion-", "agent-aside_question-")
+
+
+class TranscriptFormat(LogFormat):
+    name = "claude-transcript"
+    content = "transcript"
+
+    def roots(self, settings: Settings) -> list[Root]:
+        advice = "Run Claude Code once, or set homes.claude to its home."
+        return [Root(f"{settings.claude_home}/projects", self, _DEPTH, str(settings.claude_home), advice=advice)]
+
+    def key(self, path: str, name: str) -> str | None:
+        """The folder is left out, because people copy a project's transcripts when they move the project."""
+        if not name.endswith(".jsonl"):
+            return None
+        is_subagent = name.startswith("agent-") and not name.startswith(_OWN_AGENTS)
+        return name if is_subagent or SESSION_ID.fullmatch(name.removesuffix(".jsonl")) else None
+
+    def reader(self, file: LogFile, saved: bytes | None) -> Reader:
+        from dashboard.harnesses.claude.transcript.reader import TranscriptReader
+
+        return msgspec.json.decode(saved, type=TranscriptReader) if saved else TranscriptReader.start(file.path)
+
+    def source(self, item: AnyItem, record: Json) -> str:
+        from dashboard.harnesses.claude.transcript import bodies
+
+        return bodies.source(item, record)
+
+    def output(self, item: AnyItem, record: Json, path: str) -> str:
+        from dashboard.harnesses.claude.transcript import bodies
+
+        return bodies.output(item, record)

@@ -1,0 +1,40 @@
+"""Claude Code as a `Harness`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
+from dashboard.harnesses.claude.formats import TranscriptFormat
+from dashboard.model.config import HookJudgement
+from dashboard.settings import Settings
+from dashboard.sources.formats import LogFormat
+
+
+class ClaudeCode:
+    name = "claude-code"
+    title = "Claude Code"
+    formats: tuple[LogFormat, ...] = (TranscriptFormat(),)
+
+    def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
+        from dashboard.harnesses.claude.liveness import ClaudeLiveness
+
+        return ClaudeLiveness(settings.claude_home, clock)
+
+    def control(self) -> Control:
+        from dashboard.harnesses.claude.control import ClaudeControl
+
+        return ClaudeControl()
+
+    def hook_config(self, settings: Settings) -> HookConfig:
+        from dashboard.harnesses.claude.hook_config import ClaudeHookConfig
+
+        return ClaudeHookConfig(settings.claude_home)
+
+    def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
+        from dashboard.harnesses.claude import judging
+
+        return judging.judge(event, exit_code, stdout, stderr)
+
+    def rule_books(self, settings: Settings) -> Sequence[RuleBook]:
+        return []

@@ -1,0 +1,142 @@
+"""Where Claude Code's hooks are defined: in the user's settings, in a project's, and in plugins."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dashboard.errors import UserError
+from dashboard.model.config import HookDefinition, HookDefinitions
+from dashboard.settings import read_text
+from dashboard.sources import located_json
+from dashboard.sources.values import Json, mapping, number, sequence
+
+_PROJECT_FILES = ("settings.json", "settings.local.json")
+_USUAL_TIMEOUT = 600
+#: The events whose hooks get less time, in seconds, unless they set a timeout.
+_TIMEOUTS = {"UserPromptSubmit": 30, "PreModelSwitch": 30, "PostModelSwitch": 30, "MessageDisplay": 10, "SessionEnd": 2}
+
+
+class ClaudeHookConfig:
+    trust_advice = "Claude Code runs a project's hooks once you trust its folder."
+    change_warning = "A Claude Code that is already running may keep its old hooks until you restart it."
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._plugin_list = home / "plugins/installed_plugins.json"
+
+    def load(self, folders: Sequence[Path]) -> HookDefinitions:
+        found = HookDefinitions()
+        documents = {path: _read(path, found) for path in self._settings_files(folders)}
+        enabled_plugins: Json = {}
+        for path, document in documents.items():
+            enabled_plugins |= mapping(document.get("enabledPlugins"))
+            hooks = list(_defined(path, document))
+            if self._is_disabled(path, documents):
+                for hook in hooks:
+                    hook.trust = "disabled"
+            found.hooks += hooks
+        for folder in self._plugin_folders(enabled_plugins, found):
+            for hook in _of_plugin(folder, found):
+                hook.cannot_wrap = "part of a plugin"
+                if self._is_disabled(self._home / "settings.json", documents):
+                    hook.trust = "disabled"
+                found.hooks.append(hook)
+        return found
+
+    def files(self, folders: Sequence[Path]) -> list[Path]:
+        return [*self._settings_files(folders), self._plugin_list]
+
+    def editable_files(self, folder: Path | None) -> list[Path]:
+        if folder:
+            return [self._project_folder(folder) / name for name in _PROJECT_FILES]
+        return [self._home / "settings.json"]
+
+    def parse(self, path: Path, source: str) -> list[HookDefinition]:
+        return list(_defined(path, _document(path, source)))
+
+    def _settings_files(self, folders: Sequence[Path]) -> list[Path]:
+        """From the weakest to the strongest."""
+        return list(dict.fromkeys(path for folder in (None, *folders) for path in self.editable_files(folder)))
+
+    def _is_disabled(self, path: Path, documents: dict[Path, Json]) -> bool:
+        """Whether `disableAllHooks` holds where a file applies."""
+        for each in (*(path.with_name(name) for name in reversed(_PROJECT_FILES)), self._home / "settings.json"):
+            if "disableAllHooks" in documents.get(each, {}):
+                return documents[each]["disableAllHooks"] is True
+        return False
+
+    def _project_folder(self, start: Path) -> Path:
+        """The `.claude` folder of the project that a folder is in."""
+        homes = (self._home, Path.home() / ".claude")
+        for folder in (start, *start.parents):
+            candidate = folder / ".claude"
+            if candidate not in homes and (candidate.is_dir() or (folder / ".git").exists()):
+                return candidate
+        return start / ".claude"
+
+    def _plugin_folders(self, enabled: Json, found: HookDefinitions) -> list[Path]:
+        folders = []
+        installed = mapping(_read(self._plugin_list, found).get("plugins")) if enabled else {}
+        for name, copies in installed.items():
+            # Old versions list one copy of a plugin, and new ones a copy for each scope.
+            for copy in map(mapping, sequence(copies) or [copies]):
+                if enabled.get(name) and isinstance(folder := copy.get("installPath"), str):
+                    folders.append(Path(folder))
+        return list(dict.fromkeys(folders))
+
+
+def _document(path: Path, source: str) -> Json:
+    document = located_json.parse(path, source) if source.strip() else {}
+    if not isinstance(document, dict):
+        raise UserError(f'{path}, line 1: expected an object such as {{"hooks": {{"Stop": [...]}}}}')
+    return document
+
+
+def _read(path: Path, found: HookDefinitions) -> Json:
+    try:
+        return _document(path, read_text(path)) if path.is_file() else {}
+    except UserError as error:
+        found.errors.append(str(error))
+        return {}
+
+
+def _of_plugin(folder: Path, found: HookDefinitions) -> Iterator[HookDefinition]:
+    """A plugin's manifest may hold hooks itself, or name more files that do."""
+    manifest = folder / ".claude-plugin/plugin.json"
+    declared = _read(manifest, found).get("hooks")
+    paths = [folder / "hooks/hooks.json"]
+    for entry in sequence(declared) or [declared]:
+        if isinstance(entry, str):
+            paths.append(folder / entry)
+        else:
+            yield from _defined(manifest, {"hooks": entry})
+    for path in dict.fromkeys(paths):
+        yield from _defined(path, _read(path, found))
+
+
+def _defined(path: Path, document: Json) -> Iterator[HookDefinition]:
+    for event, groups in mapping(document.get("hooks")).items():
+        for group in map(mapping, sequence(groups)):
+            for handler in map(mapping, sequence(group.get("hooks"))):
+                yield _definition(path, event, handler)
+
+
+def _definition(path: Path, event: str, handler: Json) -> HookDefinition:
+    written = handler.get("command") if handler.get("type") == "command" else None
+    # With `args` no shell reads the command, and the wrapper is not written for PowerShell.
+    needs_no_sh = "args" in handler or handler.get("shell") == "powershell"
+    command = written if isinstance(written, str) and not needs_no_sh else ""
+    timeout = number(handler.get("timeout"))
+    return HookDefinition(
+        file=str(path),
+        event=event,
+        command=str(command),
+        description=str(written or handler.get("type") or "hook"),
+        timeout_seconds=math.ceil(timeout) if timeout and timeout > 0 else _TIMEOUTS.get(event, _USUAL_TIMEOUT),
+        is_async=handler.get("async") is True or handler.get("asyncRewake") is True,
+        span=located_json.span_of(command),
+        trust="trusted",
+        cannot_wrap="not run by a POSIX shell" if needs_no_sh else None,
+    )

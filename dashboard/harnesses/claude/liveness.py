@@ -1,0 +1,190 @@
+"""Which of Claude Code's sessions are running and what they wait for, from its status files.
+
+A process has one status for its session and all of that session's sub-agents. The transcripts show whose it is.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from dashboard import units
+from dashboard.harnesses.base import FindLogs
+from dashboard.harnesses.claude.status_files import Running, StatusFiles, StatusScan
+from dashboard.model.findings import EvidenceFinding, Finding
+from dashboard.model.session import Session
+from dashboard.model.status import Evidence, Owner, Reported
+
+#: An older scan is not believed, because the next one may be hanging.
+_STALE_SECONDS = 8
+#: The oldest version that is known to write a status file. No record in a transcript says whether its version does.
+_WRITES_STATUS_SINCE = (2, 1, 224)
+_SOURCE = "Claude Code"
+_DEEPEST_FAMILY = 10
+logger = logging.getLogger(__name__)
+
+
+class ClaudeLiveness:
+    def __init__(self, home: Path, clock: Callable[[], float]) -> None:
+        self._home = str(home)
+        self._clock = clock
+        self._files = StatusFiles(home)
+        self._scan: StatusScan | None = None
+        self._scan_failed = False
+        self._owners: dict[str, Owner] = {}
+        self._versions_with_status: set[str] = set()
+
+    async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
+        try:
+            self._scan = await asyncio.to_thread(self._files.scan, self._clock())
+        except OSError:
+            if not self._scan_failed:  # It is tried every second, and one traceback is enough.
+                logger.exception("Cannot read Claude Code's status files")
+            self._scan, self._scan_failed = None, True
+            return
+        self._scan_failed = False
+        self._versions_with_status |= self._scan.versions
+        await self.examine(sessions)
+
+    async def examine(self, sessions: Sequence[Session]) -> None:
+        """A sub-agent has no status file, so it gets its owner once its session is known."""
+        by_id = {session.id: session for session in sessions}
+        running = self._scan.running if self._scan else {}
+        self._owners = {session_id: process.owner for session_id, process in running.items()}
+        for session in sessions:
+            if process := self._process_of(session, by_id):
+                self._owners[session.id] = process.owner
+
+    async def settled(self) -> None:
+        """Nothing pushes its answers here."""
+
+    async def close(self) -> None:
+        """Nothing is held open."""
+
+    def _current_scan(self) -> StatusScan | None:
+        return self._scan if self._scan and self._clock() - self._scan.at < _STALE_SECONDS else None
+
+    def owners(self) -> Mapping[str, Owner]:
+        return self._owners if self._current_scan() else {}
+
+    def alive(self) -> set[str]:
+        return set(self.owners())
+
+    def visible_homes(self) -> frozenset[str]:
+        return frozenset([self._home]) if self._current_scan() else frozenset()
+
+    def _process_of(self, session: Session, others: Mapping[str, Session]) -> Running | None:
+        scan = self._current_scan()
+        process = scan.running.get(_root_id(session, others)) if scan else None
+        if process is None or session.lineage.role == "main":
+            return process
+        # A sub-agent that was killed stays open in its log. It did no work after its process started, or went idle.
+        idle_since = process.changed_at if process.status in ("idle", "shell") else None
+        at_work_since = idle_since or process.owner.started_at or 0
+        return process if session.turn.is_open and (session.turn.worked_at or 0) >= at_work_since else None
+
+    def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
+        scan, process = self._current_scan(), self._process_of(session, others)
+        if scan is None or process is None:
+            absence = "no live process has a status file for it"
+            if session.lineage.role == "subagent":
+                absence = "its task is over, or its parent has stopped"
+            return Evidence(absence=absence, unseen=self._why_unseen(session, others))
+        whose = "its" if session.lineage.role == "main" else "its parent's"
+        evidence = Evidence(
+            owner=f"process {process.owner.pid} keeps {whose} status file",
+            owner_started_at=process.owner.started_at,
+            probed_at=scan.at,
+        )
+        family = [other for other in others.values() if other.harness == session.harness and other.id != session.id]
+        family = [session, *(other for other in family if self._process_of(other, others) is process)]
+        evidence.reported = _reported(session, family, process, scan.at)
+        if session.request and process.status == "busy" and process.changed_at:
+            # It went back to work after the call was made, so it has been answered. A refusal would be in the log.
+            is_only_request = not any(other.request for other in family[1:])
+            evidence.command_running = is_only_request and process.changed_at > session.request.at
+        return evidence
+
+    def _why_unseen(self, session: Session, others: Mapping[str, Session]) -> str | None:
+        scan = self._current_scan()
+        if scan is None:
+            return "Claude Code's status files could not be read"
+        if session.transcript is None:
+            return "it has no transcript"
+        if session.lineage.role == "subagent" and not session.turn.is_open:
+            return None
+        if _root_id(session, others) in scan.elsewhere:
+            return "its process is in a container or on another machine"
+        version = tuple(map(int, re.findall(r"[0-9]{1,9}", session.version or "")))
+        if version >= _WRITES_STATUS_SINCE or session.version in self._versions_with_status:
+            return None
+        return "its version of Claude Code may keep no status file"
+
+    def findings(self) -> list[Finding]:
+        subject, scan = "Claude Code status", self._current_scan()
+        if scan is None:
+            advice = f"Its states show as unknown. Check the permissions of {self._files.folder}."
+            return [EvidenceFinding.missing(subject, "cannot be read", advice)]
+        if not self._files.folder.is_dir():
+            advice = "Optional: Claude Code 2.1.224 and later write these. Older versions show as unknown."
+            return [EvidenceFinding.missing(subject, "no status files", advice)]
+        return [EvidenceFinding.present(subject, f"{units.plural(len(scan.running), 'session')} running")]
+
+
+def _root_id(session: Session, others: Mapping[str, Session]) -> str:
+    """The id of the session that a sub-agent works for, through any other sub-agents."""
+    for _ in range(_DEEPEST_FAMILY):
+        parent_id = session.lineage.parent_id
+        if parent_id is None or parent_id not in others:
+            return parent_id or session.id
+        session = others[parent_id]
+    return session.id
+
+
+def _reported(session: Session, family: list[Session], process: Running, probed_at: float) -> Reported | None:
+    """`family` has the sessions that are at work in the process."""
+    if process.status in ("idle", "shell"):
+        # The file is read once a second, so the transcript may already show the next turn.
+        is_newer = session.turn.is_open and (session.turn.worked_at or 0) > (process.changed_at or probed_at)
+        return None if is_newer else Reported("idle", _SOURCE)
+    if process.status == "waiting" and (waiting := _waiting(session, family, process, probed_at)):
+        return waiting
+    if process.status not in ("busy", "waiting"):
+        return None
+    if session.turn.is_open:
+        return Reported("active", _SOURCE)
+    return Reported("active", _SOURCE, detail="waiting for sub-agents" if len(family) > 1 else "busy")
+
+
+def _waiting(session: Session, family: list[Session], process: Running, probed_at: float) -> Reported | None:
+    """None unless it is this session that waits."""
+    is_main = session.lineage.role == "main"
+    if process.waiting_for == "dialog open":
+        # A menu that the user has opened between turns holds up nothing.
+        if not any(member.turn.is_open for member in family):
+            return Reported("idle", _SOURCE)
+        return Reported("answer", _SOURCE, process.changed_at, "a dialog is open") if is_main else None
+    wants_input = process.waiting_for == "input needed"
+    askers = likely_askers(family, probed_at, wants_input=wants_input)
+    if not askers:
+        was_answered = any((member.turn.worked_at or 0) > probed_at for member in family)
+        if was_answered or not is_main:
+            return None
+    elif askers[0] is not session:
+        return None
+    is_question = wants_input or (session.request is not None and session.request.kind == "question")
+    return Reported("answer" if is_question else "approval", _SOURCE, process.changed_at, certain=len(askers) <= 1)
+
+
+def likely_askers(family: list[Session], probed_at: float, *, wants_input: bool) -> list[Session]:
+    """The sessions of one process that its prompt could belong to. The one that made its call last is first.
+
+    A call that was made after the status was read cannot be what it was about.
+    """
+    requests = {each.id: each.request for each in family if each.request and each.request.at <= probed_at}
+    fitting = {each for each, request in requests.items() if (request.kind == "question") == wants_input}
+    askers = [each for each in family if each.id in (fitting or requests)]
+    return sorted(askers, key=lambda each: (requests[each.id].at, each.id), reverse=True)

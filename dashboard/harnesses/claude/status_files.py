@@ -1,0 +1,115 @@
+"""The file in which each running Claude Code keeps its state, `sessions/PID.json`, checked against the process.
+
+A clean exit removes the file, but a kill leaves it as it was. The keys that lie beside it are never opened.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from dashboard.model.status import Owner
+from dashboard.sources import discovery
+from dashboard.sources.values import Json, mapping, number, parse, string
+from dashboard.system import processes, tmux
+
+_NAME = re.compile(r"([1-9][0-9]{0,8})\.json")
+_LARGEST_FILE = 1 << 20
+#: A process starts before it writes its file. This allows for the rounding of the two clocks.
+_CLOCK_SLACK_SECONDS = 2
+
+
+class Running(NamedTuple):
+    """A live Claude Code, and what it says of itself."""
+
+    owner: Owner
+    #: Empty where it gives none, as some versions do under `-p`.
+    status: str
+    waiting_for: str
+    changed_at: float | None
+
+
+class StatusScan(Struct):
+    at: float
+    #: By the id of the session that each has open.
+    running: dict[str, Running] = field(default_factory=dict)
+    #: The sessions whose process is in a container or on another machine, where it cannot be checked.
+    elsewhere: set[str] = field(default_factory=set)
+    #: The versions that wrote the files.
+    versions: set[str] = field(default_factory=set)
+
+
+class StatusFiles:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "sessions"
+        #: The last whole reading of each file, and the owners that were found, by process id.
+        self._facts: dict[int, Json] = {}
+        self._owners: dict[int, Owner] = {}
+
+    def scan(self, now: float) -> StatusScan:
+        """This blocks. It raises OSError if the folder is there and cannot be read."""
+        scan = StatusScan(now)
+        paths = list(self.folder.iterdir()) if self.folder.is_dir() else []
+        named = {int(found[1]): path for path in paths if (found := _NAME.fullmatch(path.name))}
+        # A file that is being rewritten is empty for a moment.
+        self._facts = {pid: _read(path) or self._facts.get(pid, {}) for pid, path in named.items()}
+        known, self._owners = self._owners, {}
+        # If two processes have one session open, the one that changed last speaks for it.
+        for pid, facts in sorted(self._facts.items(), key=lambda pair: _seconds(pair[1], "statusUpdatedAt") or 0):
+            if not (session_id := string(facts.get("sessionId"))):
+                continue
+            scan.versions.add(string(facts.get("version")))
+            if _wrote(pid, facts):
+                owner = self._owners[pid] = known.get(pid) or _owner(pid, facts)
+                status, waiting_for = string(facts.get("status")), string(facts.get("waitingFor"))
+                scan.running[session_id] = Running(owner, status, waiting_for, _seconds(facts, "statusUpdatedAt"))
+            elif _is_elsewhere(string(facts.get("pidDomain"))):
+                scan.elsewhere.add(session_id)
+        return scan
+
+
+def _read(path: Path) -> Json:
+    found = discovery.signature(str(path))
+    try:
+        return mapping(parse(path.read_bytes())) if found and found.size <= _LARGEST_FILE else {}
+    except FileNotFoundError:
+        return {}  # Its process has just exited.
+
+
+def _seconds(facts: Json, name: str) -> float | None:
+    milliseconds = number(facts.get(name))
+    return milliseconds / 1000 if milliseconds else None
+
+
+def _wrote(pid: int, facts: Json) -> bool:
+    """Whether the process that has this id now is the one that wrote the file. Ids are used again."""
+    if not processes.is_running(pid):
+        return False
+    logged, actual = string(facts.get("procStart")), processes.start_ticks(pid)
+    if logged.isdecimal() and actual is not None:
+        return logged == str(actual)
+    started_at, written_at = processes.started_at(pid), _seconds(facts, "startedAt")
+    return started_at is not None and written_at is not None and started_at <= written_at + _CLOCK_SLACK_SECONDS
+
+
+def _is_elsewhere(domain: str) -> bool:
+    """On Linux the domain is `linux:MACHINE:pid:[NAMESPACE]`."""
+    if not domain.startswith("linux:"):
+        return False
+    ours = processes.id_namespace()
+    return ours is None or not domain.endswith(ours)
+
+
+def _owner(pid: int, facts: Json) -> Owner:
+    (tmux_variable,) = processes.variables(pid, "TMUX")
+    # `claude -p`, an editor's Claude Code and a background one all inherit TMUX without drawing in the pane.
+    has_terminal = facts.get("kind") in (None, "interactive") and facts.get("entrypoint") in (None, "cli")
+    return Owner(
+        pid,
+        started_at=processes.started_at(pid),
+        tmux_socket=tmux.socket_in(tmux_variable),
+        lineage=processes.lineage(pid) if tmux_variable and has_terminal else frozenset(),
+    )

@@ -1,0 +1,175 @@
+"""The records in the user's name. Few are prompts: most are the results of calls, or notices from Claude Code."""
+
+from __future__ import annotations
+
+from dashboard import text
+from dashboard.harnesses.claude.transcript import decisions, hooks, messages, tools
+from dashboard.harnesses.claude.transcript.messages import INDEXED_TEXT
+from dashboard.harnesses.claude.transcript.state import SessionState
+from dashboard.model.items import Command, Message, Prompt
+from dashboard.sources import hcom_text
+from dashboard.sources.values import Json, mapping, string
+
+_LONGEST_QUEUE = 20
+
+
+def user_record(state: SessionState, record: Json) -> None:
+    log, content = state.log, messages.content_of(record)
+    if results(state, record):
+        if not log.inherited:
+            log.session.turn.worked_at = log.at
+        # A sub-agent that is a fork gets its task together with the results of the calls that it copied.
+        if not (state.is_subagent and log.inherited):
+            return
+    if record.get("isCompactSummary"):
+        state.window.summarised(log, messages.joined(content))
+        return
+    written = messages.without_context(content)
+    if written.startswith(messages.INTERRUPTED):
+        state.calls.settle_refusals(log, were_running=bool(record.get("interruptedMessageId")))
+        state.calls.abandon(log, "aborted")
+        state.turns.end(log, "interrupted")
+    elif record.get("isMeta"):
+        if feedback := hooks.FEEDBACK.match(written):
+            _hook_feedback(state, feedback[1], written[feedback.end() :])
+    elif written.startswith("<bash-"):
+        _own_command(state, record, written)
+    elif written and not messages.is_local(written, record):
+        _start_turn(state, record, written)
+
+
+def results(state: SessionState, record: Json) -> bool:
+    """Take in the results of calls. Returns whether the record has any."""
+    content = messages.content_of(record)
+    if type(content) is not list:
+        return False
+    found = False
+    for block in map(mapping, content):
+        if block.get("type") == "tool_result":
+            found = True
+            _result(state, block, record)
+    return found
+
+
+def _result(state: SessionState, block: Json, record: Json) -> None:
+    log = state.log
+    call = state.calls.result(log, block, record)
+    if call is None or call.item.outcome != "declined":
+        return
+    error = messages.joined(block.get("content"))
+    if blocked := decisions.HOOK_BLOCK.match(error):
+        run = hooks.add_block(log, "PreToolUse", error[blocked.end() :], call.asked)
+    elif call.answered_by_hook:
+        run = hooks.add_block(log, "PermissionRequest", error, call.asked)
+    else:
+        return
+    run.at = call.ready_at
+
+
+def _start_turn(state: SessionState, record: Json, written: str) -> None:
+    log, session = state.log, state.log.session
+    if state.is_subagent and state.turns.item is None and written == "Warmup":
+        state.is_warmup = True
+        return
+    state.calls.settle_refusals(log)
+    state.hooks.end_round()
+    state.marks_prompts |= "promptSource" in record
+    is_typed = not state.is_subagent and not messages.is_from_program(written, record)
+    parent = string(record.get("parentUuid"))
+    if not state.turns.takes_late_prompt(log):
+        state.calls.abandon(log, "abandoned")
+        state.fork.at_turn_start(log, record)
+        if is_typed:
+            state.window.note_any_rewind(log, parent)
+        state.turns.begin(log, prompted=True)
+    if mode := string(record.get("permissionMode")):
+        state.note_settings(approval=mode)
+        if mode == "bypassPermissions" and not log.inherited:
+            session.unsandboxed = True
+    if is_typed:
+        _prompt(state, messages.as_typed(written), parent)
+    elif state.is_subagent and not messages.is_from_program(written, record):
+        state.window.add(log, "prompts")
+        log.add(Message(), text.clip(written, INDEXED_TEXT), Message.FROM_PARENT)
+        session.title = session.title or text.one_line(written, 200)
+    else:
+        _message(state, record, written)
+
+
+def _prompt(state: SessionState, typed: str, parent: str) -> None:
+    log, session = state.log, state.log.session
+    state.window.add_prompt(log, parent)
+    log.add(Prompt(), text.clip(typed, INDEXED_TEXT))
+    if not log.inherited:
+        session.counts.prompts += 1
+        session.title = session.title or text.one_line(typed, 200)
+
+
+def _message(state: SessionState, record: Json, written: str) -> None:
+    if written.startswith("<hcom>"):
+        deliver_hcom(state, written)
+    else:
+        sender, said = messages.sender_and_text(written, record)
+        state.log.add(Message(), text.clip(said, INDEXED_TEXT), text.one_line(sender, 100))
+
+
+def deliver_hcom(state: SessionState, written: str) -> None:
+    for delivered in hcom_text.messages(written):
+        state.log.add(Message(hcom_id=delivered.id), text.clip(delivered.text, INDEXED_TEXT), delivered.sender)
+
+
+def _hook_feedback(state: SessionState, event: str, error: str) -> None:
+    log = state.log
+    if "<hcom>" in error:
+        state.hooks.delivered = True
+        deliver_hcom(state, error[error.index("<hcom>") :])
+    else:
+        state.hooks.feedback(log, "SubagentStop" if event == "Stop" and state.is_subagent else event, error)
+    state.turns.work(log)
+
+
+def _own_command(state: SessionState, record: Json, written: str) -> None:
+    """A command that the user ran with `!`. Its exit code is not logged."""
+    log = state.log
+    if written.startswith("<bash-input>"):
+        command = text.clip(messages.between(written, "bash-input").strip(), tools.LONGEST_COMMAND)
+        state.fork.at_turn_start(log, record)
+        state.own_command = log.add(Command(), command, "!")
+        state.own_command.outcome = "ran"
+    elif state.own_command:
+        log.update(state.own_command).result_offset = log.offset
+        state.own_command = None
+
+
+def queued_command(state: SessionState, attachment: Json) -> None:
+    """Something that arrived during a turn, and joined it."""
+    written = messages.without_context(attachment.get("prompt"))
+    if written in state.absorbed:
+        state.absorbed.remove(written)
+    elif written and not attachment.get("isMeta"):
+        _join_turn(state, attachment, written)
+
+
+def _join_turn(state: SessionState, record: Json, written: str) -> None:
+    is_typed = record.get("commandMode") in (None, "prompt") and not messages.is_from_program(written, record)
+    if is_typed and not state.is_subagent:
+        _prompt(state, written, "")
+    else:
+        _message(state, record, written)
+
+
+def queue(state: SessionState, record: Json) -> None:
+    """In old versions, the only sign of a prompt that joined a turn is that it was removed from the queue."""
+    if state.marks_prompts:
+        return
+    operation = record.get("operation")
+    if operation == "enqueue":
+        state.queued = [*state.queued[-_LONGEST_QUEUE:], messages.without_context(record.get("content"))]
+    elif operation == "popAll":  # The user took the queue back into the editor.
+        state.queued = []
+    elif state.queued:
+        written = state.queued.pop(0)
+        if operation == "remove" and written and state.turns.is_open:
+            state.log.stamp(record.get("timestamp"))
+            state.absorbed = [*state.absorbed[-_LONGEST_QUEUE:], written]
+            _join_turn(state, record, written)

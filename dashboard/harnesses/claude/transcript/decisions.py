@@ -1,0 +1,82 @@
+"""Whether a call ran, and who decided that, from the record of its result. A decider is named only on evidence."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal, NamedTuple
+
+from dashboard import text
+from dashboard.harnesses.claude.transcript.messages import INTERRUPTED
+from dashboard.model.items import Decider
+from dashboard.sources.values import Json, mapping, string
+
+EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
+HOOK_BLOCK = re.compile(r"PreToolUse:\S+ hook error: ")
+_REFUSED = "The user doesn't want to proceed"
+_CANCELLED = (INTERRUPTED, "The user doesn't want to take this action", "Interrupted by user", "<tool_use_error>Cancel")
+_NOBODY_TO_ASK = re.compile(r".{0,200}?(?:requires? approval|but you haven't granted it yet|in don't ask mode)")
+_DENIED_BY_RULE = re.compile(r"Permission to use \S+ .*has been denied", re.DOTALL)
+_USER_SAID = re.compile(r"the user said:\s*(.*)", re.DOTALL)
+
+
+class Decision(NamedTuple):
+    #: `stopped` is a call that was interrupted as it ran, and `cancelled` one that may never have started.
+    #: `refused_or_stopped` is settled by the next record, and `unknown` is an error that could be either.
+    verdict: Literal["allowed", "denied", "stopped", "cancelled", "refused_or_stopped", "unknown"]
+    by: Decider | None = None
+    reason: str = ""
+
+
+_UNASKED = Decision("allowed")
+
+
+def of_result(record: Json, error: str | None) -> Decision:
+    """`error` is the result's text if it is marked as an error."""
+    logged = mapping(record.get("permissionDecision"))
+    if record.get("toolCallEnded") == "stopped_during_run":
+        return Decision("stopped", _decider(logged))
+    if error is None:
+        return Decision("allowed", _decider(logged)) if logged else _UNASKED
+    if error.startswith(_REFUSED) or record.get("toolDenialByPerson"):
+        said = _USER_SAID.search(error)
+        is_certain = said or record.get("toolDenialByPerson")
+        return Decision("denied" if is_certain else "refused_or_stopped", "user", _brief(said[1]) if said else "")
+    if EXIT_CODE.match(error):
+        return Decision("stopped" if INTERRUPTED in error[-100:] else "allowed", _decider(logged))
+    if error.startswith(_CANCELLED) or record.get("toolDenialKind") in ("cancelled", "interrupted"):
+        return Decision("cancelled")
+    if logged.get("decision") == "accept":
+        return Decision("allowed", _decider(logged))
+    return _denial(record, logged, error) or Decision("unknown")
+
+
+def _denial(record: Json, logged: Json, error: str) -> Decision | None:
+    kind = string(record.get("toolDenialKind"))
+    if blocked := HOOK_BLOCK.match(error):
+        return Decision("denied", "hook", _brief(error[blocked.end() :]))
+    if kind == "automode-blocked":
+        reason = error.removesuffix(string(mapping(record.get("toolRefusal")).get("advice")))
+        return Decision("denied", "auto_review", _brief(reason.partition("Reason: ")[2] or reason))
+    by = _decider(logged)
+    if by is None and _NOBODY_TO_ASK.match(error):
+        by = "policy"
+    if by is None and _DENIED_BY_RULE.match(error):
+        by = "rule"
+    return Decision("denied", by, _brief(error)) if by or kind or logged else None
+
+
+def _decider(logged: Json) -> Decider | None:
+    source, reason = string(logged.get("source")), logged.get("reasonType")
+    if source.startswith("user"):
+        return "user"
+    if source == "hook":
+        return "hook"
+    if reason == "classifier":
+        return "auto_review"
+    if reason == "mode":
+        return "policy"
+    return "rule" if reason == "rule" else None
+
+
+def _brief(reason: str) -> str:
+    return text.clip(reason.strip(), 1000)

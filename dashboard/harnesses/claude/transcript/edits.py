@@ -1,0 +1,53 @@
+"""The change that an edit makes to a file, from what the model asked for or from Claude Code's record of making it."""
+
+from __future__ import annotations
+
+import difflib
+
+from dashboard.model.items import FileChange
+from dashboard.sources.values import Json, integer, mapping, sequence, string, strings
+
+TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+
+
+def path_in(arguments: Json) -> str:
+    return string(arguments.get("file_path") or arguments.get("notebook_path"))
+
+
+def requested_diff(arguments: Json) -> list[str]:
+    """It has no line numbers, and cannot show what a write replaces, because the file is not at hand."""
+    diff = []
+    for edit in map(mapping, sequence(arguments.get("edits")) or [arguments]):
+        before = string(edit.get("old_string"))
+        after = string(edit.get("new_string") or edit.get("content") or edit.get("new_source"))
+        # The first two lines name the files, of which there are none.
+        lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
+        diff += ["@@" if line.startswith("@@") else line for line in lines]
+    return diff
+
+
+def reported_diff(result: Json) -> list[str]:
+    if result.get("type") == "create":
+        content = string(result.get("content"))
+        return ["+" + line for line in content.removesuffix("\n").split("\n")] if content else []
+    diff = []
+    for hunk in map(mapping, sequence(result.get("structuredPatch"))):
+        old_start, old_lines = integer(hunk.get("oldStart")), integer(hunk.get("oldLines"))
+        new_start, new_lines = integer(hunk.get("newStart")), integer(hunk.get("newLines"))
+        diff += [f"@@ -{old_start},{old_lines} +{new_start},{new_lines} @@", *strings(hunk.get("lines"))]
+    return diff
+
+
+def count_lines(change: FileChange, diff: list[str]) -> None:
+    signs = "".join([line[:1] for line in diff])
+    change.added, change.removed = signs.count("+"), signs.count("-")
+
+
+def estimate_lines(change: FileChange, arguments: Json) -> None:
+    """Until the result comes, and where it has no diff. Comparing the two texts properly costs too much here."""
+    for edit in map(mapping, sequence(arguments.get("edits")) or [arguments]):
+        before = string(edit.get("old_string")).splitlines()
+        after = string(edit.get("new_string") or edit.get("content") or edit.get("new_source")).splitlines()
+        unchanged = len(set(before).intersection(after)) if before else 0
+        change.added += len(after) - unchanged
+        change.removed += len(before) - unchanged

@@ -1,0 +1,213 @@
+"""Reads a transcript of any version of Claude Code. It goes by the shape of each record, and never by a version."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import structs
+
+from dashboard import text
+from dashboard.harnesses.claude.transcript import conversation, hooks, ignored_types, instructions, messages, responses
+from dashboard.harnesses.claude.transcript.forks import ForkTracker
+from dashboard.harnesses.claude.transcript.state import SessionState
+from dashboard.model.items import Instruction, Title
+from dashboard.model.session import Lineage, Session, Transcript
+from dashboard.sources import discovery, hcom_text
+from dashboard.sources.reader import Log
+from dashboard.sources.values import Json, mapping, parse, sequence, string, timestamp
+
+_LARGEST_META_FILE = 1 << 20
+_BLOCKED_PROMPT = "UserPromptSubmit operation blocked by hook:\n"
+
+
+class TranscriptReader(SessionState):
+    @classmethod
+    def start(cls, path: str) -> TranscriptReader:
+        """A file is named after its session, or is `agent-ID` for a sub-agent."""
+        name = os.path.basename(path).removesuffix(".jsonl")
+        session_id = name.removeprefix("agent-")
+        is_subagent = session_id != name
+        lineage = Lineage("subagent" if is_subagent else "main")
+        session = Session(session_id, "claude-code", transcript=Transcript(session_id), lineage=lineage)
+        return cls(Log(session), ForkTracker(path, copy_has_ended=is_subagent))
+
+    def summary(self) -> Session | None:
+        log = self.log
+        # A start, a resume or `/clear` can leave a file in which nothing was ever said.
+        if self.turns.item is None and not log.session.counts.failed_hooks:
+            return None
+        # What the open calls are doing goes on a copy, because the next record may end them.
+        session = structs.replace(log.session, turn=structs.replace(log.session.turn))
+        if not log.inherited:
+            self.calls.describe(session)
+        return session
+
+    def read(self, record: Json) -> None:
+        kind = record.get("type")
+        if type(kind) is not str:
+            self.log.skip("damaged")
+        elif kind in ignored_types.RECORDS or self.is_warmup:
+            return
+        elif handle := _CONVERSATION.get(kind):
+            self._read_conversation(record, handle)
+        elif handle := _SIDE_RECORDS.get(kind):
+            handle(self, record)
+        elif "message" in record:
+            self.log.unknown_type(kind)
+        else:
+            self.log.unknown_side_type(kind)
+        if self.title != self.stored_title and self.turns.item:
+            self.stored_title = self.title
+            self.log.add(Title(), self.title)
+        if not self.fork.copy_has_ended:
+            self.fork.remember(self.log)
+
+    def _read_conversation(self, record: Json, handle: Callable[[SessionState, Json], None]) -> None:
+        log, session = self.log, self.log.session
+        log.stamp(record.get("timestamp"))
+        if not self.seen.is_new(log, record):
+            return
+        if session.cwd is None or record["type"] == "user":
+            self._note_place(record)
+        if not self.fork.copy_has_ended:
+            self.fork.judge(log, record, self.turns.item)
+        if record.get("isSidechain") is True and session.lineage.role == "main":
+            _inline_subagent(self, record)
+        else:
+            handle(self, record)
+
+    def _note_place(self, record: Json) -> None:
+        """The folder is the first, because the session is resumed from there. Later records follow the shell's `cd`."""
+        session = self.log.session
+        session.cwd = session.cwd or string(record.get("cwd")) or None
+        session.version = string(record.get("version")) or session.version
+        if (branch := string(record.get("gitBranch"))) not in ("", "HEAD"):
+            session.branch = branch
+        if session.lineage.parent_id is None and self.is_subagent:
+            meta = _meta_of(self.fork.path)
+            session.lineage.parent_id = string(meta.get("parentAgentId") or record.get("sessionId")) or None
+            session.lineage.nickname = session.title = text.one_line(string(meta.get("description")), 200) or None
+
+
+def _meta_of(transcript_path: str) -> Json:
+    """What Claude Code wrote about a sub-agent in a file beside its transcript. Old versions write none."""
+    path = transcript_path.removesuffix(".jsonl") + ".meta.json"
+    found = discovery.signature(path)
+    if found is None or found.size > _LARGEST_META_FILE:
+        return {}
+    try:
+        return mapping(parse(Path(path).read_bytes()))
+    except OSError:
+        return {}  # The sub-agent is then named after its task.
+
+
+def _inline_subagent(state: SessionState, record: Json) -> None:
+    """The oldest versions log a sub-agent in its parent's file. Its calls and its tokens count as the parent's."""
+    if not state.turns.is_open:
+        return
+    if record["type"] == "assistant":
+        responses.count_tokens(state, record)
+        for block in map(mapping, sequence(messages.content_of(record))):
+            if block.get("type") == "tool_use":
+                state.calls.call(state.log, block)
+    else:
+        conversation.results(state, record)
+
+
+def _attachment(state: SessionState, record: Json) -> None:
+    attachment = mapping(record.get("attachment"))
+    kind = string(attachment.get("type"))
+    if kind in hooks.OUTCOMES:
+        state.hooks.attachment(state.log, attachment, state.calls.subject_of(string(attachment.get("toolUseID"))))
+        if attachment.get("hookEvent") in ("Stop", "SubagentStop") and kind != "async_hook_response":
+            state.turns.extend(state.log)
+    elif kind in instructions.TYPES:
+        _instructions(state, attachment)
+    elif kind == "queued_command":
+        conversation.queued_command(state, attachment)
+    elif kind == "hook_permission_decision":
+        if call := state.calls.open.get(string(attachment.get("toolUseID"))):
+            call.answered_by_hook = True
+    elif kind.startswith("hook_") and kind not in ignored_types.HOOK_ATTACHMENTS:
+        state.log.unknown_side_type("attachment", kind)
+
+
+def _instructions(state: SessionState, attachment: Json) -> None:
+    log = state.log
+    for position, given in enumerate(instructions.in_attachment(attachment)):
+        size = len(given.content.encode())
+        if attachment["type"] == "prompt_snapshot":
+            # The same prompt is logged again whenever the tools change.
+            if size == state.system_prompt_size:
+                continue
+            state.system_prompt_size = size
+        if not log.inherited and (name := hcom_text.name_given(given.content)):
+            log.session.hcom_name = name
+        if given.content.startswith("<hcom>"):
+            conversation.deliver_hcom(state, given.content)
+        elif size:
+            log.add(Instruction(size, part=position), name=given.name)
+
+
+def _notice(state: SessionState, record: Json) -> None:
+    log, subtype = state.log, string(record.get("subtype"))
+    if subtype == "turn_duration":
+        state.calls.settle_refusals(log)
+        state.calls.abandon(log, "aborted")
+        state.turns.close(log)
+    elif subtype == "stop_hook_summary":
+        state.hooks.summary(log, record, "SubagentStop" if state.is_subagent else "Stop")
+        state.turns.extend(log)
+        state.turns.confirm_end(log)
+    elif subtype == "compact_boundary":
+        state.window.compacted(log, mapping(record.get("compactMetadata")), state.seen)
+    elif subtype == "informational":
+        said = string(record.get("content"))
+        if said.startswith(_BLOCKED_PROMPT):
+            error, _, prompt = said.removeprefix(_BLOCKED_PROMPT).partition("\n\nOriginal prompt: ")
+            hooks.add_block(log, "UserPromptSubmit", error, prompt or None)
+    elif subtype not in ignored_types.NOTICES:
+        log.unknown_side_type("system", subtype)
+
+
+def _call_started(state: SessionState, record: Json) -> None:
+    if at := timestamp(record.get("timestamp")):
+        state.calls.started(state.log, string(record.get("toolUseId")), at)
+
+
+def _title(state: SessionState, record: Json) -> None:
+    if chosen := text.one_line(string(record.get("customTitle")), 200):
+        state.title = chosen
+        state.is_named = True
+    elif not state.is_named:
+        state.title = text.one_line(string(record.get("aiTitle") or record.get("summary")), 200) or state.title
+
+
+def _summary(state: SessionState, record: Json) -> None:
+    """Old versions also put the titles of other sessions here. Each names the last record that it is about."""
+    if state.seen.offset_of(record.get("leafUuid")) is not None:
+        _title(state, record)
+
+
+def _forked_subagent(state: SessionState, record: Json) -> None:
+    """A sub-agent that shares its parent's context starts with a copy of the response that started it."""
+    if state.turns.item is None and state.is_subagent:
+        state.log.inherited = True
+
+
+_CONVERSATION: dict[str, Callable[[SessionState, Json], None]] = {
+    "user": conversation.user_record,
+    "assistant": responses.response,
+    "attachment": _attachment,
+    "system": _notice,
+}
+_SIDE_RECORDS: dict[str, Callable[[SessionState, Json], None]] = {
+    "call-started": _call_started,
+    "queue-operation": conversation.queue,
+    "ai-title": _title,
+    "custom-title": _title,
+    "summary": _summary,
+    "fork-context-ref": _forked_subagent,
+}
