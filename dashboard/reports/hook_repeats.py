@@ -21,18 +21,25 @@ def find(runs: list[Item[Hook]], parents: Mapping[str, str | None]) -> set[int]:
         if run.detail.source in ("capture", "han"):
             recorded[run.session_id].append(run)
     logged = [run for run in reversed(runs) if run.detail.source == "transcript"] if recorded else []
-    repeats: set[int] = set()
-    claimed: set[int] = set()
-    # The runs that name their command choose first, so that one without cannot take another's record.
-    for run in sorted(logged, key=lambda run: run.detail.command is None):
+    beside = {}
+    for run in logged:
         # Han logs a sub-agent's hooks under its parent.
         family = (run.session_id, parents.get(run.session_id))
-        beside = [other for session_id in family for other in _beside(run, recorded[session_id])]
-        captured = [other for other in beside if other.id not in claimed and _is_capture_of(run, other)]
-        if captured:
-            claimed.add(min(captured, key=lambda other: (other.outcome != run.outcome, abs(other.at - run.at))).id)
-        if captured or _is_told_by_han(run, beside):
-            repeats.add(run.id)
+        beside[run.id] = [other for session_id in family for other in _beside(run, recorded[session_id])]
+    repeats = {run.id for run in logged if _is_told_by_han(run, beside[run.id])}
+    claimed: set[int] = set()
+    # The runs that name their command choose first, so that no other can take their record.
+    for fits in (_has_same_command, _has_same_outcome):
+        for run in logged:
+            captured = [
+                other
+                for other in beside[run.id]
+                if other.detail.source == "capture" and other.detail.event == run.detail.event and fits(run, other)
+            ]
+            unclaimed = [other for other in captured if other.id not in claimed]
+            if unclaimed and run.id not in repeats:
+                claimed.add(min(unclaimed, key=lambda other: (other.outcome != run.outcome, abs(other.at - run.at))).id)
+                repeats.add(run.id)
     return repeats
 
 
@@ -49,12 +56,14 @@ def _beside(run: Item[Hook], oldest_first: list[Item[Hook]]) -> list[Item[Hook]]
     ]
 
 
-def _is_capture_of(run: Item[Hook], other: Item[Hook]) -> bool:
-    if other.detail.source != "capture" or other.detail.event != run.detail.event:
-        return False
-    if run.detail.command is not None and run.detail.command != other.detail.command:
-        return False
-    return run.detail.command is not None or (other.outcome or "killed") == run.outcome
+def _has_same_command(run: Item[Hook], captured: Item[Hook]) -> bool:
+    return run.detail.command == captured.detail.command
+
+
+def _has_same_outcome(run: Item[Hook], captured: Item[Hook]) -> bool:
+    """A transcript may give no command, or a label in its place. A captured pass may be one that it left out."""
+    is_surely_logged = run.outcome != "passed" or not run.detail.omits_silent_passes
+    return is_surely_logged and (captured.outcome or "killed") == run.outcome
 
 
 def _is_told_by_han(run: Item[Hook], beside: list[Item[Hook]]) -> bool:

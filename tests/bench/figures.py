@@ -16,6 +16,7 @@ import psutil
 from dashboard.capture import command
 from dashboard.demo.logs import Clock, Thread
 from dashboard.harnesses.codex.hooks import Hook
+from tests.bench import claude_history
 from tests.bench.history import NEEDLE, multiply, write_history
 from tests.bench.terminal import Terminal
 
@@ -23,7 +24,7 @@ PYTHON, CODEXDASH = sys.executable, str(Path(sys.executable).with_name("codexdas
 SHAPES = {"year": (1000,), "long": (1, 200_000, 0)}
 FLOOR = """
 import glob, orjson, sys
-for path in glob.glob(sys.argv[1] + "/.[ch][oa]*/**/*.jsonl", recursive=True):
+for path in glob.glob(sys.argv[1] + "/.[ch][loa]*/**/*.jsonl", recursive=True):
     for line in open(path, "rb"):
         orjson.loads(line)
 """
@@ -51,13 +52,19 @@ class Homes:
     def get(self, shape, indexed=True):
         home = self.folder / shape
         if not (home / "totals.json").exists():
-            totals = multiply(self.get("year"), home, 10) if shape == "many" else write_history(home, *SHAPES[shape])
-            (home / "totals.json").write_text(json.dumps(totals))
+            (home / "totals.json").write_text(json.dumps(self._write(shape, home)))
         if indexed:
             run([CODEXDASH, "index"], home)
         else:
             shutil.rmtree(home / ".cache", ignore_errors=True)
         return home
+
+    def _write(self, shape, home):
+        if shape == "many":
+            return multiply(self.get("year"), home, 10)
+        if shape == "claude":
+            return claude_history.write_history(home, 1000)
+        return write_history(home, *SHAPES[shape])
 
 
 def environment(home):
@@ -91,18 +98,26 @@ def ratio(label, seconds, baseline, limit, against):
     )
 
 
+def cold_index(homes, shape, label, limit):
+    home = homes.get(shape, indexed=False)
+    totals = json.loads((home / "totals.json").read_text())
+    floor = min(run([PYTHON, "-c", FLOOR, str(home)], home)[0] for _ in range(2))
+    seconds, peak = run_with_peak([CODEXDASH, "index"], home)
+    stats = json.loads(run([CODEXDASH, "stats", "--json"], home)[1])
+    assert (stats["sessions"], stats["tokens"]["total"]) == (totals["sessions"], totals["tokens"])
+    share = sum(path.stat().st_size for path in home.glob(".cache/codexdash/*")) / totals["bytes"]
+    yield ratio(f"Cold `index`, {label}, {totals['bytes'] / 1e9:.2f} GB", seconds, floor, limit, "the floor")
+    yield f"Peak memory of any process, {label}", f"{peak:.0f} MB", "200 MB", peak <= 200
+    yield f"Index size, {label}", f"{share:.0%} of the logs", "20%", share <= 0.2
+
+
 def cold(homes):
-    for shape, label in (("year", "1,000 sessions"), ("many", "10,000 sessions")):
-        home = homes.get(shape, indexed=False)
-        totals = json.loads((home / "totals.json").read_text())
-        floor = min(run([PYTHON, "-c", FLOOR, str(home)], home)[0] for _ in range(2))
-        seconds, peak = run_with_peak([CODEXDASH, "index"], home)
-        stats = json.loads(run([CODEXDASH, "stats", "--json"], home)[1])
-        assert (stats["sessions"], stats["tokens"]["total"]) == (totals["sessions"], totals["tokens"])
-        share = sum(path.stat().st_size for path in home.glob(".cache/codexdash/*")) / totals["bytes"]
-        yield ratio(f"Cold `index`, {label}, {totals['bytes'] / 1e9:.2f} GB", seconds, floor, 4, "the floor")
-        yield f"Peak memory of any process, {label}", f"{peak:.0f} MB", "200 MB", peak <= 200
-        yield f"Index size, {label}", f"{share:.0%} of the logs", "20%", share <= 0.2
+    yield from cold_index(homes, "year", "1,000 sessions", 4)
+    yield from cold_index(homes, "many", "10,000 sessions", 4)
+
+
+def cold_claude(homes):
+    yield from cold_index(homes, "claude", "1,000 Claude Code sessions", 3)
 
 
 def warm(homes):
@@ -298,5 +313,17 @@ def wrapper(homes):
 
 FIGURES = {
     figure.__name__: figure
-    for figure in (cold, warm, first_rows, idle, latency, endurance, history, long_session, long_line, wrapper)
+    for figure in (
+        cold,
+        cold_claude,
+        warm,
+        first_rows,
+        idle,
+        latency,
+        endurance,
+        history,
+        long_session,
+        long_line,
+        wrapper,
+    )
 }

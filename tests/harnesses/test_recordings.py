@@ -7,6 +7,14 @@ import pytest
 from tests.homes import RECORDINGS
 
 
+def check_transcript_hooks(entry, runs):
+    got, least = Counter(f"{r['event']} {r['outcome']}" for r in runs), Counter(entry["hooks"])
+    assert least <= got <= least + Counter(entry.get("optional_hooks")), entry["scenario"]
+    assert {r["source"] for r in runs} <= {"transcript"}
+    for output in entry.get("hook_outputs", ()):
+        assert any(output in r["output"] for r in runs)
+
+
 @pytest.mark.parametrize("recording", RECORDINGS)
 def test_everything_agrees_with_what_happened(home, recording):
     home.copy(recording)
@@ -19,16 +27,21 @@ def test_everything_agrees_with_what_happened(home, recording):
             return [row for row in rows if row["session_id"] == entry["id"]]
 
         row = sessions[entry["id"]]
-        row["tokens.total"] = row["tokens"]["total"]
+        row |= {f"tokens.{name}": count for name, count in row["tokens"].items()}
         assert {key: row[key] for key in entry["session"]} == entry["session"], entry["scenario"]
         if "escalations" in entry:
             asked = [r for r in own(escalations) if r["kind"] == "command" and r["outcome"] != "unconfirmed"]
-            for true, got in zip(entry["escalations"], asked, strict=True):
+            # These need not be listed, but any that is listed must be right.
+            listed = {got["command"] for got in asked}
+            optional = [true for true in entry.get("optional_escalations", ()) if listed & set(true["command"])]
+            for true, got in zip(entry["escalations"] + optional, asked, strict=True):
                 assert all(got[key] in accepted for key, accepted in true.items()), (got, true)
         if "compactions" in entry:
             for trigger, got in zip(entry["compactions"], own(compactions), strict=True):
                 assert trigger in (None, got["trigger"]), entry["scenario"]
-        if "hooks" in entry:
+        if "hooks" in entry and recording.startswith("claude"):
+            check_transcript_hooks(entry, own(hooks))
+        elif "hooks" in entry:
             assert (
                 Counter(f"{r['plugin']}/{r['hook']} {r['event']} {r['outcome']}" for r in own(hooks)) == entry["hooks"]
             )
@@ -40,7 +53,7 @@ def test_nothing_in_a_recording_is_skipped_or_unknown(home, recording):
     assert (report["skipped"], report["drift"]) == ([], [])
 
 
-@pytest.mark.parametrize("recording", ["codex-0.177.3", "han-hcom"])
+@pytest.mark.parametrize("recording", ["codex-0.177.3", "han-hcom", "claude-2.1.358"])
 def test_the_watched_folders_are_left_as_they_were(home, recording):
     def contents():
         paths = (p for name in (".codex", ".han", ".claude", ".hcom") for p in (home.path / name).rglob("*"))

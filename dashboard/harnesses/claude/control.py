@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from dashboard.errors import UserError
-from dashboard.harnesses.claude.formats import SESSION_ID
+from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 

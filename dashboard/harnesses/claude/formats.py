@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.items import AnyItem
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFile, LogFormat, Root
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 #: The deepest transcripts are in PROJECT/SESSION/subagents/workflows/RUN.
 _DEPTH = 5
-SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 #: Claude Code runs these for itself, and their files repeat the records of their parent.
 _OWN_AGENTS = ("agent-acompact-", "agent-aprompt_suggestion-", "agent-aside_question-")
 

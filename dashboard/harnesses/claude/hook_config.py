@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -72,7 +73,7 @@ class ClaudeHookConfig:
         homes = (self._home, Path.home() / ".claude")
         for folder in (start, *start.parents):
             candidate = folder / ".claude"
-            if candidate not in homes and (candidate.is_dir() or (folder / ".git").exists()):
+            if candidate not in homes and (os.path.isdir(candidate) or os.path.exists(folder / ".git")):
                 return candidate
         return start / ".claude"
 
@@ -96,7 +97,7 @@ def _document(path: Path, source: str) -> Json:
 
 def _read(path: Path, found: HookDefinitions) -> Json:
     try:
-        return _document(path, read_text(path)) if path.is_file() else {}
+        return _document(path, read_text(path)) if os.path.isfile(path) else {}
     except UserError as error:
         found.errors.append(str(error))
         return {}

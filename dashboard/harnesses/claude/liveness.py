@@ -81,10 +81,8 @@ class ClaudeLiveness:
         process = scan.running.get(_root_id(session, others)) if scan else None
         if process is None or session.lineage.role == "main":
             return process
-        # A sub-agent that was killed stays open in its log. It did no work after its process started, or went idle.
-        idle_since = process.changed_at if process.status in ("idle", "shell") else None
-        at_work_since = idle_since or process.owner.started_at or 0
-        return process if session.turn.is_open and (session.turn.worked_at or 0) >= at_work_since else None
+        # A sub-agent that was killed stays open in its log, but has done no work since its process last rested.
+        return process if session.turn.is_open and (session.turn.worked_at or 0) >= process.rested_at else None
 
     def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
         scan, process = self._current_scan(), self._process_of(session, others)
@@ -146,10 +144,10 @@ def _root_id(session: Session, others: Mapping[str, Session]) -> str:
 
 def _reported(session: Session, family: list[Session], process: Running, probed_at: float) -> Reported | None:
     """`family` has the sessions that are at work in the process."""
-    if process.status in ("idle", "shell"):
+    if process.is_idle:
         # The file is read once a second, so the transcript may already show the next turn.
-        is_newer = session.turn.is_open and (session.turn.worked_at or 0) > (process.changed_at or probed_at)
-        return None if is_newer else Reported("idle", _SOURCE)
+        is_newer = session.turn.is_open and (session.turn.worked_at or 0) > probed_at
+        return None if is_newer or session.lineage.role != "main" else Reported("idle", _SOURCE)
     if process.status == "waiting" and (waiting := _waiting(session, family, process, probed_at)):
         return waiting
     if process.status not in ("busy", "waiting"):

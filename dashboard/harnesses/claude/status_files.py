@@ -17,6 +17,8 @@ from dashboard.sources.values import Json, mapping, number, parse, string
 from dashboard.system import processes, tmux
 
 _NAME = re.compile(r"([1-9][0-9]{0,8})\.json")
+#: `shell` means that only a background command is running.
+_IDLE = ("idle", "shell")
 _LARGEST_FILE = 1 << 20
 #: A process starts before it writes its file. This allows for the rounding of the two clocks.
 _CLOCK_SLACK_SECONDS = 2
@@ -30,6 +32,12 @@ class Running(NamedTuple):
     status: str
     waiting_for: str
     changed_at: float | None
+    #: The latest time at which nothing is known to have been at work in it.
+    rested_at: float
+
+    @property
+    def is_idle(self) -> bool:
+        return self.status in _IDLE
 
 
 class StatusScan(Struct):
@@ -45,9 +53,9 @@ class StatusScan(Struct):
 class StatusFiles:
     def __init__(self, home: Path) -> None:
         self.folder = home / "sessions"
-        #: The last whole reading of each file, and the owners that were found, by process id.
+        #: The last whole reading of each file, and what was made of it, by process id.
         self._facts: dict[int, Json] = {}
-        self._owners: dict[int, Owner] = {}
+        self._running: dict[int, Running] = {}
 
     def scan(self, now: float) -> StatusScan:
         """This blocks. It raises OSError if the folder is there and cannot be read."""
@@ -56,16 +64,14 @@ class StatusFiles:
         named = {int(found[1]): path for path in paths if (found := _NAME.fullmatch(path.name))}
         # A file that is being rewritten is empty for a moment.
         self._facts = {pid: _read(path) or self._facts.get(pid, {}) for pid, path in named.items()}
-        known, self._owners = self._owners, {}
+        known, self._running = self._running, {}
         # If two processes have one session open, the one that changed last speaks for it.
         for pid, facts in sorted(self._facts.items(), key=lambda pair: _seconds(pair[1], "statusUpdatedAt") or 0):
             if not (session_id := string(facts.get("sessionId"))):
                 continue
             scan.versions.add(string(facts.get("version")))
             if _wrote(pid, facts):
-                owner = self._owners[pid] = known.get(pid) or _owner(pid, facts)
-                status, waiting_for = string(facts.get("status")), string(facts.get("waitingFor"))
-                scan.running[session_id] = Running(owner, status, waiting_for, _seconds(facts, "statusUpdatedAt"))
+                scan.running[session_id] = self._running[pid] = _running(pid, facts, known.get(pid))
             elif _is_elsewhere(string(facts.get("pidDomain"))):
                 scan.elsewhere.add(session_id)
         return scan
@@ -101,6 +107,15 @@ def _is_elsewhere(domain: str) -> bool:
         return False
     ours = processes.id_namespace()
     return ours is None or not domain.endswith(ours)
+
+
+def _running(pid: int, facts: Json, before: Running | None) -> Running:
+    owner = before.owner if before else _owner(pid, facts)
+    status, changed_at = string(facts.get("status")), _seconds(facts, "statusUpdatedAt")
+    rested_at = before.rested_at if before else owner.started_at or 0
+    if status in _IDLE and changed_at:
+        rested_at = changed_at
+    return Running(owner, status, string(facts.get("waitingFor")), changed_at, rested_at)
 
 
 def _owner(pid: int, facts: Json) -> Owner:

@@ -45,6 +45,8 @@ def output(item: AnyItem, record: Json) -> str:
         return "\n".join(filter(None, (messages.between(written, tag) for tag in ("bash-stdout", "bash-stderr"))))
     if isinstance(detail, Question) and (answers := mapping(mapping(record.get("toolUseResult")).get("answers"))):
         return "; ".join(map(string, answers.values()))
+    if mapping(record.get("toolUseResult")).get("status") == "async_launched":
+        return ""  # The result only tells the model how to wait.
     printed = messages.joined(messages.block_of(record, "tool_use_id", detail.call_id).get("content"))
     exited = decisions.EXIT_CODE.match(printed) if item.exit_code else None
     if printed.rstrip().endswith("</system-reminder>"):

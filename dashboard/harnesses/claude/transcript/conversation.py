@@ -11,6 +11,8 @@ from dashboard.sources import hcom_text
 from dashboard.sources.values import Json, mapping, string
 
 _LONGEST_QUEUE = 20
+#: An agent can hand in its answer with one of these, and then needs no reply to end its turn.
+_LAST_CALLS = ("StructuredOutput", "SubagentHandback")
 
 
 def user_record(state: SessionState, record: Json) -> None:
@@ -54,6 +56,8 @@ def results(state: SessionState, record: Json) -> bool:
 def _result(state: SessionState, block: Json, record: Json) -> None:
     log = state.log
     call = state.calls.result(log, block, record)
+    if call and call.item.name in _LAST_CALLS and call.item.outcome == "completed":
+        state.turns.end(log, "completed")
     if call is None or call.item.outcome != "declined":
         return
     error = messages.joined(block.get("content"))

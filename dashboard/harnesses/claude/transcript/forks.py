@@ -11,7 +11,7 @@ import os
 
 from msgspec import Struct, field
 
-from dashboard.harnesses.claude.formats import SESSION_ID
+from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.items import AnyItem, Item, Turn
 from dashboard.model.session import Counts, LastTurn
 from dashboard.sources import discovery, lines

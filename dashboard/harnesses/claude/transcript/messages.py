@@ -20,7 +20,7 @@ _LOCAL = (
     "Caveat: The messages below",
 )
 #: Context that Claude Code or an editor puts in front of a prompt.
-_CONTEXT = re.compile(r"(?:\s*<(system-reminder|ide_[a-z_]+)>.*?</\1>)+\s*", re.DOTALL)
+_CONTEXT = re.compile(r"(?:\s*<(system-reminder|fork-boilerplate|ide_[a-z_]+)>.*?</\1>)+\s*", re.DOTALL)
 _COMPACT = re.compile(r"/compact(?:\s|$)")
 _SENDER = re.compile(r'<[\w-]+ [^>]*?(?:teammate_id|from|source)="([^"]*)"[^>]*>(.*)</', re.DOTALL)
 _FROM_PROGRAMS = ("<task-notification>", "<teammate-message", "<cross-session-message", "<channel ", "<hcom>")

@@ -154,9 +154,11 @@ def _instructions(state: SessionState, attachment: Json) -> None:
 def _notice(state: SessionState, record: Json) -> None:
     log, subtype = state.log, string(record.get("subtype"))
     if subtype == "turn_duration":
-        state.calls.settle_refusals(log)
-        state.calls.abandon(log, "aborted")
-        state.turns.close(log)
+        # If the model has not answered yet, this is about the turn before, and was written late.
+        if state.turns.worked:
+            state.calls.settle_refusals(log)
+            state.calls.abandon(log, "aborted")
+            state.turns.close(log)
     elif subtype == "stop_hook_summary":
         state.hooks.summary(log, record, "SubagentStop" if state.is_subagent else "Stop")
         state.turns.extend(log)

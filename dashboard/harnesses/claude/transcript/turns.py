@@ -44,6 +44,7 @@ class TurnTracker(Struct):
     item: Item[Turn] | None = None
     #: False if the turn began with a response, whose prompt may still be written after it.
     prompted: bool = False
+    worked: bool = False
     #: Whether nothing but a new turn can follow. Until then, a hook or a retry can make the model go on.
     is_over: bool = True
     #: The place of each of the latest responses in the turn's usage, by its id. None for one of an earlier turn.
@@ -58,7 +59,7 @@ class TurnTracker(Struct):
             log.update(self.item).outcome = "unfinished"
         self.item = log.add(Turn(), name=log.session.model or "")
         self.prompted = prompted
-        self.is_over = False
+        self.worked = self.is_over = False
         self.responses = dict.fromkeys(self.responses)
         if not log.inherited:
             log.session.counts.turns += 1
@@ -92,6 +93,7 @@ class TurnTracker(Struct):
                 turn.ended_at = turn.error = None
             item.outcome = item.duration_ms = None
             log.update(item).text = ""
+        self.worked = True
         if not log.inherited:
             session.turn.worked_at = log.at
 
