@@ -106,7 +106,7 @@ def _print_plan(file: install.FilePlan, printer: Printer) -> None:
         printer.line(f"    - {change.hook.command}", "red")
         printer.line(f"    + {change.replacement}", "green")
     for hook, reason in file.left_alone:
-        name = command.name_inside(hook.command or hook.description)
+        name = command.name_of(hook.command or hook.description)
         printer.line(f"  {hook.event}: {name} is left alone ({reason})", dim=True)
 
 

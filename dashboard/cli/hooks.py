@@ -112,7 +112,7 @@ def _print_health(rows: list[Health], warnings: list[HookWarning], printer: Prin
 def _health_cells(row: Health) -> tuple[object, ...]:
     times = map(units.duration, (row.median_ms, row.p95_ms, row.waited_ms))
     recent = "".join(OUTCOME_GLYPHS[outcome] for outcome in row.recent)
-    return row.name, row.event, row.runs, f"{row.pass_percent}%", *times, recent
+    return row.name, row.event, row.runs, row.pass_text, *times, recent
 
 
 class _Follower:

@@ -35,6 +35,8 @@ class Problems(NamedTuple):
     #: What wrote the file.
     harness: str = ""
     version: str | None = None
+    #: By type, the unknown records that are no part of the conversation.
+    unknown_side: dict[str, int] = {}
 
 
 class Batch(NamedTuple):

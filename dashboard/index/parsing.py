@@ -117,7 +117,7 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
     if transcript:
         transcript.home = file.root.home
         transcript.archived = file.root.archived
-    problems = Problems(log.skipped, log.unknown, log.session.harness, log.session.version)
+    problems = Problems(log.skipped, log.unknown, log.session.harness, log.session.version, log.unknown_side)
     return Batch(
         file=file,
         previous=job.cursor,
@@ -130,7 +130,7 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
         transcript_id=transcript.id if transcript else None,
         summary=_encode(summary) if summary else None,
         saved_reader=_encode(reader),
-        problems=_encode(problems) if log.skipped or log.unknown else None,
+        problems=_encode(problems) if log.skipped or log.unknown or log.unknown_side else None,
     )
 
 

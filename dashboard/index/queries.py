@@ -172,6 +172,10 @@ class Index:
         )
         return [each for (each,) in await self.select(query, session_id)]
 
+    async def unfinished_children(self, session_ids: Iterable[str]) -> list[Session]:
+        is_in_turn = "json_extract(CAST(summary AS TEXT), '$.turn.outcome') = 'unfinished'"
+        return await self._sessions(f"parent_id {IN_LIST} AND {is_in_turn}", json_list(session_ids))
+
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         where, values = _conditions(scope, "last_at")
         return await self._sessions(f"unsandboxed AND {where} ORDER BY last_at DESC", *values)

@@ -28,7 +28,10 @@ async def candidates(index: Index, observer: Observer, settings: Settings, now: 
     """Every session that may be on the board, and the ancestors of each, by id."""
     recent = await index.sessions(Scope(since=now - settings.ended_minutes * 60))
     found = {session.id: session for session in recent}
-    wanted = {*observer.alive(now), *observer.last_owned, *(session.lineage.parent_id for session in recent)}
+    alive = observer.alive(now)
+    # A sub-agent may have no sign of life but its parent's, and may have waited at a prompt for a long time.
+    found |= {session.id: session for session in await index.unfinished_children(alive)}
+    wanted = {*alive, *observer.last_owned, *(session.lineage.parent_id for session in found.values())}
     while more := await index.sessions_by_id(wanted - found.keys() - {None}):
         found |= more
         wanted = {session.lineage.parent_id for session in more.values()}

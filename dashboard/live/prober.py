@@ -40,7 +40,7 @@ async def probe_once(index: Index, observer: Observer, settings: Settings, now: 
             if any(session.request for session in running):
                 # The first probe did not know of these requests, so it did not look for their commands.
                 await observer.probe(running, index.find_logs, thorough=False)
-            await observer.examine(running)
+            await observer.examine(list(sessions.values()))
             await observer.settled()
     except TimeoutError:
         logger.warning("tmux or a harness did not answer within %s seconds", _EXAMINE_WAIT_SECONDS)

@@ -68,6 +68,7 @@ def _of_live_agent(session: Session, evidence: Evidence) -> _Verdict:
     turn, reported = session.turn, evidence.reported
     doing = turn.doing or turn.plan_step or "thinking"
     if reported:
+        doing = reported.detail or doing
         return _Verdict("working", _turn_start(session), doing, True, f"{reported.source} says it is active")
     if evidence.may_be_asking:
         why = "a turn is open in its log, and a prompt in its pane may be its own"
@@ -107,11 +108,12 @@ def _open_prompt(session: Session, evidence: Evidence, in_turn: bool) -> _Verdic
         return _Verdict(state, request.at if request else turn.call_at or turn.worked_at, detail, certain, why)
 
     if reported := evidence.reported:
-        if reported.state == "approval":
-            return asking(False, f"{reported.source} says it is waiting on approval")
-        if reported.state == "answer":
-            return asking(True, f"{reported.source} says it is waiting on an answer")
-        return None
+        if reported.state not in ("approval", "answer"):
+            return None
+        wanted = "an answer" if reported.state == "answer" else "approval"
+        why = f"{reported.source} says it is waiting on {wanted}"
+        verdict = asking(reported.state == "answer", why, reported.certain)
+        return verdict._replace(since=reported.since or verdict.since, detail=reported.detail or verdict.detail)
     if not in_turn:
         return None
     # A sign from before the agent's latest work was about an earlier prompt.

@@ -18,7 +18,7 @@ Outcome = Literal[TurnOutcome, CallOutcome, HookOutcome, EscalationOutcome, Verd
 
 EscalationKind = Literal["command", "patch", "permissions", "network", "tool"]
 Decider = Literal["user", "rule", "policy", "auto_review", "hook"]
-HookSource = Literal["han", "capture", "rollout"]
+HookSource = Literal["han", "capture", "rollout", "transcript"]
 Trigger = Literal["auto", "manual"]
 
 
@@ -101,6 +101,8 @@ class Patch(ToolCall):
     folder: str = ""
     #: Han logs which file was edited, but not how.
     from_han: bool = False
+    #: Whether its diff is in the record of its result, and not in that of the call.
+    diff_in_result: bool = False
 
     @property
     def paths(self) -> list[str]:
@@ -167,6 +169,11 @@ class Hook(BaseDetail):
         """Whether the run itself was not logged, and is known only from the block that it caused."""
         return self.source == "rollout"
 
+    @property
+    def omits_silent_passes(self) -> bool:
+        """Whether the log leaves out the runs of this hook that pass and print nothing."""
+        return self.source == "transcript" and self.event != "Stop"
+
 
 class SandboxFailure(NamedTuple):
     command: str
@@ -203,6 +210,8 @@ class Escalation(BaseDetail):
     behind: bool = False
     #: False if a rule let it out of the sandbox, or refused it, although the agent had not asked to leave.
     requested: bool = True
+    #: False for a prompt that has nothing to do with a sandbox.
+    leaves_sandbox: bool = True
 
 
 class Verdict(BaseDetail):
@@ -248,6 +257,8 @@ class Compaction(BaseDetail):
     window_number: int | None = None
     kept: WindowContents | None = None
     dropped: WindowContents | None = None
+    #: The offsets of the records that it kept, if its own record only points at them.
+    kept_offsets: list[int] | None = None
 
 
 class Rewind(BaseDetail):
@@ -315,6 +326,12 @@ class Item(Struct, Generic[D_co]):
     @property
     def ended_at(self) -> float:
         return self.at + (self.duration_ms or 0) / 1000
+
+    @property
+    def source_offset(self) -> int:
+        """The offset of the record that holds what was written or sent."""
+        is_in_result = isinstance(self.detail, Patch) and self.detail.diff_in_result
+        return (self.result_offset or self.offset) if is_in_result else self.offset
 
     @property
     def output_offsets(self) -> list[int]:

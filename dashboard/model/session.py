@@ -10,6 +10,7 @@ from dashboard.model.items import EscalationKind, TurnOutcome
 from dashboard.model.tokens import ContextWindow, RateLimit, Tokens
 
 Role = Literal["main", "subagent", "reviewer"]
+RequestKind = Literal[EscalationKind, "question", "plan"]
 
 
 class Transcript(Struct, omit_defaults=True, gc=False):
@@ -72,8 +73,9 @@ class Request(Struct, frozen=True, omit_defaults=True):
 
     #: It is unique within the session, and the same after the index is rebuilt.
     id: str
-    kind: Literal[EscalationKind, "question"]
-    waits_for: Literal["user", "reviewer", "rule"]
+    kind: RequestKind
+    #: It is `unknown` where the log does not say whether a call waits or runs. The agent's state then does.
+    waits_for: Literal["user", "reviewer", "rule", "unknown"]
     at: float
     text: str
     options: tuple[str, ...] = ()

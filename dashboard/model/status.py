@@ -35,6 +35,11 @@ class Reported(NamedTuple):
     state: ReportedState
     #: Who says so, as the subject of a sentence: "the daemon".
     source: str
+    #: When the prompt opened, and what the agent does or waits for, where the log cannot tell.
+    since: float | None = None
+    detail: str | None = None
+    #: False if the prompt could belong to another session of the same process.
+    certain: bool = True
 
 
 class PromptSign(NamedTuple):

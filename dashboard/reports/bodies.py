@@ -38,7 +38,7 @@ def _has_source(item: AnyItem) -> bool:
 
 def _read(file: IndexedFile | None, items: list[AnyItem], finder: LineFinder | None) -> dict[int, Body]:
     """`file` is None if it has left the index."""
-    offsets = [item.offset for item in items if _has_source(item)]
+    offsets = [item.source_offset for item in items if _has_source(item)]
     offsets += [offset for item in items for offset in item.output_offsets]
     lines_at = finder.lines_at if finder else lines.lines_at
     found = lines_at(file.path, offsets, _RECORD_LIMIT) if file and offsets else ()
@@ -47,7 +47,8 @@ def _read(file: IndexedFile | None, items: list[AnyItem], finder: LineFinder | N
     def source_of(item: AnyItem) -> str:
         if not _has_source(item):
             return ""
-        return file.format.source(item, records[item.offset]) if file and item.offset in records else _MISSING
+        record = records.get(item.source_offset)
+        return file.format.source(item, record) if file and record is not None else _MISSING
 
     def output_of(item: AnyItem) -> str:
         if isinstance(item.detail, Hook) and not item.output_offsets:

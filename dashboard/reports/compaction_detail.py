@@ -185,8 +185,25 @@ async def _kept_by(index: Index, compactions: list[Item[Compaction] | None]) -> 
     """Each file is read once, because a compressed one can only be read from its start."""
     kept: _Kept = {}
     for file, group in await _by_file(index, [item for item in compactions if item and item.detail.kept is not None]):
-        kept |= await asyncio.to_thread(_read_kept, file, group)
+        written_out = [item for item in group if item.detail.kept_offsets is None]
+        if written_out:
+            kept |= await asyncio.to_thread(_read_kept, file, written_out)
+        if len(written_out) < len(group):
+            kept |= _pointed_at(await index.file_items(file.id), group)
     return kept
+
+
+def _pointed_at(logged: list[AnyItem], compactions: list[Item[Compaction]]) -> _Kept:
+    """What was kept by the compactions whose records only point at other records."""
+    by_offset = defaultdict(list)
+    for item in logged:
+        if entry := _as_entry(item):
+            by_offset[item.offset].append(entry)
+    return {
+        item.id: [entry for offset in item.detail.kept_offsets for entry in by_offset[offset]]
+        for item in compactions
+        if item.detail.kept_offsets is not None
+    }
 
 
 def _read_kept(file: IndexedFile, compactions: list[Item[Compaction]]) -> _Kept:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from dashboard import units
@@ -34,13 +34,14 @@ from dashboard.sources.formats import LogFile, Root
 def folders(settings: Settings) -> list[Finding]:
     found: list[Finding] = []
     walked: discovery.Folders = set()
-    by_root = {
-        root: list(discovery.walk(root, root.path, root.depth, walked))
-        for root in registry.roots(settings)
-        if root.format.content != "titles"
-    }
+    first_roots: dict[str, Root] = {}  # Several formats may share a folder.
+    logs: dict[str, list[LogFile]] = defaultdict(list)
+    for root in registry.roots(settings):
+        if root.format.content != "titles":
+            first_roots.setdefault(root.path, root)
+            logs[root.path] += discovery.walk(root, root.path, root.depth, walked)
     unreadable = discovery.unreadable_folders(walked)
-    found += [_folder(root, logs) for root, logs in by_root.items() if root.path not in unreadable]
+    found += [_folder(root, logs[path]) for path, root in first_roots.items() if path not in unreadable]
     for folder, cause in unreadable.items():
         advice = "The sessions in it are missing. Check its permissions, and those of the folders above it."
         words = f"cannot be read ({cause})"
@@ -141,15 +142,20 @@ def _skipped(file: TroubledFile) -> Finding:
 
 
 def _drift(files: list[TroubledFile]) -> list[Finding]:
-    counts: Counter[tuple[str, str, str | None]] = Counter()
+    counts: Counter[tuple[Level, str, str, str | None]] = Counter()
     for file in files:
         for record_type, count in file.problems.unknown.items():
-            counts[record_type, file.problems.harness, file.problems.version] += count
+            counts["problem", record_type, file.problems.harness, file.problems.version] += count
+        # These come with most releases, so a row for each version would bury the rest.
+        for record_type, count in file.problems.unknown_side.items():
+            counts["note", record_type, file.problems.harness, None] += count
     found: list[Finding] = []
-    advice = "codexdash does not know this type. Update it, or report this output."
-    for (record_type, harness, version), count in counts.items():
+    for (level, record_type, harness, version), count in counts.items():
+        advice = "codexdash does not know this type. Update it, or report this output."
+        if level == "note":
+            advice = f"{registry.title_of(harness)} keeps these beside the conversation. They were passed over."
         records = units.plural(count, "record")
         if version:
             records += f" from {registry.title_of(harness)} {version}"
-        found.append(DriftFinding("drift", record_type, "problem", records, advice, count=count, version=version))
+        found.append(DriftFinding("drift", record_type, level, records, advice, count=count, version=version))
     return found

@@ -49,8 +49,8 @@ async def outputs(index: Index, runs: list[HookRun]) -> dict[int, str]:
     """What each run printed, by the id of its item."""
     items = []
     for run in runs:
-        # A trace has no record to read. Its text is all there is, and a list holds only the start of that.
-        whole = await index.item(run.item.id) if run.item.detail.is_trace else None
+        # Some runs have no record to read. Their text is all there is, and a list holds only the start of that.
+        whole = await index.item(run.item.id) if run.item.text and not run.item.output_offsets else None
         items.append(whole or run.item)
     return {item_id: body.output for item_id, body in (await bodies.load(index, items)).items()}
 

@@ -32,7 +32,7 @@ class ConfiguredHook(NamedTuple):
 
     @property
     def name(self) -> str:
-        return command.name_inside(self.original or self.definition.description)
+        return command.name_of(self.original or self.definition.description)
 
     @property
     def is_skipped(self) -> bool:

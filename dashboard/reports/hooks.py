@@ -14,6 +14,7 @@ from dashboard.model.items import Hook, HookOutcome, HookSource, Item, Turn
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
+from dashboard.reports import hook_repeats
 
 BAD: tuple[HookOutcome, ...] = ("failed", "blocked", "killed")
 OUTCOME_GLYPHS: dict[HookOutcome, str] = {"running": "◐", "passed": "✓", "failed": "✗", "blocked": "■", "killed": "×"}
@@ -32,7 +33,7 @@ class HookIdentity(NamedTuple):
 
     name: str
     event: str
-    #: Only for a captured hook, because two of those can have the same name.
+    #: Only for a hook that is named after its command, because two of those can have the same name.
     command: str
 
 
@@ -60,7 +61,7 @@ class HookRun(Struct):
     @property
     def identity(self) -> HookIdentity:
         hook = self.item.detail
-        return HookIdentity(self.name, hook.event, (hook.command or "") if hook.source == "capture" else "")
+        return HookIdentity(self.name, hook.event, "" if hook.source == "han" else hook.command or "")
 
     @property
     def headline(self) -> str:
@@ -103,6 +104,9 @@ async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> Ho
     kept_ids = {item.id for item in latest_of_watched}
     items += _not_in(items, latest_of_watched)
     runs = _without_repeats(await _as_runs(index, items), known_since)
+    parents = {run.session.id: run.session.lineage.parent_id for run in runs}
+    if repeats := hook_repeats.find([run.item for run in runs], parents):
+        runs = [run for run in runs if run.item.id not in repeats]
     in_scope = [run for run in runs if scope.since <= run.item.at < scope.until and scope.holds(run.session)]
     kept_ids.update(run.item.id for run in in_scope[: scope.limit])
     return HookRecords([run for run in runs if run.item.id in kept_ids])

@@ -19,6 +19,7 @@ from dashboard.model.items import (
     Prompt,
     Rewind,
     SettingsChange,
+    Title,
     ToolCall,
     Turn,
 )
@@ -82,15 +83,18 @@ async def load(index: Index, session: Session, live: LiveState) -> Timeline:
     requests = (await escalations.fetch(index, scope)).at(live) if session.counts.escalations else []
     requests_by_id = {row.item.id: row for row in requests}
     entries, instructions = [], []
+    has_hooks = any(file.format.content == "hooks" for file in files)
     for entry in logged:
         kind = type(entry.item.detail)
         if is_instruction(entry.item):
             instructions.append(entry)
-        elif kind is not Hook:  # Hooks are merged in below, each run once.
+        elif kind is Hook:  # Hooks are merged in below, each run once.
+            has_hooks = True
+        elif kind is not Title:
             if kind is Escalation:
                 entry.escalation = requests_by_id.get(entry.item.id)
             entries.append(entry)
-    if session.counts.failed_hooks or any(file.format.content == "hooks" for file in files):
+    if has_hooks:
         runs = [Entry(run.item, hook=run) for run in reversed((await hooks.fetch(index, scope)).at(live))]
         entries = list(heapq.merge(entries, runs, key=own_time))
     return Timeline(session, entries, instructions, await subagents(index, session))

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from dashboard.index.queries import Index, IndexedFile
 from dashboard.model.indexing import FileProgress
-from dashboard.model.items import AnyItem, Escalation, Hook, Patch, Rewind
+from dashboard.model.items import AnyItem, Escalation, Hook, Patch, Rewind, Title
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
@@ -77,7 +77,7 @@ async def fetch(index: Index, session: Session, live: LiveState, bookmark: Bookm
         return TimelineUpdate(session, _bookmark(progress, runs, requests), whole)
 
     hook_items = [item for file in hook_files for item in await index.items_since(bookmark.files[file.id])]
-    changes = Changes([item for item in items if not isinstance(item.detail, Hook)])
+    changes = Changes([item for item in items if not isinstance(item.detail, Hook | Title)])
     if not any(progress[file_id].item_count for file_id in ends):
         # With no transcript, Han's records of edits are all that is known of the work.
         changes.items = [

@@ -16,6 +16,10 @@ class Delivered(NamedTuple):
     text: str
 
 
+def is_fork_notice(text: str) -> bool:
+    return _FORK.match(text) is not None
+
+
 def name_given(text: str) -> str | None:
     """The name that hcom gives the agent in this text."""
     found = _FORK.match(text)

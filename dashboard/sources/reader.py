@@ -38,6 +38,8 @@ class Log(Struct):
     skipped: dict[str, int] = field(default_factory=dict)
     #: The number of records of each type that the reader does not know.
     unknown: dict[str, int] = field(default_factory=dict)
+    #: The same for records that are no part of the conversation. A harness adds such types all the time.
+    unknown_side: dict[str, int] = field(default_factory=dict)
     #: The items that were added or updated since the last `drain`, by id.
     changed: dict[int, AnyItem] = field(default_factory=dict)
 
@@ -86,11 +88,21 @@ class Log(Struct):
         self.skipped[cause] = self.skipped.get(cause, 0) + 1
 
     def unknown_type(self, *path: str) -> None:
+        _count_type(self.unknown, path)
+
+    def unknown_side_type(self, *path: str) -> None:
+        _count_type(self.unknown_side, path)
+
+
+def _count_type(counts: dict[str, int], path: tuple[str, ...]) -> None:
+    def shown(part: str) -> str:
         # These names go into bug reports, so anything that might be a person's text is left out.
-        name = "/".join(part if part.isidentifier() and len(part) <= _LONGEST_TYPE_NAME else "?" for part in path)
-        if name not in self.unknown and len(self.unknown) >= _MAX_UNKNOWN_TYPES:
-            name = "?"
-        self.unknown[name] = self.unknown.get(name, 0) + 1
+        return part if part.replace("-", "_").isidentifier() and len(part) <= _LONGEST_TYPE_NAME else "?"
+
+    name = "/".join(map(shown, path))
+    if name not in counts and len(counts) >= _MAX_UNKNOWN_TYPES:
+        name = "?"
+    counts[name] = counts.get(name, 0) + 1
 
 
 class Reader(Protocol):

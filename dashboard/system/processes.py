@@ -90,6 +90,32 @@ def _start_time(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time() + booted_at
 
 
+def start_ticks(pid: int) -> int | None:
+    """When a process started, in clock ticks since the boot. Only Linux gives this."""
+    try:
+        # The name is the second field, and it may hold spaces and brackets.
+        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+    except OSError:
+        return None
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def id_namespace() -> str | None:
+    """The machine and the namespace in which our process ids hold, as `MACHINE:pid:[NUMBER]`. Only Linux has these."""
+    if not psutil.LINUX:
+        return None
+    machine = ""
+    with suppress(OSError):  # A container often has no machine id.
+        machine = Path("/etc/machine-id").read_text().strip()
+    return f"{machine}:{os.readlink('/proc/self/ns/pid')}"
+
+
 def parent_id(pid: int) -> int | None:
     try:
         return psutil.Process(pid).ppid() or None

@@ -23,7 +23,7 @@ def two_agents(home):
 @pytest.mark.parametrize("size", SIZES, ids=str)
 async def test_an_agent_appears_works_asks_idles_and_ends(home, size):
     async with home.app().run_test(size=size) as pilot:
-        await shows(pilot.app, "No Codex or Han logs yet")
+        await shows(pilot.app, "No Codex, Claude Code or Han logs")
         thread = home.thread()
         thread.prompt("Go")
         await shows(pilot.app, "● working", "shop")

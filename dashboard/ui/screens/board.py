@@ -44,18 +44,9 @@ class Board(SessionPage):
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
     HINTS = (
-        "demo",
-        "open",
-        "inbox",
-        "filter",
-        "history",
-        "jump",
-        "zoom",
-        "message",
-        "hooks",
-        "escalations",
-        "compactions",
-    )
+        "demo", "requests", "open", "inbox", "filter", "history", "jump", "view_pane", "zoom", "message", "hooks",
+        "escalations", "compactions",
+    )  # fmt: skip
     FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
     def __init__(self) -> None:

@@ -22,7 +22,12 @@ FeedRow = HookRun | list[HookRun] | HookWarning
 ROLES = {"running": "info", "passed": "good", "failed": "bad", "blocked": "warn", "killed": "bad"}
 EMPTY_MESSAGE = "No hook has run yet. Han's hooks appear by themselves; `codexdash capture on` records the rest."
 _TOGETHER_SECONDS = 60
-_SOURCES = {"han": "Han", "capture": "codexdash capture", "rollout": "the transcript, which shows only blocks"}
+_SOURCES = {
+    "han": "Han",
+    "capture": "codexdash capture",
+    "rollout": "the transcript, which shows only blocks",
+    "transcript": "the transcript, which leaves out most silent passes",
+}
 _NO_OUTPUT = {"running": "Still running.", "killed": "It was ended before it printed or reported anything."}
 
 
@@ -147,7 +152,7 @@ def _pass_rate_role(rate: float) -> str:
 
 def _health(hook: Health, width: int) -> list[Line]:
     role = _pass_rate_role(hook.pass_rate)
-    rate: Line = [*gauge(hook.pass_percent, role), cell(f"{hook.pass_percent}%", 5, role, right=True), (" ", "")]
+    rate: Line = [*gauge(hook.pass_percent, role), cell(hook.pass_text, 5, role, right=True), (" ", "")]
     recent: Line = [(OUTCOME_GLYPHS[outcome], ROLES[outcome]) for outcome in hook.recent[-max(5, width // 4) :]]
     first = spread([*rate, brief(hook.name, "bold"), ("  ", ""), brief(hook.event, "muted")], recent, width)
     notes = []

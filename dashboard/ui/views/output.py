@@ -9,7 +9,7 @@ from rich.ansi import AnsiDecoder
 from rich.style import Style
 
 from dashboard import text
-from dashboard.ui.lines import BLANK, Line, paragraph, plain, wrap, plain, substring
+from dashboard.ui.lines import BLANK, Line, paragraph, plain, substring, wrap
 
 if TYPE_CHECKING:
     from rich.console import Console

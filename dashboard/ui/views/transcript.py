@@ -135,8 +135,7 @@ def _escalation(entry: Entry, justification: str | None, width: int, context: Co
     outcome = entry.outcome or "unconfirmed"
     glyph, role = escalations.OUTCOMES[outcome]
     left: Line = [(f"{glyph} {outcome} ", role)]
-    is_of_tool = escalation is not None and escalation.item.detail.kind == "tool"
-    if width >= 72 and not is_of_tool:
+    if width >= 72 and isinstance(entry.item.detail, items.Escalation) and entry.item.detail.leaves_sandbox:
         left.append(("outside the sandbox: ", "muted"))
     left.append(brief(entry.item.text))
     decision = ""

@@ -34,7 +34,7 @@ _ESCALATION_KINDS: dict[RequestKind | None, EscalationKind] = {
     "command": "command",
     "patch": "patch",
     "network": "network",
-    "tool": "permissions",
+    "tool": "tool",
 }
 _CALL_OUTCOMES: dict[str, CallOutcome] = {"denied": "declined", "stopped": "aborted", "cancelled": "aborted"}
 _ESCALATION_OUTCOMES: dict[str, EscalationOutcome] = {

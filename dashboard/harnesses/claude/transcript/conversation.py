@@ -138,7 +138,7 @@ def _own_command(state: SessionState, record: Json, written: str) -> None:
     if written.startswith("<bash-input>"):
         command = text.clip(messages.between(written, "bash-input").strip(), tools.LONGEST_COMMAND)
         state.fork.at_turn_start(log, record)
-        state.own_command = log.add(Command(), command, "!")
+        state.own_command = log.add(Command(by_user=True), command, "!")
         state.own_command.outcome = "ran"
     elif state.own_command:
         log.update(state.own_command).result_offset = log.offset

@@ -9,6 +9,7 @@ from dashboard.harnesses.codex.rollout import envelopes, escalations, hook_block
 from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import ContentGroup, Instruction, Message, Prompt, Reasoning, Reply
+from dashboard.sources import hcom_text
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, sequence, string, strings
 
@@ -45,13 +46,13 @@ def message(thread: ThreadState, item: Json) -> None:
 def _injected(thread: ThreadState, part: str, position: int, kind: str) -> None:
     """A part of a message that Codex or another program wrote."""
     log = thread.log
-    if not log.inherited and (name := messages.hcom_name(part)):
+    if not log.inherited and (name := hcom_text.name_given(part)):
         log.session.hcom_name = name
     if part.startswith("<hook_prompt"):
         for block in hook_blocks.in_prompt(part):
             hook_blocks.add(log, block)
     elif part.startswith("<hcom>"):
-        for delivered in messages.hcom_messages(part):
+        for delivered in hcom_text.messages(part):
             log.add(Message(hcom_id=delivered.id), text.clip(delivered.text, INDEXED_TEXT), delivered.sender)
     elif ran := envelopes.user_command(part):
         thread.calls.ran_by_user(log, ran)

@@ -38,6 +38,7 @@ def add_refused_tool(log: Log, step: Step, tool: str, refusal: Refusal) -> None:
     """The approval of an MCP call is logged only if it was refused."""
     was_asked = refusal.decided_by != "policy"
     escalation = Escalation("tool", decided_by=refusal.decided_by, reason=refusal.reason or None, requested=was_asked)
+    escalation.leaves_sandbox = False
     item = _add_settled(log, escalation, step, f"{tool} {step.shown}".strip(), "denied")
     item.detail.wait_ms = elapsed_ms(log, item) if was_asked else None
 

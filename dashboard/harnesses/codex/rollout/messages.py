@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from dashboard.harnesses.codex.rollout import envelopes
+from dashboard.sources import hcom_text
 from dashboard.sources.values import Json, compact, mapping, parse, sequence, string, strings
 
 SUMMARY_OPENING = "Another language model started"
@@ -61,9 +61,6 @@ NOT_INSTRUCTIONS = (
 #: The server encrypts what one agent tells another. Every such text starts alike.
 _CIPHERTEXT = re.compile(r"gAAAAA[\w-]{16,}=*")
 _CIPHERTEXT_VALUE = re.compile(f'"{_CIPHERTEXT.pattern}"')
-_HCOM_FORK = re.compile(r"You are a fork of \S+, but your new hcom identity [^\n]*?([\w-]+)\.?\n")
-_HCOM_NAME = re.compile(r"\[HCOM SESSION\].*?- Your name: ([\w-]+)", re.DOTALL)
-_HCOM_MESSAGE = re.compile(r"\[([^\]\n]*#(\d{1,15}))\] (\S+) → [^:\n]*: (.*?)(?= \| \[|\n\[|</hcom>|\Z)", re.DOTALL)
 _TAG = re.compile(r"\s*<([a-z][a-z_ -]{2,40})>")
 _INSTRUCTION_NAMES = {
     "skills_instructions": "skills",
@@ -95,7 +92,7 @@ def joined(content: object) -> str:
 
 
 def is_injected(text: str) -> bool:
-    return text[:200].lstrip().startswith(_INJECTED) or _HCOM_FORK.match(text) is not None
+    return text[:200].lstrip().startswith(_INJECTED) or hcom_text.is_fork_notice(text)
 
 
 def prompt(texts: list[str]) -> str:
@@ -124,25 +121,6 @@ def instruction_name(text: str, kind: str) -> str:
     tag = _TAG.match(text)
     label = tag[1] if tag else kind
     return _INSTRUCTION_NAMES.get(label, label.replace("_", " "))
-
-
-def hcom_name(text: str) -> str | None:
-    """The name that hcom gives the agent in this text."""
-    found = _HCOM_FORK.match(text)
-    if not found and "[HCOM SESSION]" in text:
-        found = _HCOM_NAME.search(text)
-    return found[1] if found else None
-
-
-class Delivered(NamedTuple):
-    id: int
-    sender: str
-    text: str
-
-
-def hcom_messages(text: str) -> list[Delivered]:
-    """The messages in one of hcom's deliveries."""
-    return [Delivered(int(found[2]), found[3], found[4].strip()) for found in _HCOM_MESSAGE.finditer(text)]
 
 
 def saved_prefixes(text: str) -> list[list[str]]:
