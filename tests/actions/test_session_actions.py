@@ -9,7 +9,7 @@ from dashboard.harnesses.codex.control import CodexControl
 from dashboard.model.session import Session, Transcript
 from dashboard.model.terminal import Pane
 from tests.driving import press, settled, shows, until
-from tests.homes import fake_program
+from tests.homes import A, fake_program, meta, prompt
 from tests.live.test_observations import HOLD, lock_of
 
 MESSAGE = "--x $(id); 'hi'"
@@ -66,14 +66,13 @@ async def test_resume_and_fork_open_a_tmux_window_in_the_sessions_folder(home, t
     calls = fake_program(home.path / "bin", "codex", monkeypatch)
     folder = home.path / "odd #(touch owned) name;"
     folder.mkdir()
-    thread = home.thread()
-    thread.write("session_meta", id=thread.id, cwd=str(folder))
+    home.write(A, meta(A, cwd=str(folder)), prompt("Go"))
     tmux("new-session", "-d", "sleep", "60")
     monkeypatch.setenv("TMUX", f"{tmux.socket},1,0")
     async with home.app().run_test() as pilot:
         await settled(pilot)
         await press(pilot, key)
-        assert await until(calls) == [{"argv": [verb, thread.id], "stdin": "", "cwd": str(folder)}]
+        assert await until(calls) == [{"argv": [verb, A], "stdin": "", "cwd": str(folder)}]
 
 
 async def test_going_to_the_pane_of_a_known_process_or_asking_among_those_that_fit(home, tmux, monkeypatch):
