@@ -362,3 +362,19 @@ def test_a_failing_probe_gives_unknown(home, monkeypatch):
     monkeypatch.setattr(processes, "all_ids", fail)
     home.thread().prompt("Go")
     assert [(row["state"], row["certain"]) for row in home.ask("status")] == [("unknown", False)]
+
+
+async def test_the_logs_request_stands_in_only_once_the_pane_has_had_time_to_show_it(home, tmux):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.call("request_user_input", {"questions": [{"question": "Which?"}]})
+    thread.close()
+    tmux("new-session", "-d", sys.executable, "-c", HOLD.replace("print(", "print('held', "), lock_of(home, thread))
+    await until(lambda: "held" in tmux("capture-pane", "-p"))
+    seen = []
+    for seconds in (1, 4):
+        home.tick(seconds)
+        async with home.backend(clock=lambda: home.clock.now) as backend:
+            (agent,) = (await backend.look()).agents
+        seen.append((agent.status.state, agent.request and agent.request.text))
+    assert seen == [("needs_answer", None), ("needs_answer", "Which?")]

@@ -31,6 +31,8 @@ from dashboard.system import keyboard, processes, tmux
 _STALE_SECONDS = 8
 #: How often a process is asked whether it is the daemon. One that is not a server hardly ever becomes it.
 _SERVER_RETRY_SECONDS, _OTHER_RETRY_SECONDS = 3, 60
+#: A request is in the log before it is in the pane, where Codex waits for a pause in the typing.
+_PROMPT_DELAY_SECONDS = 4
 logger = logging.getLogger(__name__)
 
 
@@ -167,6 +169,8 @@ class CodexLiveness:
         evidence.owner = f"process {owner.pid} holds its {'lock' if session.id in scan.locks else 'rollout open'}"
         evidence.owner_started_at = owner.started_at
         evidence.out_of_reach = self._why_out_of_reach(owner)
+        if owner.lineage and session.request:
+            evidence.requests_are_coming = self._clock() - session.request.at < _PROMPT_DELAY_SECONDS
         if asking := self._asking.get(owner.pid):
             threads = [other for other in others.values() if self._owners.get(other.id) == owner]
             _note_prompt(evidence, asking, session, threads)
