@@ -1,8 +1,12 @@
-"""A timeline as plain text or Markdown. Text from the logs stays text in both."""
+"""A timeline as plain text or Markdown. Text from the logs stays text in both.
+
+Each text is masked before it is clipped, escaped or indented, because any of those could disguise a secret.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from dashboard import text, units
@@ -25,6 +29,8 @@ from dashboard.model.items import (
 from dashboard.model.session import Session
 from dashboard.reports.timeline import Entry
 
+#: Gives a text with its secrets masked.
+Mask = Callable[[str], str]
 _PLAN_BOXES = {"completed": "[x]", "in_progress": "[>]"}
 _HTML_OR_IMAGE = re.compile(r"<[A-Za-z/!?]|!\[")
 
@@ -32,6 +38,10 @@ _HTML_OR_IMAGE = re.compile(r"<[A-Za-z/!?]|!\[")
 class _Part(NamedTuple):
     language: str
     text: str
+
+
+def unmasked(content: str) -> str:
+    return content
 
 
 def without_repeats(entry: Entry, body: Body) -> Body:
@@ -42,7 +52,7 @@ def without_repeats(entry: Entry, body: Body) -> Body:
     return body
 
 
-def _heading(entry: Entry) -> str:
+def _heading(entry: Entry, mask: Mask) -> str:
     """What an entry is and how it ended, without its text."""
     item, detail = entry.item, entry.item.detail
     name = item.name if isinstance(detail, Tool | Message | Turn) else ""
@@ -60,7 +70,7 @@ def _heading(entry: Entry) -> str:
         facts.append(f"exit {item.exit_code}")
     facts += [units.duration(item.duration_ms), entry.mark]
     known = ", ".join(filter(None, facts))
-    return text.one_line(f"{item.kind} {name} ({known})" if known else f"{item.kind} {name}")
+    return text.one_line(f"{item.kind} {mask(name)} ({mask(known)})" if known else f"{item.kind} {mask(name)}")
 
 
 def _own_text(entry: Entry, body: Body) -> str:
@@ -85,17 +95,21 @@ def _own_text(entry: Entry, body: Body) -> str:
     return "" if body.source else item.text
 
 
-def _parts(entry: Entry, body: Body) -> list[_Part]:
+def _parts(entry: Entry, body: Body, mask: Mask) -> list[_Part]:
     kind = type(entry.item.detail)
     parts = [
         _Part("sh" if kind is Command else "text", _own_text(entry, body)),
         _Part({Script: "js", Patch: "diff"}.get(kind, "text"), body.source),
         _Part("text", "" if kind is Plan else text.without_escapes(body.output)),
     ]
-    return [_Part(part.language, text.block(part.text).strip("\n")) for part in parts if part.text.strip()]
+    return [_Part(part.language, text.block(mask(part.text)).strip("\n")) for part in parts if part.text.strip()]
 
 
-def _session_facts(session: Session) -> dict[str, str]:
+def _title(session: Session, mask: Mask) -> str:
+    return text.one_line(mask(session.title or session.id))
+
+
+def _session_facts(session: Session, mask: Mask) -> dict[str, str]:
     facts = {
         "Session": session.id,
         "Folder": session.cwd,
@@ -104,29 +118,29 @@ def _session_facts(session: Session) -> dict[str, str]:
         "Started": units.local(session.started_at),
         "Tokens": units.count(session.total_tokens),
     }
-    return {name: text.one_line(value) for name, value in facts.items() if value}
+    return {name: text.one_line(mask(value)) for name, value in facts.items() if value}
 
 
-def plain_header(session: Session) -> str:
-    facts = [f"{name}: {value}" for name, value in _session_facts(session).items()]
-    return "\n".join([text.one_line(session.title or session.id), *facts])
+def plain_header(session: Session, mask: Mask) -> str:
+    facts = [f"{name}: {value}" for name, value in _session_facts(session, mask).items()]
+    return "\n".join([_title(session, mask), *facts])
 
 
-def plain(entry: Entry, body: Body) -> str:
-    indented = [f"    {line}".rstrip() for part in _parts(entry, body) for line in part.text.split("\n")]
-    return "\n".join([f"\n{units.local(entry.item.at, '%H:%M:%S')} {_heading(entry)}", *indented])
+def plain(entry: Entry, body: Body, mask: Mask) -> str:
+    indented = [f"    {line}".rstrip() for part in _parts(entry, body, mask) for line in part.text.split("\n")]
+    return "\n".join([f"\n{units.local(entry.item.at, '%H:%M:%S')} {_heading(entry, mask)}", *indented])
 
 
-def markdown_header(session: Session) -> str:
-    facts = [f"- {name}: {_escaped(value)}" for name, value in _session_facts(session).items()]
-    return "\n".join([f"# {_escaped(text.one_line(session.title or session.id))}", "", *facts])
+def markdown_header(session: Session, mask: Mask) -> str:
+    facts = [f"- {name}: {_escaped(value)}" for name, value in _session_facts(session, mask).items()]
+    return "\n".join([f"# {_escaped(_title(session, mask))}", "", *facts])
 
 
-def markdown(entry: Entry, body: Body) -> str:
+def markdown(entry: Entry, body: Body, mask: Mask) -> str:
     detail = entry.item.detail
-    label = f"{units.local(entry.item.at, '%H:%M:%S')} {_escaped(_heading(entry))}".strip()
+    label = f"{units.local(entry.item.at, '%H:%M:%S')} {_escaped(_heading(entry, mask))}".strip()
     blocks = [f"\n## {label}" if isinstance(detail, Turn) else f"\n**{label}**"]
-    for part in _parts(entry, body):
+    for part in _parts(entry, body, mask):
         blocks.append(_quoted(part.text) if isinstance(detail, Reply) else _fenced(part))
     return "\n\n".join(blocks)
 
