@@ -39,15 +39,20 @@ _TABLES = (
         session_id TEXT, transcript_id TEXT, error TEXT, failures INTEGER, due_at REAL
     )""",
     "CREATE INDEX files_by_session ON files (session_id)",
+    "CREATE INDEX files_by_transcript ON files (transcript_id)",
     # This is apart from `files`, so that a sweep over every file's signature reads little.
     "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
-        id TEXT PRIMARY KEY, last_at REAL NOT NULL, limits_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
+        id TEXT PRIMARY KEY, last_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
         harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
-    "CREATE INDEX sessions_by_limits ON sessions (limits_at)",
     "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
+    # When each session last logged each quota's rate limits. The limits themselves are in the session's summary.
+    """CREATE TABLE quotas (
+        session_id TEXT, limit_id TEXT, logged_at REAL NOT NULL, PRIMARY KEY (session_id, limit_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX quotas_by_time ON quotas (limit_id, logged_at)",
     # `hook` is the same number for all the runs of one hook.
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,
@@ -57,8 +62,13 @@ _TABLES = (
     )""",
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
     "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
+    "CREATE INDEX items_of_patches ON items (session_id, at) WHERE kind = 'patch'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
     f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {IS_NEWS}",
+    # These two let an open transcript ask for only what has changed. A file gets a new, random `reading` each time
+    # that it is read from its start. An update's `offset` is how far the file had been read when the item changed.
+    "CREATE TABLE readings (file INTEGER PRIMARY KEY, reading INTEGER NOT NULL)",
+    "CREATE TABLE updates (file INTEGER, offset INTEGER, item INTEGER, PRIMARY KEY (file, offset, item)) WITHOUT ROWID",
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",
