@@ -31,7 +31,9 @@ _TOKEN_NAME = re.compile(
     rb"|(?:api|access|secret|private|account|signing|encryption|master|license|auth|app|client|admin)[_-]?key)$"
 )
 _QUOTED = re.compile(rb"""[bru]?(?P<quote>\\{0,7}["'`])(?P<value>(?:(?!(?P=quote))(?:\\.|.))*+)(?P<end>(?P=quote))?""")
-_UNQUOTED = re.compile(rb"""(?P<value>(?:(?![&;,][\w-]{1,40}[=:]|&&|</|\xe2\x80\xa6)[^\s"'`\\\0])++)""")
+_UNQUOTED = re.compile(
+    rb"""(?P<value>(?:[^\s"'`\\\0&;,<\xe2]++|(?![&;,][\w-]{1,40}[=:]|&&|</|\xe2\x80\xa6)[&;,<\xe2])++)"""
+)
 _CLOSING = b",;.:)]}"
 
 _TOKEN = re.compile(rb"[\w+/=.~%:|-]+")

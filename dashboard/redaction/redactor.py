@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from dashboard import text
 from dashboard.redaction import assignments, catalogue, shapes, values
@@ -91,7 +91,7 @@ class _Known:
 
     def __init__(self, secrets: Iterable[bytes]) -> None:
         self._sorted = sorted(secrets)
-        self._matcher = BytesAhoCorasick(self._sorted, MatchKind.LeftmostLongest)
+        self._matcher = BytesAhoCorasick(self._sorted, MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
 
     def find(self, data: bytes) -> Iterator[Span]:
         if not self._sorted:

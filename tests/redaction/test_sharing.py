@@ -1,0 +1,138 @@
+"""Secrets planted in recordings, and followed to every way out."""
+
+import json
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from dashboard import settings
+from tests.driving import press, settled, shows, until
+from tests.homes import RECORDINGS, A, item, meta, prompt
+from tests.redaction.fakes import COMMIT, GITHUB, MASK, OPENAI, PASSWORD, noise, url_with
+
+FORMATS = {"text": [], "markdown": ["--markdown"], "json": ["--json"]}
+WARNING = "codexdash: This export seems to hold a secret. Add --redact to mask it.\n"
+#: The first use in a process compiles the rules.
+SECONDS_TO_LOAD = 120
+
+
+def plant(path, **replacements):
+    recorded = path.read_text()
+    for word, secret in replacements.items():
+        assert word in recorded
+        recorded = recorded.replace(word, secret)
+    path.write_text(recorded)
+
+
+def reported(result):
+    assert result.exit_code == 0
+    return int(result.stderr.removeprefix("codexdash: Masked ").split()[0])
+
+
+@pytest.mark.parametrize("recording", RECORDINGS)
+def test_redacting_changes_nothing_in_a_recording_without_secrets(home, recording):
+    for session in home.copy(recording).rows("sessions")[:12]:
+        redacted = home.run("show", session["id"], "--json", "--redact")
+        assert (redacted.stdout, reported(redacted)) == (home.run("show", session["id"], "--json").stdout, 0)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_the_folder_a_tools_name_and_clipped_fields_are_masked(home, form):
+    words = "word " * 38 + PASSWORD + " then"
+    arguments = json.dumps({"note": "n" * 270, "url": url_with(PASSWORD)})
+    home.write(
+        A,
+        meta(A, cwd=f"/home/dev/{GITHUB}"),
+        prompt(words),
+        item("function_call", name=f"fetch_{GITHUB}", call_id="call_1", arguments=arguments),
+        item("function_call_output", call_id="call_1", output=f"HEAD is {COMMIT}"),
+    )
+    assert home.only("title").endswith(f"{PASSWORD[:9]}…")
+    result = home.run("show", A, "--redact", *FORMATS[form])
+    assert reported(result) == result.stdout.count("REDACTED") == 5
+    assert GITHUB[4:12] not in result.stdout
+    assert PASSWORD[:5] not in result.stdout
+    assert COMMIT in result.stdout
+    assert A in result.stdout
+
+
+def test_a_key_that_the_cut_of_a_long_output_splits_is_masked(home):
+    output = f"{' ' * 99_980}{OPENAI}\n{' ' * 50_000}{noise(60)}{' ' * 99_970}"
+    call = item("function_call", name="read", call_id="call_1", arguments="{}")
+    home.write(A, meta(A), call, item("function_call_output", call_id="call_1", output=f"a{output}z"))
+    (shown,) = [row["output"] for row in home.ask("show", A, "--redact")["items"] if row["output"]]
+    assert " ".join(shown.split()) == f"a {MASK} … 50,177 characters left out … {MASK} z"
+
+
+def test_the_rules_are_loaded_only_when_they_are_needed(home):
+    home.write(A, meta(A), prompt("Go"))
+    code = (
+        "import sys; import dashboard.ui.app; from dashboard.cli import codexdash\n"
+        f"codexdash(['show', '{A}'], standalone_mode=False)\n"
+        "print([name for name in sys.modules if name.startswith(('kingfisher', 'ahocorasick', 'dashboard.redaction'))])"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("Go\n[]\n")
+
+
+def turn_masking_off():
+    settings.config_path().parent.mkdir(parents=True)
+    settings.config_path().write_text("redact = false\n")
+
+
+async def exported(pilot, path):
+    await press(pilot, "X")
+    await until(lambda: any(path.name in note.message for note in pilot.app._notifications), seconds=SECONDS_TO_LOAD)
+    return path.read_text()
+
+
+async def test_the_export_key_writes_a_private_redacted_file_and_never_overwrites(home):
+    thread = home.thread()
+    thread.prompt(f"Connect to {url_with(PASSWORD)} with {PASSWORD}")
+    folder = home.settings.data_dir / "exports"
+    first, second = (folder / f"{thread.id[-8:]}{suffix}.md" for suffix in ("", "-2"))
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await settled(pilot)
+        content = await exported(pilot, first)
+        await shows(pilot.app, "Masked 2 secrets")
+        first.write_text("My notes")
+        await press(pilot, "t")
+        assert await exported(pilot, second) == content
+    assert f"Connect to {url_with(MASK)} with {MASK}" in content
+    assert first.read_text() == "My notes"
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, second)] == [0o700, 0o600]
+
+
+async def test_an_export_that_cannot_be_written_says_why(home):
+    home.thread().prompt("Go")
+    home.settings.data_dir.mkdir(parents=True)
+    (home.settings.data_dir / "exports").write_text("")
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await settled(pilot)
+        await press(pilot, "X")
+        await shows(pilot.app, "Cannot export to", "File exists")
+
+
+async def test_copying_masks_and_says_so_but_leaves_the_resume_command(home):
+    thread = home.thread(GITHUB)
+    thread.prompt(f"Use {OPENAI}")
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await settled(pilot)
+        await press(pilot, "t", "G", "y")
+        assert await until(lambda: pilot.app.clipboard, seconds=SECONDS_TO_LOAD) == f"Use {MASK}"
+        await shows(pilot.app, "Copied, with 1 secret masked")
+        await press(pilot, "Y")
+        assert pilot.app.clipboard == f"cd /home/dev/{GITHUB} && codex resume {thread.id}"
+
+
+async def test_a_setting_turns_masking_on_the_screen_off(home):
+    turn_masking_off()
+    thread = home.thread()
+    thread.prompt(f"Use {GITHUB}")
+    async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
+        await settled(pilot)
+        await press(pilot, "t", "G", "y")
+        assert pilot.app.clipboard == f"Use {GITHUB}"
+        assert GITHUB in await exported(pilot, home.settings.data_dir / f"exports/{thread.id[-8:]}.md")
+        await shows(pilot.app, "Secrets were not masked")
