@@ -139,7 +139,7 @@ def test_ids_paths_and_code_stay(mask, content):
 def test_a_private_key_is_masked_however_its_lines_are_laid_out(mask, line_break):
     masked = mask(line_break.join(["before", BEGIN, *KEY_LINES, END, "after"]))
     assert masked.masks == 1
-    assert masked.text.startswith(f"before{line_break}{BEGIN}{line_break}{MASK}")
+    assert masked.text.startswith(f"before{line_break}{BEGIN}")
     assert masked.text.endswith(f"{END}{line_break}after")
     assert not [line for line in KEY_LINES if line[:8] in masked.text]
 

@@ -18,7 +18,7 @@ WARNING = "codexdash: This export seems to hold a secret. Add --redact to mask i
 SECONDS_TO_LOAD = 120
 
 
-def plant(path, **replacements):
+def plant(path, replacements):
     recorded = path.read_text()
     for word, secret in replacements.items():
         assert word in recorded
@@ -29,6 +29,59 @@ def plant(path, **replacements):
 def reported(result):
     assert result.exit_code == 0
     return int(result.stderr.removeprefix("codexdash: Masked ").split()[0])
+
+
+@pytest.fixture
+def planted(home):
+    """A recorded escalation, whose password has a telling context only in the command's output."""
+    plant(
+        home.copy("codex-0.177.3").rollout("approval_saved_rule"),
+        {
+            "Lockfile is up to date": f"At {COMMIT} on {url_with(PASSWORD)}",
+            "The lockfile is current.": f"It took {PASSWORD} at {COMMIT}.",
+            "Refresh the lockfile?": f"May I use {GITHUB}?",
+            "And the dev dependencies": f"And with {OPENAI}",
+        },
+    )
+    return home.id("approval_saved_rule")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_every_secret_in_a_recording_is_masked_and_nothing_else_changes(home, planted, form):
+    whole, redacted = (home.run("show", planted, *FORMATS[form], *flag) for flag in ([], ["--redact"]))
+    expected = whole.stdout
+    for secret, places in {PASSWORD: 3, GITHUB: 4, OPENAI: 1}.items():
+        assert expected.count(secret) == places
+        expected = expected.replace(secret, MASK)
+    assert redacted.stdout == expected
+    assert reported(redacted) == 8
+    assert whole.stderr == (WARNING if form == "markdown" else "")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_the_conversation_is_masked_by_what_the_rest_of_the_session_shows(home, planted, form):
+    result = home.run("show", planted, "--conversation", "--redact", *FORMATS[form])
+    assert reported(result) == 2
+    assert f"It took {MASK} at {COMMIT}." in result.stdout
+    assert "sync-deps" not in result.stdout
+
+
+def test_the_conversation_is_the_prompts_and_the_replies(home):
+    session_id = home.copy("codex-0.177.3").id("approval_saved_rule")
+    assert [(row["kind"], row["text"]) for row in home.ask("show", session_id, "--conversation")["items"]] == [
+        ("prompt", "Sync the lockfile"),
+        ("reply", "The lockfile is current."),
+        ("prompt", "And the dev dependencies"),
+        ("reply", "Those are current too."),
+    ]
+
+
+def test_only_an_export_that_holds_a_secret_warns(home):
+    session_id = home.copy("codex-0.177.3").id("tools")
+    assert home.run("show", session_id, "--markdown").stderr == ""
+    plant(home.rollout("tools"), {"F841 unused variable": GITHUB})
+    assert home.run("show", session_id, "--markdown").stderr == WARNING
+    assert home.run("show", session_id, "--markdown", "--conversation").stderr == ""
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)
