@@ -35,6 +35,10 @@ class Masked(NamedTuple):
     text: str
     masks: int
 
+    @property
+    def summary(self) -> str:
+        return counted(self.masks)
+
 
 def mask(content: str, cache_dir: Path) -> Masked:
     """One text on its own. This blocks while the rules load."""
