@@ -1,4 +1,4 @@
-"""Made-up secrets. They are built when the tests run, so that the repository holds nothing that a scanner would flag."""
+"""Made-up secrets. They are built from pieces, so that the repository holds nothing that a scanner would flag."""
 
 import base64
 import random

@@ -108,7 +108,7 @@ ORDINARY = [
     "private_key: Ed25519PrivateKey",
     "--- PASS: TestLogin2",
     "task-runner-configuration-2024 sk-learn-classification-example",
-    f'assert pem.startswith("{BEGIN}")\nassert parses(pem) and is_valid(pem) and has_a_length(pem, 2048)\nend = "{END}"',
+    f'assert pem.startswith("{BEGIN}")\nassert parses(pem) and is_valid(pem) and has_bits(pem, 2048)\nend = "{END}"',
     "\x1b[31mred\x1b[0m\r\n\0",
     "",
 ]
