@@ -66,6 +66,27 @@ def test_the_conversation_is_masked_by_what_the_rest_of_the_session_shows(home, 
     assert "sync-deps" not in result.stdout
 
 
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_token_that_claude_code_wrote_to_a_file_is_masked_in_the_title_and_the_prompt_too(home, form):
+    session_id, token = home.copy("claude-2.1.358").id("edit"), noise(32)
+    plant(
+        next(home.path.glob(f".claude/projects/*/{session_id}.jsonl")),
+        {
+            "RATE = 0.15": f"API_TOKEN = '{token}'",
+            "The rate is now 15%.": f"Push with {GITHUB}.",
+            "Raise the rate": f"Save {token}",
+            "Scripted session": f"Saving {token}",
+        },
+    )
+    whole, redacted = (home.run("show", session_id, *FORMATS[form], *flag) for flag in ([], ["--redact"]))
+    assert (whole.stdout.count(token), whole.stdout.count(GITHUB), reported(redacted)) == (3, 1, 4)
+    assert redacted.stdout.replace(r"\[REDACTED\]", MASK) == whole.stdout.replace(token, MASK).replace(GITHUB, MASK)
+    conversation = home.run("show", session_id, "--redact", "--conversation", *FORMATS[form])
+    assert reported(conversation) == 2
+    assert "Both files are saved." in conversation.stdout
+    assert "notes.md" not in conversation.stdout
+
+
 def test_the_conversation_is_the_prompts_and_the_replies(home):
     session_id = home.copy("codex-0.177.3").id("approval_saved_rule")
     assert [(row["kind"], row["text"]) for row in home.ask("show", session_id, "--conversation")["items"]] == [
