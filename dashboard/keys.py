@@ -46,6 +46,7 @@ KEYS: dict[str, tuple[str, str]] = {
     "copy": ("y", "copy"),
     "copy_id": ("i", "copy id"),
     "copy_resume": ("Y", "copy resume command"),
+    "export": ("X", "export"),
     "resume": ("r", "resume"),
     "fork": ("F", "fork"),
     "demo": ("D", "demo"),

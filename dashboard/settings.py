@@ -31,6 +31,7 @@ class Settings:
     ascii: bool = False
     actions: bool = True
     use_daemon: bool = True
+    redact: bool = True
     muted: bool = False
     toast: bool = True
     bell: bool = True
@@ -128,6 +129,7 @@ OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "ascii": ("ascii", _switch),
     "actions": ("actions", _switch),
     "daemon": ("use_daemon", _switch),
+    "redact": ("redact", _switch),
     "homes.codex": ("codex_homes", _folders),
     "homes.remote": ("remote_homes", _folders),
     "homes.han": ("han_home", _folder),

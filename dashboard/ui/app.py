@@ -34,7 +34,7 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
 from dashboard.settings import Settings
-from dashboard.ui import bindings, input_queue, theme
+from dashboard.ui import bindings, export, input_queue, theme
 from dashboard.ui.bindings import bind
 from dashboard.ui.dialogs import CommandPrompt
 from dashboard.ui.lines import Line
@@ -193,11 +193,11 @@ class Dashboard(App[bool]):
             flags.append([("muted", "muted")])
         return flags
 
-    def show_message(self, message: str, *, is_error: bool = False) -> None:
+    def show_message(self, message: str, *, is_error: bool = False, seconds: float = 3) -> None:
         self.notify(
             text.block(message),
             severity="error" if is_error else "information",
-            timeout=10 if is_error else 3,
+            timeout=10 if is_error else seconds,
             markup=False,
         )
 
@@ -243,10 +243,24 @@ class Dashboard(App[bool]):
         return await self.push_screen_wait(dialog)
 
     def copy(self, content: str) -> None:
+        async def mask_and_copy() -> None:
+            masked = await export.masked(self, content)
+            self._put_on_clipboard(masked.text, f"Copied, with {masked.summary} masked" if masked.masks else "Copied")
+
+        if self.settings.redact:
+            self.run_worker(mask_and_copy, group="masking", exclusive=True)  # type: ignore[arg-type]
+        else:
+            self.copy_unmasked(content)
+
+    def copy_unmasked(self, content: str) -> None:
+        self.workers.cancel_group(self, "masking")  # An earlier copy must not arrive after this one.
+        self._put_on_clipboard(content, "Copied")
+
+    def _put_on_clipboard(self, content: str, outcome: str) -> None:
         safe_lines = ["\t".join(map(text.safe, line.split("\t"))) for line in content.split("\n")]
         safe_content = "\n".join(safe_lines)
         self.copy_to_clipboard(safe_content)
-        self.show_message(f"Copied: {text.one_line(safe_content, 80)}")
+        self.show_message(f"{outcome}: {text.one_line(safe_content, 80)}")
         self.start(lambda: clipboard.copy(safe_content))
 
     # Each screen is imported when it is first opened, so that the board starts sooner.

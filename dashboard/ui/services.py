@@ -29,7 +29,7 @@ class AppServices(Protocol):
     def header_flags(self) -> list[Line]:
         """What every screen's header says about the app itself, such as that it is muted."""
 
-    def show_message(self, message: str, *, is_error: bool = False) -> None:
+    def show_message(self, message: str, *, is_error: bool = False, seconds: float = ...) -> None:
         """Show a toast."""
 
     def start(self, work: Work) -> None:
@@ -45,7 +45,10 @@ class AppServices(Protocol):
         """Make later keys wait, for a short time at most, for what a screen is loading now."""
 
     def copy(self, content: str) -> None:
-        """Put a text on the clipboard, and say so."""
+        """Put a text on the clipboard with its secrets masked, unless the settings say not to, and say so."""
+
+    def copy_unmasked(self, content: str) -> None:
+        """Copy an id or a command line, which has to stay exact."""
 
     def open_transcript(self, session: Session, item_id: int | None, search_text: str = "") -> None:
         """Open a session's transcript, at an item if one is given."""

@@ -58,13 +58,13 @@ async def _send(services: AppServices, session: Session, content: str) -> None:
 
 
 async def copy_id(services: AppServices, session: Session) -> None:
-    services.copy(session.id)
+    services.copy_unmasked(session.id)
 
 
 async def copy_resume(services: AppServices, session: Session) -> None:
     """Copy the shell command that resumes the session."""
     launch = await services.backend.launch(session, "resume")
-    services.copy(launch.shell_line())
+    services.copy_unmasked(launch.shell_line())
 
 
 async def resume(services: AppServices, session: Session) -> None:

@@ -15,7 +15,7 @@ from textual.widgets import Input
 
 from dashboard.backend import Backend
 from dashboard.model.session import Session
-from dashboard.ui import bindings, session_actions
+from dashboard.ui import bindings, export, session_actions
 from dashboard.ui.bindings import Shortcut, bind
 from dashboard.ui.lines import Line, brief, joined, length, spread
 from dashboard.ui.services import AppServices, Work
@@ -275,7 +275,17 @@ class SessionPage(Page):
     """A page whose selection belongs to a session, with the keys that act on that session."""
 
     BINDINGS = bind(
-        "transcript", "changes", "request", "jump", "message", "interrupt", "copy_id", "copy_resume", "resume", "fork"
+        "transcript",
+        "changes",
+        "request",
+        "jump",
+        "message",
+        "interrupt",
+        "copy_id",
+        "copy_resume",
+        "export",
+        "resume",
+        "fork",
     )
 
     def selection(self) -> Selection | None:
@@ -311,6 +321,10 @@ class SessionPage(Page):
         selected = self.selection()
         rows = await session_actions.pane_rows(self.services, selected.session) if selected else []
         return lambda width: output.pane(rows, width)
+
+    def action_export(self) -> None:
+        if selected := self.selection():
+            self.services.start(partial(export.export_session, self.services, selected.session))
 
     def action_copy_id(self) -> None:
         self._start_on_selection(session_actions.copy_id)
