@@ -174,8 +174,10 @@ async def test_the_daemon_is_followed_across_a_restart_and_never_answered(home, 
     async with monitored(home) as seen:
         async with unix_serve(daemon.serve, daemon.path):
             await until(lambda: seen() == [("needs_approval", True)], "the first states")
+            await until(lambda: daemon.subscribers[thread.id], "a subscription")
             daemon.push(thread.id, type="idle")
             await until(lambda: seen() == [("idle", True)], "a pushed change")
+            await until(lambda: not daemon.subscribers[thread.id], "the subscription to end")
         await until(lambda: seen() == [("working", True)], "the log's own state")
         async with unix_serve(daemon.serve, daemon.path):
             await until(lambda: seen() == [("idle", True)], "a new connection")
