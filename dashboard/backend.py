@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from dashboard.capture.install import CapturePlan
     from dashboard.filters import Filter
     from dashboard.live.snapshot import Activity, Snapshot
+    from dashboard.model.actions import Action, OpenRequest, RequestDetail
     from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
     from dashboard.model.terminal import Launch, LaunchVerb, Pane
@@ -190,13 +191,13 @@ class Backend:
     async def timeline(self, session: Session, live: LiveState) -> Timeline:
         from dashboard.reports import timeline
 
-        return await self._ask(timeline.load, session, live)
+        return await self._ask(timeline.load, session, live, self.settings.store_path)
 
     async def timeline_update(self, session: Session, live: LiveState, bookmark: Bookmark | None) -> TimelineUpdate:
         """What has changed since the update that gave the bookmark. With no bookmark, it is the whole timeline."""
         from dashboard.reports import timeline_updates
 
-        return await self._ask(timeline_updates.fetch, session, live, bookmark)
+        return await self._ask(timeline_updates.fetch, session, live, bookmark, self.settings.store_path)
 
     async def item(self, item_id: int) -> AnyItem | None:
         return await self._ask(Index.item, item_id)
@@ -314,7 +315,7 @@ class Backend:
     async def escalation_records(self, scope: Scope) -> EscalationRecords:
         from dashboard.reports import escalations
 
-        return await self._ask(escalations.fetch, scope)
+        return await self._ask(escalations.fetch, scope, self.settings.store_path)
 
     async def rules(self, escalations: list[EscalationRow], working_folders: Sequence[Path] = ()) -> RulesReport:
         from dashboard.reports import rules
@@ -370,11 +371,29 @@ class Backend:
 
         return await sessions.find_panes(session, self._observer.owner(session.id))
 
-    async def send(self, session: Session, message: str) -> str:
-        """Returns a sentence that says which way the message went."""
+    async def preview(self, session_id: str) -> list[str]:
+        """The rows of the agent's tmux pane. They keep the escapes for colours, which carry on from row to row."""
         from dashboard.actions import sessions
 
-        return await sessions.send(session, message, self._observer, self.settings)
+        if not self._observer.has_probed:
+            await self.look()
+        return await self._ask(sessions.preview, self._observer, session_id)
+
+    async def request_detail(self, request: OpenRequest) -> RequestDetail:
+        """It looks afresh. A request that has gone is returned as it was given, with an obstacle."""
+        from dashboard.actions.acting import Actor
+
+        return await Actor(self.settings, self._keeper, self.clock).detail(request)
+
+    async def perform(self, session_id: str, action: Action) -> str:
+        """Returns a sentence once the effect is seen. Of the UserErrors, only UnconfirmedError has sent anything."""
+        from dashboard.actions.acting import Actor
+
+        sentence = await Actor(self.settings, self._keeper, self.clock).perform(session_id, action)
+        # The ledger has new evidence, even if no log has changed.
+        await self._keeper.use(lambda opened: opened.feed.refresh())
+        self._wake.set()
+        return sentence
 
     async def plan_capture(self, harness: str | None, folder: Path | None, *, wrapped: bool) -> CapturePlan:
         """What it would take to wrap or unwrap the hooks of a project, or with no folder the user's own."""

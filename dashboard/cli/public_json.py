@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dashboard import units
 from dashboard.model import findings
+from dashboard.model.actions import OpenRequest
 from dashboard.model.hcom import Identity
 from dashboard.model.items import WindowContents
 from dashboard.model.news import News, count_for
@@ -54,9 +55,20 @@ def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
         "model": own.model,
         "context_used_percent": own.context.used_percent,
         "pid": row.owner.pid if row.owner else None,
+        "request": _request(row.request) if row.request else None,
         "unseen": count_for(row, unseen),
         "collisions": [{"path": each.path, "session_id": each.other.id} for each in collisions],
         "children": [agent(child, unseen, changes) for child in row.children],
+    }
+
+
+def _request(request: OpenRequest) -> Fields:
+    return {
+        "id": request.id,
+        "kind": request.kind,
+        "text": request.text,
+        "options": list(request.options),
+        "session_id": request.session_id,
     }
 
 

@@ -48,6 +48,12 @@ class Feed:
             if progress := backlog.progress:
                 on_progress(progress)
 
+    async def refresh(self) -> None:
+        """Read what is new, unless the watcher does so. Either way, the next snapshot is made from scratch."""
+        if self._watcher is None:
+            await self.catch_up(lambda _progress: None)
+        self._note_change()
+
     async def unreadable_folders(self) -> dict[str, str]:
         """Those that `catch_up` could not look into, each with the reason."""
         return await asyncio.to_thread(discovery.unreadable_folders, self._walked)

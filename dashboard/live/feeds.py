@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -32,10 +33,10 @@ class IndexedFeeds(Struct):
     limits: list[RateLimit]
 
     @classmethod
-    async def fetch(cls, index: Index, watched: Collection[str]) -> IndexedFeeds:
+    async def fetch(cls, index: Index, watched: Collection[str], store: Path) -> IndexedFeeds:
         return cls(
             hooks=await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched),
-            escalations=await escalations.fetch(index, Scope(limit=_ESCALATIONS)),
+            escalations=await escalations.fetch(index, Scope(limit=_ESCALATIONS), store),
             compactions=await compactions.fetch(index, Scope(limit=_COMPACTIONS), brief=True),
             activity=await fetch_activity(index, Scope(limit=_ACTIVITIES)),
             latest_sessions=await index.sessions(Scope(only_main=True, limit=_SESSIONS)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from dashboard.model.items import Decider, Escalation, EscalationOutcome, Item, 
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
+from dashboard.reports import requests
 
 OUTCOMES: tuple[EscalationOutcome, ...] = get_args(EscalationOutcome)
 DECIDERS: tuple[Decider, ...] = get_args(Decider)
@@ -75,8 +77,11 @@ class EscalationRecords(NamedTuple):
         return unlogged + rows
 
 
-async def fetch(index: Index, scope: Scope) -> EscalationRecords:
+async def fetch(index: Index, scope: Scope, store: Path | None = None) -> EscalationRecords:
+    """`store` has the record of what the user decided through codexdash."""
     items = await index.latest(Escalation, scope)
+    if store and items:
+        await requests.note_decisions(store, items)
     # Older versions do not log who reviews a request, so any request may have a verdict.
     verdicts = await index.latest(Verdict, Scope(since=items[-1].at)) if items else []
     sessions = await index.sessions_by_id({item.session_id for item in items} | {each.session_id for each in verdicts})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -72,7 +73,7 @@ class Timeline(NamedTuple):
         return None
 
 
-async def load(index: Index, session: Session, live: LiveState) -> Timeline:
+async def load(index: Index, session: Session, live: LiveState, store: Path | None = None) -> Timeline:
     scope = Scope(session_id=session.id)
     files = await index.files_of(session.id)
     logged = await _transcript_entries(index, transcripts_among(files))
@@ -80,7 +81,7 @@ async def load(index: Index, session: Session, live: LiveState) -> Timeline:
     if not logged:
         # With no transcript, Han's records of edits are all that is known of the work.
         logged = [Entry(item) for item in reversed(await index.of_sessions([Patch], [session.id]))]
-    requests = (await escalations.fetch(index, scope)).at(live) if session.counts.escalations else []
+    requests = (await escalations.fetch(index, scope, store)).at(live) if session.counts.escalations else []
     requests_by_id = {row.item.id: row for row in requests}
     entries, instructions = [], []
     has_hooks = any(file.format.content == "hooks" for file in files)

@@ -9,6 +9,7 @@ import heapq
 import math
 from bisect import bisect_left
 from itertools import accumulate
+from pathlib import Path
 
 from msgspec import Struct, field
 
@@ -55,7 +56,9 @@ class TimelineUpdate(Struct):
     changes: Changes = field(default_factory=Changes)
 
 
-async def fetch(index: Index, session: Session, live: LiveState, bookmark: Bookmark | None) -> TimelineUpdate:
+async def fetch(
+    index: Index, session: Session, live: LiveState, bookmark: Bookmark | None, store: Path | None = None
+) -> TimelineUpdate:
     session = (await index.sessions_by_id([session.id])).get(session.id, session)
     files = await index.files_of(session.id)
     transcripts = timeline.transcripts_among(files)
@@ -71,7 +74,7 @@ async def fetch(index: Index, session: Session, live: LiveState, bookmark: Bookm
     if bookmark and progress.keys() == file_ids and _is_continuation(bookmark.files, progress):
         items = await _transcript_changes(index, transcripts, ends, bookmark.files)
     if bookmark is None or items is None:
-        whole = await timeline.load(index, session, live)
+        whole = await timeline.load(index, session, live, store)
         runs = [entry.hook for entry in whole.entries if entry.hook]
         requests = [entry.escalation for entry in whole.entries if entry.escalation]
         return TimelineUpdate(session, _bookmark(progress, runs, requests), whole)
@@ -87,7 +90,7 @@ async def fetch(index: Index, session: Session, live: LiveState, bookmark: Bookm
         changes.runs_since = since - _TRACE_SLACK_SECONDS
         changes.runs = await _runs_since(index, session, live, changes.runs_since)
     if (since := _earliest(items, Escalation, bookmark.open_escalations_since)) is not None:
-        rows = (await escalations.fetch(index, Scope(session_id=session.id, since=since))).at(live)
+        rows = (await escalations.fetch(index, Scope(session_id=session.id, since=since), store)).at(live)
         changes.escalations = [row for row in rows if row.item.id != escalations.UNLOGGED]
     changes.subagents = await timeline.subagents(index, session)
     return TimelineUpdate(session, _bookmark(progress, changes.runs, changes.escalations), changes=changes)

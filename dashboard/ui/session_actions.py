@@ -9,6 +9,7 @@ from functools import partial
 from textual.app import SuspendNotSupported
 
 from dashboard.errors import UserError
+from dashboard.model.actions import Send, UnconfirmedError
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb
 from dashboard.system import tmux
@@ -51,7 +52,9 @@ async def message(services: AppServices, session: Session) -> None:
 
 async def _send(services: AppServices, session: Session, content: str) -> None:
     try:
-        services.show_message(await services.backend.send(session, content))
+        services.show_message(await services.backend.perform(session.id, Send(content)))
+    except UnconfirmedError:
+        raise  # The agent may yet get it, so it is not offered again.
     except UserError:
         services.drafts[session.id] = content
         raise

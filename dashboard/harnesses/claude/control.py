@@ -6,12 +6,14 @@ import os
 from pathlib import Path
 
 from dashboard.errors import UserError
+from dashboard.harnesses.base import Control
 from dashboard.harnesses.claude.ids import SESSION_ID
+from dashboard.harnesses.target import Target
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 
 
-class ClaudeControl:
+class ClaudeControl(Control):
     def launch(self, session: Session, verb: LaunchVerb) -> Launch:
         if session.lineage.role == "subagent":
             raise UserError(f"Claude Code cannot {verb} a sub-agent. Choose the session that started it.")
@@ -26,7 +28,7 @@ class ClaudeControl:
         is_default = home == str(Path.home() / ".claude") and not os.environ.get("CLAUDE_CONFIG_DIR")
         return Launch(argv, folder, {} if is_default else {"CLAUDE_CONFIG_DIR": home})
 
-    async def send(self, session: Session, message: str) -> str:
+    async def send(self, target: Target, message: str) -> str:
         raise UserError("Claude Code takes messages only through hcom. Go to its pane and type there.")
 
     def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
