@@ -22,6 +22,7 @@ from dashboard.live import prober
 from dashboard.live.observer import Observer
 from dashboard.model.actions import (
     HEADLINES,
+    TURNED_OFF,
     Action,
     Answer,
     Approve,
@@ -43,7 +44,6 @@ from dashboard.store.actions import Result
 from dashboard.system import programs
 
 T = TypeVar("T")
-_TURNED_OFF = "Actions are turned off, by --read-only or by `actions = false` in the settings."
 #: An action can wait longer for tmux or a harness than a list can.
 _LOOK_SECONDS = 4
 _LATEST_PROMPTS = 5
@@ -106,7 +106,7 @@ class Actor:
         except UserError as error:
             return RequestDetail(request=request, headline=HEADLINES[request.kind], obstacle=str(error))
         if not self._settings.actions:
-            detail.obstacle = _TURNED_OFF
+            detail.obstacle = TURNED_OFF
         return detail
 
     async def _completed(self, asker: Agent, detail: RequestDetail) -> RequestDetail:
@@ -120,7 +120,7 @@ class Actor:
 
     async def perform(self, session_id: str, action: Action) -> str:
         if not self._settings.actions:
-            raise UserError(_TURNED_OFF)
+            raise UserError(TURNED_OFF)
         if isinstance(action, Answer | Send):
             action = structs.replace(action, text=_plain(action.text))
         async with lock.held(self._settings.data_dir / "actions.lock"):

@@ -22,6 +22,7 @@ HEADLINES: dict[RequestKind, str] = {
     "tool": "asks to use a tool",
     "question": "asks a question",
 }
+TURNED_OFF = "Actions are turned off, by --read-only or by `actions = false` in the settings."
 _ID_CHARACTERS = 16
 
 

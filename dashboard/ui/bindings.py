@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
@@ -35,7 +35,7 @@ def _key_name(key: str) -> str:
     return key.replace("ctrl+", "^") if "+" in key else format_key(key)
 
 
-def active(screen: Screen[object]) -> dict[str, Shortcut]:
+def active(screen: Screen[Any]) -> dict[str, Shortcut]:
     """The shortcut of each action that has a key on this screen now."""
     found: dict[str, Shortcut] = {}
     for key, entry in screen.active_bindings.items():

@@ -9,22 +9,48 @@ from functools import partial
 from textual.app import SuspendNotSupported
 
 from dashboard.errors import UserError
-from dashboard.model.actions import Send, UnconfirmedError
+from dashboard.model import groups
+from dashboard.model.actions import TURNED_OFF, Interrupt, Send, UnconfirmedError
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb
 from dashboard.system import tmux
-from dashboard.ui.dialogs import MessagePrompt, PanePrompt
+from dashboard.ui.dialogs import Confirmation, MessagePrompt, PanePrompt
 from dashboard.ui.services import AppServices
 
 
 def _main_session(services: AppServices, session: Session) -> Session:
     """The session to act on. A sub-agent has no terminal of its own, so its top-level agent takes its place."""
-    if services.is_demo:
-        raise UserError("The demo's agents are scripted, so there is nothing to go to, message or resume.")
     for agent in services.snapshot.agents:
         if any(member.session.id == session.id for member in agent.family()):
             return agent.session
     return session
+
+
+def _check_not_read_only(services: AppServices) -> None:
+    """The backend refuses too, but the user should not have to type a message to learn that."""
+    if not services.settings.actions:
+        raise UserError(TURNED_OFF)
+
+
+async def open_request(services: AppServices, session: Session) -> None:
+    session = _main_session(services, session)
+    if not any(agent.session.id == session.id for agent in groups.longest_waiting_first(services.snapshot.agents)):
+        raise UserError("That agent is not waiting for you.")
+    services.open_request(session.id)
+
+
+async def pane_rows(services: AppServices, session: Session) -> list[str]:
+    return await services.backend.preview(_main_session(services, session).id)
+
+
+async def interrupt(services: AppServices, session: Session) -> None:
+    async def send_interruption() -> None:
+        services.show_message(await services.backend.perform(session.id, Interrupt()))
+
+    _check_not_read_only(services)
+    session = _main_session(services, session)
+    if await services.ask(Confirmation(f"Interrupt {services.snapshot.label(session)} · {session.title or ''}?")):
+        services.start(send_interruption)
 
 
 async def jump(services: AppServices, session: Session) -> None:
@@ -43,9 +69,10 @@ async def jump(services: AppServices, session: Session) -> None:
 
 async def message(services: AppServices, session: Session) -> None:
     """Ask for a message, and send it to the session."""
+    _check_not_read_only(services)
     session = _main_session(services, session)
     draft = services.drafts.pop(session.id, "")
-    content = await services.ask(MessagePrompt(services.snapshot.label(session), draft))
+    content = await services.ask(MessagePrompt(f"Message to {services.snapshot.label(session)}", draft))
     if content:
         services.start(partial(_send, services, session, content))
 

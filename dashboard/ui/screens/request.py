@@ -15,7 +15,7 @@ from textual.message import Message
 from dashboard import units
 from dashboard.errors import UserError
 from dashboard.model import groups
-from dashboard.model.actions import Action, Answer, Approve, Deny, OpenRequest, RequestDetail
+from dashboard.model.actions import Action, Answer, Approve, Deny, OpenRequest, RequestDetail, UnconfirmedError
 from dashboard.model.status import Agent
 from dashboard.ui import bindings
 from dashboard.ui.bindings import bind
@@ -31,6 +31,7 @@ from dashboard.ui.widgets.pane_view import PaneView
 _NOBODY = "No agent is waiting for you."
 _GONE = "This request has been answered, or has changed. Nothing more can be sent for it."
 _UNKNOWN = "codexdash cannot see what it asks. Go to its pane to answer."
+_UNCONFIRMED = "A reply has already been sent for this request. Look at the agent's pane."
 _TOO_SOON = "That key came too soon to be meant for this request, so nothing was sent. Press it again."
 _MOST_NOTICE_LINES = 4
 
@@ -62,6 +63,8 @@ class RequestScreen(SessionPage):
         self._is_sending = False
         #: The requests that were decided here, which the board may list for a moment longer.
         self._decided: set[str] = set()
+        #: Something was sent for these with no effect seen, so a second try could land on whatever comes next.
+        self._unconfirmed: set[str] = set()
 
     def body(self) -> ComposeResult:
         yield Bar(self._headline, "headline")
@@ -154,6 +157,8 @@ class RequestScreen(SessionPage):
             return _GONE
         if self._request is None:
             return _UNKNOWN
+        if self._request.id in self._unconfirmed:
+            return _UNCONFIRMED
         return self._detail.obstacle if self._detail else None
 
     def _show_state(self) -> None:
@@ -266,6 +271,8 @@ class RequestScreen(SessionPage):
             sentence = await self.backend.perform(agent.session.id, action)
         except UserError as error:
             self._is_sending = False
+            if isinstance(error, UnconfirmedError):
+                self._unconfirmed.add(request.id)
             if not self.is_active:
                 raise
             self._say(f"{error} {self._jump_offer()}", "bad")
