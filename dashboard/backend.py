@@ -70,6 +70,10 @@ class CatchUp(NamedTuple):
     rebuild: bool = False
 
 
+#: Makes a backend from the arguments that `Backend` takes.
+NewBackend = Callable[[Settings, Callable[[str], None], CatchUp | None, Callable[[], float] | None], "Backend"]
+
+
 class Backend:
     """The index is opened by the first call that needs it. `on_notice` gets a message for the user."""
 

@@ -10,9 +10,11 @@ import tempfile
 import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dashboard import settings
+from dashboard.demo.backend import DemoBackend
 from dashboard.demo.stage import Stage, settings_for
 from dashboard.ui.app import Dashboard
 from tests.driving import START, press, settled
@@ -22,6 +24,9 @@ MOMENT = START + 13.5
 SCREENS = {
     "board": (),
     "agent": ("enter",),
+    "request": ("a",),
+    "inbox": ("u",),
+    "changes": ("slash", "'cart", "enter", "d", "enter"),
     "hooks": ("K", "down", "down", "down"),
     "hook-health": ("K", "right"),
     "hook-run": ("2", "enter"),
@@ -53,7 +58,8 @@ def demo_app(home, **changes):
     with closing(Stage(home, START)) as stage:
         stage.advance(MOMENT)
         base = settings.Settings((), *[home] * 6)
-        yield lambda **more: Dashboard(replace(settings_for(home, base), **changes, **more), clock=lambda: MOMENT)
+        own = replace(settings_for(home, base), **changes)
+        yield lambda **more: Dashboard(replace(own, **more), partial(DemoBackend, stage), clock=lambda: MOMENT)
 
 
 async def picture(app, name, size):

@@ -45,7 +45,9 @@ class Thread:
             base_instructions={"text": "You are a coding agent. Read before you edit, and run the tests."},
         )  # fmt: skip
         if not parent:
-            _append(home / ".codex/session_index.jsonl", id=self.id, thread_name=title, updated_at=units.iso(clock.now))
+            append_record(
+                home / ".codex/session_index.jsonl", id=self.id, thread_name=title, updated_at=units.iso(clock.now)
+            )
 
     def close(self) -> None:
         self._file.close()
@@ -150,7 +152,9 @@ class Thread:
 
     def log_hook(self, **fields: Any) -> None:
         path = self.home / f".han/codex/projects/{self.cwd.replace('/', '-')}/{self.id}-han.jsonl"
-        _append(path, sessionId=self.id, timestamp=units.iso(self.clock.now), harness="codex", cwd=self.cwd, **fields)
+        append_record(
+            path, sessionId=self.id, timestamp=units.iso(self.clock.now), harness="codex", cwd=self.cwd, **fields
+        )
 
 
 class Call:
@@ -201,7 +205,7 @@ def _message(role: str, words: str) -> Json:
     return {"type": "message", "role": role, "content": content}
 
 
-def _append(path: Path, **record: Any) -> None:
+def append_record(path: Path, **record: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         file.write(orjson.dumps(record) + b"\n")

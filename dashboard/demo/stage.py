@@ -10,13 +10,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from dashboard.demo import story
+from dashboard.demo.claude_logs import Conversation
 from dashboard.demo.hcom import Hcom
 from dashboard.demo.logs import Clock, Thread
+from dashboard.model.actions import Action
 from dashboard.settings import Settings
 
 _PAST_SESSIONS = 26
@@ -27,30 +29,66 @@ _HEAD_START_SECONDS = 59
 
 class Stage:
     def __init__(self, home: Path, start: float) -> None:
-        self._home, self._clock = home, Clock(start)
-        self._threads: list[Thread] = []
-        hcom, new, began = Hcom(home, self._clock), self._new_thread, start - _HEAD_START_SECONDS
+        self.home, self._clock = home, Clock(start)
+        self._logs: list[Thread | Conversation] = []
+        #: The story is played in one thread, and replies come from another.
+        self._lock = threading.Lock()
+        #: The parts that wait for the user, with their numbers, by the id of the session.
+        self._waiting: dict[str, tuple[int, story.Part]] = {}
         (home / ".codex/rules").mkdir(parents=True)
         (home / ".codex/rules/default.rules").write_text(story.RULES)
-        parts = [(start - (n + 1) * _HOURS_APART * 3600, story.past_session(new, n)) for n in range(_PAST_SESSIONS)]
-        parts += [(start - 860, story.docs(new, hcom)), (began, story.migrations(new, hcom))]
-        parts += [(began, story.rounding(new)), (began - 3, story.checkout(new))]
-        self._due = sorted((at, number, part) for number, (at, part) in enumerate(parts))
+        self._due = sorted((at, number, part) for number, (at, part) in enumerate(self._parts(start)))
         self.advance(start)
 
+    def _parts(self, start: float) -> Iterator[tuple[float, story.Part]]:
+        """Each with the time at which it begins."""
+        codex, claude = self._new_thread, self._new_conversation
+        hcom, began = Hcom(self.home, self._clock), start - _HEAD_START_SECONDS
+        for number in range(_PAST_SESSIONS):
+            is_claudes = number % 4 == 2
+            part = story.past_conversation(claude, number) if is_claudes else story.past_session(codex, number)
+            yield start - (number + 1) * _HOURS_APART * 3600, part
+        yield start - 860, story.docs(codex, hcom)
+        yield start - 300, story.tax(claude)
+        yield began - 3, story.checkout(codex)
+        yield began, story.migrations(codex, hcom)
+        yield began, story.rounding(codex)
+        yield began, story.loader(claude)
+
     def _new_thread(self, project: str, title: str, parent: Thread | None = None) -> Thread:
-        self._threads.append(Thread(self._home, self._clock, project, title, parent))
-        return self._threads[-1]
+        self._logs.append(thread := Thread(self.home, self._clock, project, title, parent))
+        return thread
+
+    def _new_conversation(self, project: str, title: str) -> Conversation:
+        self._logs.append(conversation := Conversation(self.home, self._clock, project, title))
+        return conversation
 
     def advance(self, until: float) -> None:
-        while self._due[0][0] <= until:
-            self._clock.now, number, part = heapq.heappop(self._due)
-            if (pause := next(part, None)) is not None:
-                heapq.heappush(self._due, (self._clock.now + pause, number, part))
+        with self._lock:
+            while self._due[0][0] <= until:
+                self._clock.now, number, part = heapq.heappop(self._due)
+                self._step(number, part, None)
+
+    def is_waiting(self, session_id: str) -> bool:
+        return session_id in self._waiting
+
+    def reply(self, session_id: str, action: Action, now: float) -> None:
+        with self._lock:
+            if session_id in self._waiting:
+                self._clock.now = now
+                self._step(*self._waiting.pop(session_id), action)
+
+    def _step(self, number: int, part: story.Part, reply: Action | None) -> None:
+        with suppress(StopIteration):  # The part is over.
+            wanted = part.send(reply)
+            if isinstance(wanted, str):
+                self._waiting[wanted] = number, part
+            else:
+                heapq.heappush(self._due, (self._clock.now + wanted, number, part))
 
     def close(self) -> None:
-        for thread in self._threads:
-            thread.close()
+        for log in self._logs:
+            log.close()
 
 
 def settings_for(home: Path, base: Settings) -> Settings:
@@ -63,7 +101,7 @@ def settings_for(home: Path, base: Settings) -> Settings:
 
 
 @contextmanager
-def staged(base: Settings) -> Iterator[Settings]:
+def staged() -> Iterator[Stage]:
     stop = threading.Event()
     with (
         tempfile.TemporaryDirectory(prefix="codexdash-demo-") as folder,
@@ -87,7 +125,7 @@ def staged(base: Settings) -> Iterator[Settings]:
 
         handlers = {number: signal.signal(number, vanish) for number in (signal.SIGTERM, signal.SIGHUP)}
         try:
-            yield settings_for(Path(folder), base)
+            yield stage
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

@@ -1,14 +1,20 @@
-"""What the demo's agents do. Each is a generator that yields the seconds until its next step."""
+"""What the demo's agents do. Each is a generator that yields the seconds until its next step.
+
+To wait for the user, it yields its session's id, and is sent the reply.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from itertools import count, cycle
 
+from dashboard.demo.claude_logs import Conversation
 from dashboard.demo.hcom import Hcom
 from dashboard.demo.logs import Thread
+from dashboard.model.actions import Action, Answer, Approve
 
-Part = Iterator[float]
+Part = Generator[float | str, Action | None, None]
+NewConversation = Callable[[str, str], Conversation]
 NewThread = Callable[..., Thread]
 
 RULES = """\
@@ -96,6 +102,55 @@ def past_session(new: NewThread, number: int) -> Part:
     thread.close()
 
 
+def past_conversation(new: NewConversation, number: int) -> Part:
+    project, title, prompt, path, reply = PAST[number % len(PAST)]
+    conversation = new(project, title)
+    conversation.prompt(prompt)
+    for _ in range(2 + number % 4):
+        call = conversation.call("Read", file_path=f"{conversation.cwd}/{path}")
+        yield 7
+        conversation.result(call, "def delay(attempt):\n    return 1\n")
+    call = conversation.edit(path, "    return 1", "    return min(60, 2 ** attempt)")
+    yield 12
+    conversation.edit_was_made(call, was_asked=True)
+    conversation.end_turn(reply)
+
+
+def loader(new: NewConversation) -> Part:
+    """Asks a question, and then asks to make the edit that the answer calls for."""
+    conversation, question = new("trainer", "Tune the loader"), "Which batch size?"
+    conversation.come_alive()
+    while True:
+        conversation.prompt("The GPU is idle half the time. Tune the data loader")
+        call = conversation.call("Bash", command="python bench_loader.py", description="Time each batch size")
+        yield 62
+        conversation.result(call, " 64: 410 images/s\n128: 690 images/s\n256: 720 images/s, 94% of memory\n")
+        call = conversation.ask(question, ["128", "256"])
+        reply = yield conversation.id
+        size = reply.text if isinstance(reply, Answer) else ""
+        conversation.was_answered(call, question, size)
+        yield 3
+        call = conversation.edit("loader.py", "BATCH_SIZE = 64\nWORKERS = 2", f"BATCH_SIZE = {size}\nWORKERS = 8")
+        conversation.wait_for_permission()
+        if isinstance((yield conversation.id), Approve):
+            conversation.edit_was_made(call, was_asked=True)
+            conversation.end_turn(f"The loader now uses batches of {size} and eight workers.")
+        else:
+            conversation.was_refused(call)
+        yield 40
+
+
+def tax(new: NewConversation) -> Part:
+    """Edits a file that another agent is editing too, and finishes."""
+    conversation = new("web-checkout", "Fix tax")
+    conversation.come_alive()
+    conversation.prompt("Tax is charged on shipping in the EU. It should not be")
+    call = conversation.edit("src/totals.ts", "const taxable = goods + shipping", "const taxable = goods")
+    yield 20
+    conversation.edit_was_made(call)
+    conversation.end_turn("Shipping is no longer taxed.")
+
+
 def migrations(new: NewThread, hcom: Hcom) -> Part:
     """Waits for approval, again and again."""
     thread = new("billing-api", "Run the migrations")
@@ -107,11 +162,13 @@ def migrations(new: NewThread, hcom: Hcom) -> Part:
         yield from _run(thread, "./scripts/migrate.sh", "touch: /var/run/pg.lock: Read-only file system\n", 6, 1)
         call = thread.command("./scripts/migrate.sh", "Run the migrations against the dev database?")
         hcom.status(thread, "billing-nova", "blocked", "pty:approval")
-        yield 45
-        call.exits("Applied 3 migrations\n", seconds=0.8)
-        hcom.send("nova", "iris", "The invoices table is in. You can document it now.")
-        thread.say("Applied 3 migrations.", "final_answer")
-        thread.end_turn()
+        if isinstance((yield thread.id), Approve):
+            call.exits("Applied 3 migrations\n", seconds=0.8)
+            hcom.send("nova", "iris", "The invoices table is in. You can document it now.")
+            thread.say("Applied 3 migrations.", "final_answer")
+            thread.end_turn()
+        else:
+            call.is_declined()
         hcom.status(thread, "billing-nova", "listening")
         yield 25
         thread.prompt("Now the same for the next table")

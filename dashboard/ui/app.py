@@ -24,7 +24,7 @@ from textual.worker import WorkerFailed
 
 from dashboard import text
 from dashboard.actions import clipboard, notify
-from dashboard.backend import Backend
+from dashboard.backend import Backend, NewBackend
 from dashboard.errors import UserError
 from dashboard.keys import EVERYWHERE
 from dashboard.live.alerts import Alert, Alerts
@@ -70,12 +70,19 @@ class Dashboard(App[bool]):
         Binding("ctrl+c", "quit", show=False),
     ]
 
-    def __init__(self, settings: Settings, *, is_demo: bool = False, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        new_backend: NewBackend = Backend,
+        *,
+        is_demo: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.is_demo = is_demo
         self.muted = settings.muted
-        self.backend = Backend(settings, self.show_message, clock=clock)
+        self.backend = new_backend(settings, self.show_message, None, clock)
         self.snapshot = Snapshot(LiveState(clock()))
         self.drafts: dict[str, str] = {}
         self._alerts = Alerts(clock(), settings.long_turn_seconds)

@@ -124,3 +124,21 @@ async def test_the_preview_shows_the_pane_of_an_agent_or_of_its_parent(home, tmu
         assert await backend.preview(child.id) == [row]
         with pytest.raises(UserError, match="No process"):
             await backend.preview(ended.id)
+
+
+@pytest.mark.parametrize("size", [(140, 30), (40, 16)], ids=str)
+async def test_the_board_shows_the_selected_agents_pane_as_it_changes(home, tmux, monkeypatch, size):
+    thread = home.thread("shop", "Fix the cart")
+    thread.prompt("Go")
+    tmux("new-session", "-d", "-x", "100", "cat")
+    tmux("select-pane", "-T", "Fix the cart | shop")
+    monkeypatch.setenv("TMUX", f"{tmux.socket},1,0")
+    async with home.app().run_test(size=size) as pilot:
+        await shows(pilot.app, "● working", "Hooks")
+        await press(pilot, "v")
+        tmux("send-keys", "[b]first words")
+        await shows(pilot.app, "Its pane", "[b]first words")
+        tmux("send-keys", " and more")
+        await shows(pilot.app, "first words and more")
+        await press(pilot, "escape")
+        await shows(pilot.app, "Hooks")

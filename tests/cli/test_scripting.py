@@ -102,7 +102,7 @@ def test_status_fills_in_a_template_from_each_row(home):
     thread = home.thread("shop", "A {title}\nwith\x1b[2J two lines")
     thread.prompt("Go")
     printed = home.run("status", "--format", "{state:>8}|{title}|{unseen}|{request.id}|{{x}}").stdout
-    assert printed == " working|A {title} with two lines|0||{x}\n"
+    assert printed == " working|A {title} with\ufffd[2J two lines|0||{x}\n"
     (row,) = home.ask("status")
     assert {name.partition(".")[0] for name in AGENT_FIELDS} == set(row)
 

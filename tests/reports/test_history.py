@@ -175,7 +175,9 @@ async def test_what_the_model_was_told(home):
     thread.prompt("Two", "read-only")
     thread.message("user", "# AGENTS.md instructions for /x\n" + "x" * 32_768)
     async with home.index() as index:
-        parts = instructions.rows(await timeline.load(index, await index.find_session(thread.id), LiveState(0)))
+        parts = instructions.rows(
+            await timeline.load(index, (await index.sessions_by_id([thread.id]))[thread.id], LiveState(0))
+        )
     assert [(part.item.name, bool(part.warning)) for part in parts if part.item.kind == "instruction"] == [
         ("base instructions", False), ("permissions", False), ("AGENTS.md", False), ("AGENTS.md", True),
     ]  # fmt: skip

@@ -22,7 +22,7 @@ class Follower:
         self.home, self.bookmark, self.open = home, None, None
 
     async def update(self, index, session_id):
-        session, live = await index.find_session(session_id), LiveState(self.home.clock.now)
+        session, live = (await index.sessions_by_id([session_id]))[session_id], LiveState(self.home.clock.now)
         update = carried(await timeline_updates.fetch(index, session, live, self.bookmark), TimelineUpdate)
         self.bookmark = carried(update.bookmark, Bookmark)
         if update.whole:

@@ -1,6 +1,7 @@
 """Keys that arrive together do what they would if they were typed slowly."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 from textual import events
@@ -9,6 +10,7 @@ from textual.keys import _character_to_key
 from dashboard.model.terminal import Pane
 from dashboard.system import tmux
 from dashboard.ui import input_queue
+from dashboard.ui.app import Dashboard
 from tests.driving import cursor_line, press, screen_text, settled, shows, until
 from tests.homes import fake_program
 
@@ -115,10 +117,10 @@ async def test_keys_wait_for_a_dialog_that_is_slow_to_open(home, codex, monkeypa
 
 
 async def test_keys_meant_for_a_dialog_that_fails_to_open_are_dropped(home, codex):
-    async with home.app(is_demo=True).run_test(size=(140, 40), notifications=True) as pilot:
+    async with Dashboard(replace(home.settings, actions=False)).run_test(size=(140, 40), notifications=True) as pilot:
         await settled(pilot)
         burst(pilot.app, "mHello\r")
-        await shows(pilot.app, "scripted")
+        await shows(pilot.app, "turned off")
         await settled(pilot)
         assert screens(pilot.app) == ["Board"]
 

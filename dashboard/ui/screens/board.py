@@ -56,6 +56,7 @@ class Board(SessionPage):
         #: What the four feeds show while they are paused.
         self.paused_snapshot: Snapshot | None = None
         self.agents: Rows[AgentRow] = Rows(self._draw_agent, lambda row: row.agent.session.id, "agents")
+        self.agents.keeps_top_in_view = True  # Whoever needs the user is there.
         self.hooks: Rows[hooks.FeedRow] = self._feed(hooks.row, hooks.key, "hooks")
         self.escalations: Rows[EscalationRow] = self._feed(escalations.row, escalations.key, "escalations")
         self.compactions: Rows[CompactionRow] = self._feed(compactions.row, lambda row: row.item.id, "compactions")

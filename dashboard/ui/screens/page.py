@@ -49,6 +49,7 @@ class Page(Screen[Any]):
     BINDINGS = bind("back", "next_tab", "previous_tab")
     #: The actions named at the bottom, in order of importance.
     HINTS: ClassVar[tuple[str, ...]] = ()
+    LAST_HINTS: ClassVar[tuple[str, ...]] = ("back", "help")
     TABS: ClassVar[tuple[str, ...]] = ()
     FILTER_PLACEHOLDER = "filter"
     #: The report is loaded again at most once in this many times its own duration.
@@ -107,7 +108,7 @@ class Page(Screen[Any]):
         return header.tabs([header.Tab(name, name) for name in self.TABS], self.tab, width)
 
     def _footer_line(self, width: int) -> Line:
-        """As many hints as fit. The last one, which is help, always stays."""
+        """As many hints as fit. The last one always stays."""
         if not self._hints:
             return []
         *hints, last = self._hints
@@ -122,7 +123,7 @@ class Page(Screen[Any]):
             active.pop("filter", None)
             active.pop("search", None)
             active["open"] = Shortcut(["enter"], "accept")
-        named = [action for action in (*self.HINTS, "back", "help") if action not in self.idle_hints]
+        named = [action for action in (*self.HINTS, *self.LAST_HINTS) if action not in self.idle_hints]
         self._hints = [_hint(action, active[action]) for action in named if action in active]
         self.redraw_bars()
 

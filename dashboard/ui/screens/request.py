@@ -43,10 +43,11 @@ def _key_clock() -> float:
 
 class RequestScreen(SessionPage):
     BINDINGS = [
-        *bind("approve", "deny", "write_answer", "view_pane", "next_request", requests="next", jump="go to it"),
+        *bind("approve", "deny", "write_answer", "view_pane", "next_request", requests="next", jump="go to"),
         *(Binding(str(number + 1), f"choose({number})", show=False) for number in range(9)),
     ]
-    HINTS = ("approve", "deny", "write_answer", "jump", "next_request", "view_pane", "interrupt", "message")
+    HINTS = ("approve", "deny", "write_answer", "jump", "view_pane", "interrupt", "message")
+    LAST_HINTS = ("back", "help", "next_request")
     HAS_TOASTS = False
 
     def __init__(self, agent_id: str | None = None) -> None:
@@ -56,6 +57,7 @@ class RequestScreen(SessionPage):
         self._pane = PaneView(self.read_pane)
         self._guard = KeyGuard()
         self._first_id = agent_id
+        self._has_opened = False
         #: The agent as it was when its request was put on the screen.
         self._agent: Agent | None = None
         self._detail: RequestDetail | None = None
@@ -97,8 +99,8 @@ class RequestScreen(SessionPage):
 
     # Showing
 
-    def _open(self, agent: Agent | None) -> None:
-        self._guard.hide()
+    def _open(self, agent: Agent | None, *, is_asked_for: bool = False) -> None:
+        self._guard.hide(will_be_expected=is_asked_for)
         self._agent, self._detail, self._first_id = agent, None, None
         self.workers.cancel_group(self, "detail")
         self.pager.display_document(self._document)
@@ -121,7 +123,6 @@ class RequestScreen(SessionPage):
 
     def on_screen_resume(self) -> None:
         self.app.clear_notifications()  # A toast could cover a part of the request.
-        self._guard.hide()
         self.call_after_refresh(self._note_shown, self._detail)
 
     def redraw(self) -> None:
@@ -129,7 +130,8 @@ class RequestScreen(SessionPage):
         position = self._position(queue)
         if self._agent is None:
             first = [agent for agent in queue if agent.session.id == self._first_id] or queue
-            self._open(first[0] if first else None)
+            self._open(first[0] if first else None, is_asked_for=not self._has_opened)
+            self._has_opened = True
         elif position is not None and self._is_better_known(queue[position]):
             self._open(queue[position])
         else:
@@ -299,9 +301,9 @@ class RequestScreen(SessionPage):
         if not queue:
             self._open(None)
         elif position is None:
-            self._open(queue[0])
+            self._open(queue[0], is_asked_for=True)
         else:  # If this agent now asks something else, that comes next.
-            self._open(queue[(position + 1) % len(queue) if self._is_open else position])
+            self._open(queue[(position + 1) % len(queue) if self._is_open else position], is_asked_for=True)
 
     def action_requests(self) -> None:
         self.action_next_request()

@@ -74,6 +74,8 @@ class Rows(LineWidget, Generic[T], can_focus=True):
         self.follows_top = False
         #: Whether it does so for now, because the logs are still being read and the first rows are yet to come.
         self.is_filling = False
+        #: Whether a view that is at the top stays there, even if the cursor's row moves down out of it.
+        self.keeps_top_in_view = False
         self.has_cursor = True
         self._top = _START
         #: How the next paint should scroll to the cursor, if it should.
@@ -114,6 +116,8 @@ class Rows(LineWidget, Generic[T], can_focus=True):
         self.cursor = self._new_position(old_rows, self.cursor)
         if self._top != _START:
             self._top = _Place(self._new_position(old_rows, self._top.row), self._top.line)
+        elif self.keeps_top_in_view:
+            return
         if was_in_view and self.has_cursor and self._alignment is None:
             self._alignment = "near"
 

@@ -178,7 +178,7 @@ async def test_a_request_before_the_auto_reviewer_is_not_waiting_for_a_person(ho
     asked = next(n for n, line in enumerate(lines) if "require_escalated" in line and '"call_id"' in line)
     rollout.write_text("".join(lines[: asked + 1]))
     async with home.index() as index:
-        assert (await index.find_session(home.id("auto_review"))).request.waits_for == "reviewer"
+        assert (await index.sessions_with_id_part(home.id("auto_review")))[0].request.waits_for == "reviewer"
 
 
 @pytest.mark.parametrize(("held_seconds", "decided_by"), [(0.4, None), (0.99, None), (1.01, "user")])
