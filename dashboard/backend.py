@@ -24,7 +24,8 @@ from dashboard.live import prober, unseen
 from dashboard.live.agents import Assessment
 from dashboard.live.observer import Observer
 from dashboard.live.status import decide
-from dashboard.model.hcom import Identity
+from dashboard.model.hcom import Identity, identify
+from dashboard.model.hosts import HostState, ItemId, Name
 from dashboard.model.indexing import IndexTotals, Progress
 from dashboard.model.items import AnyItem, Body, Prompt, Reply
 from dashboard.model.news import News
@@ -126,6 +127,9 @@ class Backend:
 
     async def look(self) -> Assessment:
         """The agents as they are now, for a command that then exits."""
+        return await self._look_here()
+
+    async def _look_here(self) -> Assessment:
         return await self._ask(prober.probe_once, self._observer, self.settings, self.clock())
 
     async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]]) -> None:
@@ -150,8 +154,16 @@ class Backend:
 
     async def identities(self, sessions: Sequence[Session]) -> list[Identity | None]:
         """Each session's name in hcom."""
+        known = await self.hcom_identities()
+        return [identify(session, known) for session in sessions]
+
+    async def hcom_identities(self) -> dict[Name, Identity]:
         await self._observer.read_hcom()
-        return [self._observer.identity(session) for session in sessions]
+        return self._observer.hcom.identities
+
+    async def host_states(self) -> list[HostState]:
+        """Each host, after one attempt to reach it."""
+        return []
 
     # Sessions
 
@@ -169,11 +181,16 @@ class Backend:
             scope, among=frozenset(each.id for each, identity in pairs if typed.keeps_session(each, identity))
         )
 
-    async def session(self, session_id: str) -> Session | None:
+    async def session(self, session_id: Name) -> Session | None:
         return (await self._ask(Index.sessions_by_id, [session_id])).get(session_id)
 
     async def find_session(self, name: str) -> Session:
         """By any unambiguous part of its id, or by its name in hcom."""
+        from dashboard.reports import naming
+
+        return naming.only(name, await self.sessions_named(name))
+
+    async def sessions_named(self, name: str) -> list[Session]:
         from dashboard.reports import naming
 
         await self._observer.read_hcom()
@@ -182,7 +199,7 @@ class Backend:
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         return await self._ask(Index.unsandboxed_sessions, scope)
 
-    async def last_exchanges(self, session_id: str, limit: int) -> list[AnyItem]:
+    async def last_exchanges(self, session_id: Name, limit: int) -> list[AnyItem]:
         """A session's latest prompts and replies, newest first."""
         kinds: list[type[Prompt | Reply]] = [Prompt, Reply]
         return list(await self._keeper.use(lambda opened: opened.index.of_sessions(kinds, [session_id], limit)))
@@ -203,10 +220,10 @@ class Backend:
 
         return await self._ask(timeline_updates.fetch, session, live, bookmark, self.settings.store_path)
 
-    async def item(self, item_id: int) -> AnyItem | None:
+    async def item(self, item_id: ItemId) -> AnyItem | None:
         return await self._ask(Index.item, item_id)
 
-    async def bodies(self, items: Sequence[AnyItem]) -> dict[int, Body]:
+    async def bodies(self, items: Sequence[AnyItem]) -> dict[ItemId, Body]:
         from dashboard.reports import bodies
 
         return await self._ask(bodies.load, items, self._line_finder)
@@ -230,19 +247,11 @@ class Backend:
 
     async def mark_seen(self, scope: Scope) -> list[News]:
         """Returns what was unseen until now."""
-        now, store = self.clock(), self.settings.store_path
-        marked = await self.inbox(structs.replace(scope, limit=None))
-        # A log's clock may be a little ahead of ours.
-        at = max([min(now, scope.until), *(news.at for news in marked)])
-        if scope.session_id or scope.among is not None or scope.project or scope.harness:
-            ids = {news.session.id for news in marked} | (scope.among or {scope.session_id or ""}) - {""}
-            await asyncio.to_thread(seen.mark, store, dict.fromkeys(ids, at), now)
-        else:
-            await asyncio.to_thread(seen.mark_all, store, at)
+        marked = await self._ask(unseen.mark_seen, self.settings.store_path, scope, self.clock())
         self._wake.set()
         return marked
 
-    async def last_message(self, session_id: str) -> str | None:
+    async def last_message(self, session_id: Name) -> str | None:
         replies = await self._keeper.use(lambda opened: opened.index.of_sessions([Reply], [session_id], 1))
         whole = await self.item(replies[0].id) if replies else None
         return whole.text if whole else None
@@ -274,7 +283,7 @@ class Backend:
     # Search
 
     async def search(
-        self, typed: str, scope: Scope, *, one_per_session: bool = False, by_relevance: bool = False
+        self, scope: Scope, typed: str, *, one_per_session: bool = False, by_relevance: bool = False
     ) -> list[Hit]:
         from dashboard.reports import search
 
@@ -282,11 +291,11 @@ class Backend:
             search.in_index, typed, scope, one_per_session=one_per_session, by_relevance=by_relevance
         )
 
-    async def transcript_files(self, scope: Scope) -> list[int]:
+    async def transcript_files(self, scope: Scope) -> list[ItemId]:
         """The files to give to `search_output`, newest first."""
         return await self._ask(Index.transcript_files, scope)
 
-    async def search_output(self, file_id: int, typed: str, scope: Scope) -> list[Hit]:
+    async def search_output(self, file_id: ItemId, typed: str, scope: Scope) -> list[Hit]:
         from dashboard.reports import search
 
         return await self._ask(search.in_output, file_id, typed, scope)
@@ -296,7 +305,7 @@ class Backend:
     async def hook_records(self, scope: Scope) -> HookRecords:
         return await self._ask(hooks.fetch, scope)
 
-    async def hook_outputs(self, runs: list[HookRun]) -> dict[int, str]:
+    async def hook_outputs(self, runs: list[HookRun]) -> dict[ItemId, str]:
         from dashboard.reports import hook_detail
 
         return await self._ask(hook_detail.outputs, runs)
@@ -361,7 +370,7 @@ class Backend:
 
         found = doctor.folders(self.settings) + doctor.hooks(self.settings, working_folder)
         try:
-            await self.look()
+            await self._look_here()
             found += await self._ask(doctor.contents)
             found += await diagnosis.evidence(self._observer, self.settings)
         except UserError as error:
@@ -375,12 +384,16 @@ class Backend:
 
         return await sessions.find_panes(session, self._observer.owner(session.id))
 
-    async def preview(self, session_id: str) -> list[str]:
+    def launch_for_pane(self, pane: Pane) -> Launch | None:
+        """The command that shows a pane of another machine. None for one of this machine's."""
+        return None
+
+    async def preview(self, session_id: Name) -> list[str]:
         """The rows of the agent's tmux pane. They keep the escapes for colours, which carry on from row to row."""
         from dashboard.actions import sessions
 
         if not self._observer.has_probed:
-            await self.look()
+            await self._look_here()
         return await self._ask(sessions.preview, self._observer, session_id)
 
     async def request_detail(self, request: OpenRequest) -> RequestDetail:
@@ -389,7 +402,7 @@ class Backend:
 
         return await Actor(self.settings, self._keeper, self.clock).detail(request)
 
-    async def perform(self, session_id: str, action: Action) -> str:
+    async def perform(self, session_id: Name, action: Action) -> str:
         """Returns a sentence once the effect is seen. Of the UserErrors, only UnconfirmedError has sent anything."""
         from dashboard.actions.acting import Actor
 

@@ -13,6 +13,7 @@ from typing import NamedTuple, get_args
 from dashboard import search_terms
 from dashboard.errors import UserError
 from dashboard.model.hcom import Identity
+from dashboard.model.hosts import THIS_MACHINE
 from dashboard.model.items import Decider, EscalationOutcome, HookOutcome
 from dashboard.model.scope import comparable_folder
 from dashboard.model.session import Session
@@ -21,6 +22,7 @@ _SessionTest = Callable[[Session, Identity | None], object]
 
 _TEXTS: dict[str, Callable[[Session, Identity | None], str | None]] = {
     "project": lambda session, _: session.cwd,
+    "host": lambda session, _: session.host or THIS_MACHINE,
     "harness": lambda session, _: session.harness,
     "branch": lambda session, _: session.branch,
     "model": lambda session, _: session.model,

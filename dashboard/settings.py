@@ -27,6 +27,10 @@ class Settings:
     data_dir: Path
     state_dir: Path
     remote_homes: tuple[Path, ...] = ()
+    hosts: tuple[str, ...] = ()
+    remote_command: str = APP
+    #: The command for each host that has one of its own.
+    remote_commands: dict[str, str] = field(default_factory=dict)
     theme: str | None = None
     ascii: bool = False
     actions: bool = True
@@ -54,6 +58,9 @@ class Settings:
             if _flatten(parse_toml(self.file, source)).get(key) == getattr(self, field_name):
                 return f"{self.file}, line {line_of(source, key)}: {key}"
         return f"--{key}"
+
+    def remote_command_for(self, host: str) -> str:
+        return self.remote_commands.get(host, self.remote_command)
 
     @property
     def all_homes(self) -> tuple[Path, ...]:
@@ -94,6 +101,15 @@ def _word(value: object) -> str:
     return value.strip()
 
 
+def host_names(value: object) -> tuple[str, ...]:
+    """ssh would take some names as options, and its ProxyCommand hands a name to a shell."""
+    names = tuple(dict.fromkeys(map(_word, value if isinstance(value, list) else [value])))
+    for name in names:
+        if not re.fullmatch(r"(?:\w[\w.-]*@)*\w[\w.:-]*", name, re.ASCII) or name == "local":
+            raise ValueError(f"cannot be {name!r}; give a name as you would to ssh, such as gpu or me@gpu.example.com")
+    return names
+
+
 def _keys(value: object) -> str:
     if isinstance(value, list):
         value = ",".join(map(_word, value))
@@ -130,6 +146,8 @@ OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "actions": ("actions", _switch),
     "daemon": ("use_daemon", _switch),
     "redact": ("redact", _switch),
+    "hosts": ("hosts", host_names),
+    "remote_command": ("remote_command", _word),
     "homes.codex": ("codex_homes", _folders),
     "homes.remote": ("remote_homes", _folders),
     "homes.han": ("han_home", _folder),
@@ -222,6 +240,9 @@ def _read(path: Path) -> dict[str, Any]:
     changes: dict[str, Any] = {"keys": {}, "file": path}
     for key, value in _flatten(parse_toml(path, source)).items():
         try:
+            if key.startswith("remote_command."):
+                changes.setdefault("remote_commands", {})[key.removeprefix("remote_command.")] = _word(value)
+                continue
             if key not in known:
                 raise ValueError(_unknown(key, list(known)))
             name, check = known[key]

@@ -41,6 +41,13 @@ def age(seconds: float) -> str:
     return "now"
 
 
+def clock_error(behind_seconds: int) -> str:
+    """How another machine's clock differs from ours. It is empty if it does not."""
+    if not behind_seconds:
+        return ""
+    return f"{duration(abs(behind_seconds) * 1000)} {'behind' if behind_seconds > 0 else 'ahead'}"
+
+
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""

@@ -11,7 +11,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from dashboard import settings, units
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import CatchUp
 from dashboard.cli import codexdash
 from dashboard.demo.logs import Clock, Thread
 from dashboard.harnesses import registry
@@ -19,6 +19,7 @@ from dashboard.index import location
 from dashboard.index.ingest import Ingest
 from dashboard.index.queries import Index
 from dashboard.index.writer import Writer
+from dashboard.remote import backend_for
 from dashboard.sources import discovery
 from dashboard.ui.app import Dashboard
 
@@ -119,7 +120,7 @@ class Home:
 
     @asynccontextmanager
     async def backend(self, **options):
-        backend = Backend(self.settings, print, CatchUp(lambda _: None), **options)
+        backend = backend_for(self.settings)(self.settings, print, CatchUp(lambda _: None), **options)
         try:
             yield backend
         finally:
@@ -140,7 +141,7 @@ class Home:
             return [sorted(db.execute(query), key=repr) for query in queries]
 
     def app(self, **options):
-        return Dashboard(self.settings, **options)
+        return Dashboard(self.settings, backend_for(self.settings), **options)
 
 
 def uuid7(number):

@@ -9,6 +9,7 @@ import orjson
 
 from dashboard import text, units
 from dashboard.live.alerts import Alert
+from dashboard.model.hosts import bare
 from dashboard.settings import Settings
 from dashboard.system import programs
 
@@ -43,7 +44,8 @@ async def run_command(alert: Alert, settings: Settings) -> None:
         "at": units.iso(alert.at),
         "title": alert.title,
         "message": alert.message,
-        "session_id": session.id if session else None,
+        "session_id": bare(session.id) if session else None,
+        "host": session.host if session else None,
         "cwd": session.cwd if session else None,
         "session_title": session.title if session else None,
     }

@@ -34,6 +34,8 @@ COMMANDS = {
     "stats": "stats",
     "capture": "capture",
     "index": "maintenance",
+    "hosts": "hosts",
+    "serve": "hosts",
     "doctor": "maintenance",
     "demo": "dashboard",
     "completion": "maintenance",

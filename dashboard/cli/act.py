@@ -28,7 +28,9 @@ def _perform(name: str, action: Action) -> None:
         except UserError as error:
             if not backend.settings.actions or (await backend.look()).live.is_alive(session) is False:
                 raise
-            raise UserError(f"{error} To go to the agent, run: codexdash jump {session.short_id}") from error
+            raise UserError(
+                f"{error} To go to the agent, run: codexdash jump {session.on_host(session.short_id)}"
+            ) from error
 
     with_backend(act)
 

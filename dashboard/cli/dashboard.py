@@ -8,10 +8,11 @@ from functools import partial
 
 import click
 
-from dashboard.backend import Backend, NewBackend
+from dashboard.backend import NewBackend
 from dashboard.cli.options import current_settings, settings_options
 from dashboard.errors import UserError
 from dashboard.failure_log import logging_to
+from dashboard.remote import backend_for
 from dashboard.settings import Settings
 
 #: With Python's defaults, the collector takes a third of the time that a long session needs to open.
@@ -35,7 +36,7 @@ def _run(settings: Settings, new_backend: NewBackend, *, is_demo: bool) -> bool:
 
 
 def open_dashboard(settings: Settings) -> None:
-    while _run(settings, Backend, is_demo=False):
+    while _run(settings, backend_for(settings), is_demo=False):
         _open_demo(settings)
 
 

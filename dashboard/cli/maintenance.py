@@ -89,6 +89,7 @@ def _section_titles(harness_titles: dict[str, str]) -> dict[str, str]:
         "watcher": "Watcher",
         "evidence": "Evidence of status",
         "hooks": "Hooks and rules",
+        "hosts": "Hosts",
         "index": "Index",
         "skipped": "Skipped lines",
         "drift": "Format drift",

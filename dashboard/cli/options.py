@@ -28,6 +28,8 @@ class Flags:
     """The options that change the settings. They mean the same before a command and after it."""
 
     codex_homes: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+    is_local: bool = False
     config: Path | None = None
     ascii: bool = False
     read_only: bool = False
@@ -39,6 +41,13 @@ def _remember(context: click.Context, option: click.Parameter, value: Any) -> No
     flags = context.ensure_object(Flags)
     if option.name == "codex_home":
         flags.codex_homes += filter(None, value)
+    elif option.name == "host":
+        try:
+            flags.hosts += settings.host_names(list(value))
+        except ValueError as error:
+            raise click.BadParameter(f"it {error}.") from error
+    elif option.name == "local":
+        flags.is_local = value or flags.is_local
     elif option.name == "config":
         flags.config = value or flags.config
     elif option.name == "read_only":
@@ -66,6 +75,8 @@ def settings_options(command: F) -> F:
         click.option(
             "--config", type=click.Path(dir_okay=False, path_type=Path), help="Use this settings file.", **shared
         ),
+        click.option("--host", multiple=True, metavar="NAME", help="Add this ssh host. Can be repeated.", **shared),
+        click.option("--local", is_flag=True, help="Leave out the hosts in the settings.", **shared),
         click.option("--ascii", is_flag=True, help="Draw with ASCII only.", **shared),
         click.option("--read-only", is_flag=True, help="Refuse every action on an agent.", **shared),
     )(command)
@@ -75,8 +86,10 @@ def current_settings() -> settings.Settings:
     flags = click.get_current_context().ensure_object(Flags)
     loaded = settings.load(flags.config, flags.codex_homes)
     lacks_unicode = not (sys.stdout.encoding or "").lower().startswith("utf")
+    from_file = () if flags.is_local else loaded.hosts
     return replace(
         loaded,
+        hosts=tuple(dict.fromkeys([*from_file, *flags.hosts])),
         ascii=flags.ascii or loaded.ascii or lacks_unicode,
         actions=loaded.actions and not flags.read_only,
         theme=flags.theme or loaded.theme,

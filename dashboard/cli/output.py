@@ -16,6 +16,7 @@ import orjson
 
 from dashboard import text
 from dashboard.errors import UserError
+from dashboard.model.hosts import THIS_MACHINE
 from dashboard.model.session import Session
 from dashboard.settings import Settings
 
@@ -152,9 +153,15 @@ def _fit(widths: dict[str, int], drop: Sequence[str], room: int) -> None:
 
 
 def with_harness(headings: Sequence[str], rows: Iterable[tuple[Session, Sequence[object]]]) -> Table:
-    """The rows of some sessions, with a column for the harness after the first if they have more than one."""
+    """The rows of some sessions. After the first column come the host and the harness, where those need saying."""
     listed = list(rows)
-    if len({session.harness for session, _ in listed}) < 2:
-        return Table(headings, [cells for _, cells in listed])
-    with_column: list[Sequence[object]] = [(cells[0], session.harness, *cells[1:]) for session, cells in listed]
-    return Table((headings[0], "harness", *headings[1:]), with_column)
+    columns: dict[str, list[str]] = {}
+    if any(session.host for session, _ in listed):
+        columns["host"] = [session.host or THIS_MACHINE for session, _ in listed]
+    if len({session.harness for session, _ in listed}) > 1:
+        columns["harness"] = [session.harness for session, _ in listed]
+    filled: list[Sequence[object]] = [
+        (cells[0], *(column[number] for column in columns.values()), *cells[1:])
+        for number, (_, cells) in enumerate(listed)
+    ]
+    return Table((headings[0], *columns, *headings[1:]), filled)

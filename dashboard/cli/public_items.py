@@ -5,6 +5,7 @@ from __future__ import annotations
 from dashboard import units
 from dashboard.cli import public_json
 from dashboard.cli.public_json import Fields
+from dashboard.model.hosts import bare
 from dashboard.model import items
 from dashboard.reports.timeline import Entry
 
@@ -35,7 +36,9 @@ def _if_set(**fields: object) -> Fields:
 def _details(detail: items.Detail) -> Fields:
     match detail:
         case items.ToolCall():
-            place = _if_set(call_id=detail.call_id, nested=detail.in_script, thread=detail.agent_id)
+            place = _if_set(
+                call_id=detail.call_id, nested=detail.in_script, thread=detail.agent_id and bare(detail.agent_id)
+            )
             return _of_tool_call(detail) | place
         case items.Turn():
             return {"tokens": detail.total_tokens}

@@ -9,6 +9,7 @@ from dashboard import units
 from dashboard.model import findings
 from dashboard.model.actions import OpenRequest
 from dashboard.model.hcom import Identity
+from dashboard.model.hosts import HostState, bare, host_of
 from dashboard.model.items import WindowContents
 from dashboard.model.news import News, count_for
 from dashboard.model.session import Session
@@ -32,7 +33,7 @@ Fields = dict[str, Any]
 
 #: What `status --format` may name.
 AGENT_FIELDS = (
-    "id", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
+    "id", "host", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
     "context_used_percent", "pid", "unseen", "collisions", "request", "request.id", "request.kind", "request.text",
     "request.options", "request.session_id", "children",
 )  # fmt: skip
@@ -42,7 +43,8 @@ def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
     own, status = row.session, row.status
     collisions = changes.collisions.get(own.id, ())
     return {
-        "id": own.id,
+        "id": bare(own.id),
+        "host": own.host,
         "title": own.title,
         "cwd": own.cwd,
         **_identity(row.identity),
@@ -57,7 +59,7 @@ def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
         "pid": row.owner.pid if row.owner else None,
         "request": _request(row.request) if row.request else None,
         "unseen": count_for(row, unseen),
-        "collisions": [{"path": each.path, "session_id": each.other.id} for each in collisions],
+        "collisions": [{"path": each.path, "session_id": bare(each.other.id)} for each in collisions],
         "children": [agent(child, unseen, changes) for child in row.children],
     }
 
@@ -68,8 +70,16 @@ def _request(request: OpenRequest) -> Fields:
         "kind": request.kind,
         "text": request.text,
         "options": list(request.options),
-        "session_id": request.session_id,
+        "session_id": bare(request.session_id),
     }
+
+
+def _bare(session_id: str | None) -> str | None:
+    return session_id and bare(session_id)
+
+
+def _origin(session_id: str) -> Fields:
+    return {"session_id": bare(session_id), "host": host_of(session_id)}
 
 
 def _identity(identity: Identity | None) -> Fields:
@@ -88,14 +98,15 @@ def _tokens(tokens: Tokens | None) -> Fields:
 
 def session(row: Session, identity: Identity | None) -> Fields:
     return {
-        "id": row.id,
+        "id": bare(row.id),
+        "host": row.host,
         "harness": row.harness,
         "title": row.title,
         "cwd": row.cwd,
         "model": row.model,
         "role": row.lineage.role,
-        "parent_id": row.lineage.parent_id,
-        "forked_from": row.lineage.forked_from,
+        "parent_id": _bare(row.lineage.parent_id),
+        "forked_from": _bare(row.lineage.forked_from),
         "started_at": units.iso(row.started_at),
         "last_activity_at": units.iso(row.last_activity_at),
         "archived": row.transcript is not None and row.transcript.archived,
@@ -118,7 +129,7 @@ def session(row: Session, identity: Identity | None) -> Fields:
 def hook_run(run: HookRun, output: str, warnings: Sequence[HookWarning]) -> Fields:
     item, hook = run.item, run.item.detail
     return {
-        "session_id": item.session_id,
+        **_origin(item.session_id),
         "at": units.iso(item.at),
         "source": hook.source,
         "plugin": hook.plugin or None,
@@ -159,7 +170,7 @@ def _hook_warning(warning: HookWarning) -> Fields:
         "kind": warning.kind,
         "message": warning.message,
         "at": units.iso(warning.at or None),
-        "session_id": warning.session.id if warning.session else None,
+        "session_id": bare(warning.session.id) if warning.session else None,
         "active": warning.active,
     }
 
@@ -184,7 +195,7 @@ def escalation(row: EscalationRow) -> Fields:
     item, detail = row.item, row.item.detail
     failure = detail.after_failure
     return {
-        "session_id": item.session_id,
+        **_origin(item.session_id),
         "at": units.iso(item.at),
         "kind": detail.kind,
         "requested": detail.requested,
@@ -233,7 +244,7 @@ def window_contents(contents: WindowContents | None) -> Fields | None:
 def compaction(row: CompactionRow) -> Fields:
     item, detail = row.item, row.item.detail
     return {
-        "session_id": row.session.id,
+        **_origin(row.session.id),
         "at": units.iso(item.at),
         "trigger": detail.trigger,
         "tokens_before": detail.tokens_before,
@@ -249,7 +260,7 @@ def compaction(row: CompactionRow) -> Fields:
 
 def hit(row: Hit) -> Fields:
     return {
-        "session_id": row.session.id,
+        **_origin(row.session.id),
         "at": units.iso(row.item.at or None),
         "kind": row.kind,
         "snippet": row.snippet,
@@ -259,12 +270,12 @@ def hit(row: Hit) -> Fields:
 
 
 def news(row: News) -> Fields:
-    return {"session_id": row.session.id, "at": units.iso(row.at), "kind": row.kind, "text": row.text}
+    return {**_origin(row.session.id), "at": units.iso(row.at), "kind": row.kind, "text": row.text}
 
 
 def changed_file(row: ChangedFile, details: Sequence[EditDetail] | None) -> Fields:
     return {
-        "session_id": row.session.id,
+        **_origin(row.session.id),
         "path": row.path,
         "kind": row.kind,
         "edits": len(row.edits),
@@ -301,6 +312,16 @@ def _shares(group: str, shares: dict[str, Share]) -> list[Fields]:
         {group: name, "sessions": len(share.sessions), "turns": share.turns, "tokens": share.tokens}
         for name, share in shares.items()
     ]
+
+
+def host(row: HostState) -> Fields:
+    return {
+        "host": row.name,
+        "state": row.state,
+        "version": row.version,
+        "reason": row.reason,
+        "clock_offset_seconds": -row.clock_offset if row.state == "connected" else None,
+    }
 
 
 def index_totals(totals: IndexTotals) -> Fields:

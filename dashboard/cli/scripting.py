@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import subprocess
 import sys
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -15,9 +16,11 @@ from dashboard.cli.options import as_text, complete_session, json_option, settin
 from dashboard.cli.output import print_json, print_problem
 from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
+from dashboard.model.hosts import bare
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, State
+from dashboard.model.terminal import Launch
 
 if TYPE_CHECKING:
     from dashboard.live.snapshot import Snapshot
@@ -51,7 +54,7 @@ def wait(name: str | None, states: set[str], timeout: float | None, as_json: boo
         if as_json:
             print_json((await agent_rows(backend, [agent], (await backend.look()).agents))[0])
         else:
-            click.echo(text.one_line(f"{agent.status.state} {agent.session.id} {agent.label}"))
+            click.echo(text.one_line(f"{agent.status.state} {bare(agent.session.id)} {agent.label}"))
 
     with_backend(watch)
 
@@ -105,8 +108,16 @@ def jump(name: str) -> None:
         panes = await backend.find_panes(session)
         if len(panes) > 1:
             raise UserError(f"Several panes fit, so none was chosen: {', '.join(pane.place for pane in panes)}")
-        if not await tmux.select(panes[0]):
+        if launch := backend.launch_for_pane(panes[0]):
+            to_run.append(launch)
+        elif not await tmux.select(panes[0]):
             click.echo(text.one_line(f"Selected {panes[0].place}. Attach to that tmux to see it."))
         await backend.mark_seen(Scope(session_id=session.id))
 
+    to_run: list[Launch] = []
     with_backend(go)
+    for launch in to_run:
+        if tmux.own_socket():
+            asyncio.run(tmux.open_window(launch))
+        else:
+            sys.exit(subprocess.call(launch.argv))

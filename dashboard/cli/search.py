@@ -59,7 +59,7 @@ async def _hits(
     backend: Backend, words: str, scope: Scope, filters: Filters, *, in_output: bool, by_relevance: bool
 ) -> AsyncIterator[Hit]:
     """The limit on rows applies to the hits in the index, and again to those in tool output."""
-    for hit in filters.latest(await backend.search(words, scope, by_relevance=by_relevance)):
+    for hit in filters.latest(await backend.search(scope, words, by_relevance=by_relevance)):
         yield hit
     if not in_output:
         return
@@ -76,7 +76,7 @@ async def _hits(
 
 def _print_hit(hit: Hit, printer: Printer) -> None:
     when = units.local(hit.item.at, "%Y-%m-%d %H:%M")
-    place = text.safe(f"{when}  {hit.session.short_id}  {hit.session.project}  {hit.kind:<7}")
+    place = text.safe(f"{when}  {hit.session.short_id}  {hit.session.place}  {hit.kind:<7}")
     pieces = search_terms.pieces(text.one_line(hit.marked))
     snippet = "".join(printer.style(words, "yellow", bold=True) if is_hit else words for words, is_hit in pieces)
     printer.raw(f"{printer.style(place, dim=True)}  {snippet}")

@@ -9,17 +9,19 @@ from contextlib import ExitStack
 
 import click
 
+from dashboard import text
 from dashboard.backend import Backend, CatchUp
 from dashboard.cli.options import current_settings
 from dashboard.failure_log import logging_to
 from dashboard.model.indexing import Progress
+from dashboard.remote import backend_for
 
 
 def with_backend(work: Callable[[Backend], Awaitable[None]], *, rebuild: bool = False) -> None:
     settings = current_settings()
 
     async def run() -> None:
-        backend = Backend(settings, _print_notice, CatchUp(_ProgressBar().update, rebuild))
+        backend = backend_for(settings)(settings, _print_notice, CatchUp(_ProgressBar().update, rebuild), None)
         try:
             await work(backend)
         finally:
@@ -30,7 +32,7 @@ def with_backend(work: Callable[[Backend], Awaitable[None]], *, rebuild: bool = 
 
 
 def _print_notice(notice: str) -> None:
-    click.echo(notice, err=True)
+    click.echo(text.block(notice), err=True)
 
 
 class _ProgressBar:

@@ -96,7 +96,7 @@ def settings_for(home: Path, base: Settings) -> Settings:
     return replace(
         base, codex_homes=(home / ".codex",), remote_homes=(), han_home=home / ".han", claude_home=home / ".claude",
         hcom_home=home / ".hcom", cache_dir=home / "cache", data_dir=home / "data", state_dir=home / "state",
-        alert_command=(), desktop=False, bell=False,
+        hosts=(), alert_command=(), desktop=False, bell=False,
     )  # fmt: skip
 
 

@@ -102,7 +102,7 @@ def _board(live: LiveState, current: set[str]) -> list[Agent]:
             children = tuple(shown_under(agent.session.id))
             if children or agent.session.id in current or agent.status.state in NEEDS_USER:
                 shown.append(_with_needs_of(children, agent))
-        return sorted(shown, key=_order)
+        return sorted(shown, key=groups.place_on_board)
 
     return shown_under(None)
 
@@ -123,15 +123,3 @@ def _with_needs_of(children: tuple[Agent, ...], agent: Agent) -> Agent:
     need, name = child.status, child.session.lineage.nickname or "a sub-agent"
     evidence = (f"its sub-agent {name} is waiting", *need.evidence)
     return agent._replace(status=need._replace(detail=f"{name}: {need.detail}", evidence=evidence))
-
-
-def _order(agent: Agent) -> tuple[int, float, str]:
-    """The longest wait for the user is on top. Working agents keep their places, and the rest have the latest first."""
-    group = groups.GROUP_OF[agent.status.state]
-    if group == "needs you":
-        place = agent.status.since
-    elif group == "working":
-        place = agent.session.started_at or 0
-    else:
-        place = -agent.status.since
-    return groups.ORDER.index(group), place, agent.session.id

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from dashboard.model.changes import BoardChanges
-from dashboard.model.hcom import Identity, identify
+from dashboard.model.hcom import Identity, identify, label
+from dashboard.model.hosts import HostState, Name
 from dashboard.model.indexing import Progress
 from dashboard.model.items import AnyItem
 from dashboard.model.news import News
@@ -25,7 +26,7 @@ class Activity(NamedTuple):
     #: None for one of hcom's messages.
     session: Session | None
     #: The ids of the sessions that it concerns.
-    session_ids: frozenset[str]
+    session_ids: frozenset[Name]
 
 
 class Snapshot(Struct, frozen=True):
@@ -44,7 +45,7 @@ class Snapshot(Struct, frozen=True):
     #: The latest of what the user has not seen.
     unseen: list[News] = field(default_factory=list)
     changes: BoardChanges = field(default_factory=lambda: BoardChanges({}, {}))
-    identities: dict[str, Identity] = field(default_factory=dict)
+    identities: dict[Name, Identity] = field(default_factory=dict)
     limits: list[RateLimit] = field(default_factory=list)
     progress: Progress | None = None
     #: Whether the folders have been looked through once, so that an empty board means that there are no logs.
@@ -53,6 +54,7 @@ class Snapshot(Struct, frozen=True):
     revision: int = 0
     #: Why there is nothing to show, if the index cannot be used.
     problem: str | None = None
+    hosts: list[HostState] = field(default_factory=list)
 
     @property
     def now(self) -> float:
@@ -69,6 +71,4 @@ class Snapshot(Struct, frozen=True):
         return identify(session, self.identities)
 
     def label(self, session: Session) -> str:
-        """What a session is called in a row, which is its name in hcom or else its project."""
-        identity = self.identity(session)
-        return identity.display if identity else session.project
+        return label(session, self.identity(session))

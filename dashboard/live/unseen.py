@@ -6,6 +6,8 @@ import asyncio
 import logging
 from pathlib import Path
 
+from msgspec import structs
+
 from dashboard.errors import UserError
 from dashboard.index.queries import Index
 from dashboard.model.news import MOST_NEWS, Marks, News
@@ -26,6 +28,22 @@ async def marks_or_none_set(store: Path, now: float) -> Marks:
     except UserError:
         logger.warning("The seen marks cannot be read", exc_info=True)
         return seen.unmarked(now)
+
+
+async def mark_seen(index: Index, store: Path, scope: Scope, now: float) -> list[News]:
+    """Returns what was unseen until now."""
+    marked = await inbox.fetch(
+        index, await asyncio.to_thread(seen.load, store, now), structs.replace(scope, limit=None)
+    )
+    # A log's clock may be a little ahead of ours.
+    at = max([min(now, scope.until), *(news.at for news in marked)])
+    if scope.session_id or scope.among is not None or scope.project or scope.harness:
+        named = [scope.session_id] if scope.session_id else scope.among or ()
+        if ids := {*named, *(news.session.id for news in marked)}:
+            await asyncio.to_thread(seen.mark, store, dict.fromkeys(ids, at), now)
+    else:
+        await asyncio.to_thread(seen.mark_all, store, at)
+    return marked
 
 
 class Unseen:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from dashboard.errors import UserError
+from dashboard.model.hosts import Name, Time
 from dashboard.model.items import AnyItem, SandboxFailure
 
 RequestKind = Literal["command", "patch", "permissions", "network", "plan", "tool", "question"]
@@ -35,11 +36,11 @@ class OpenRequest(Struct, frozen=True, kw_only=True):
     """Something that an agent is asking the user now."""
 
     #: The session that asks, which may be a sub-agent's.
-    session_id: str
+    session_id: Name
     #: No other request has it, in any session, and it changes if the request does.
     id: str
     kind: RequestKind
-    at: float
+    at: Time
     #: The whole command, the paths of a patch, or the question.
     text: str
     options: tuple[str, ...] = ()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from dashboard.model.hosts import Name, Time
 from dashboard.model.items import FileChange, Item, Patch
 from dashboard.model.session import Session
 
@@ -25,7 +26,7 @@ class ChangedFile(Struct):
     #: Absolute. For a file that was moved, it is where the file ended up.
     path: str
     #: Oldest first.
-    edits: list[Edit]
+    edits: Annotated[list[Edit], Meta(min_length=1)]
     moved_from: str | None = None
 
     @property
@@ -62,7 +63,7 @@ class ChangedFile(Struct):
 
 
 class EditDetail(NamedTuple):
-    at: float
+    at: Time
     diff: str
     #: The start of the prompt that led to it, or of a sub-agent's task.
     prompt: str | None
@@ -85,11 +86,11 @@ class Collision(NamedTuple):
     path: str
     other: Session
     #: When the second of them first edited it.
-    at: float
+    at: Time
 
 
 class BoardChanges(NamedTuple):
     """Both are by the id of an agent on the board, and include the edits of its sub-agents."""
 
-    totals: dict[str, ChangeTotals]
-    collisions: dict[str, list[Collision]]
+    totals: dict[Name, ChangeTotals]
+    collisions: dict[Name, list[Collision]]

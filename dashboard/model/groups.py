@@ -37,6 +37,18 @@ def summary(agents: list[Agent], failing_hooks: int) -> str:
     return "  ".join(parts) or "no agents"
 
 
+def place_on_board(agent: Agent) -> tuple[int, float, str]:
+    """The longest wait for the user is on top. Working agents keep their places, and the rest have the latest first."""
+    group = GROUP_OF[agent.status.state]
+    if group == "needs you":
+        place = agent.status.since
+    elif group == "working":
+        place = agent.session.started_at or 0
+    else:
+        place = -agent.status.since
+    return ORDER.index(group), place, agent.session.id
+
+
 def longest_waiting_first(agents: list[Agent]) -> list[Agent]:
     waiting = [agent for agent in agents if agent.status.state in NEEDS_USER]
     return sorted(waiting, key=lambda agent: (agent.status.since, agent.session.id))

@@ -28,6 +28,11 @@ def identify(session: Session, known: Mapping[str, Identity]) -> Identity | None
     return Identity(name, tag or None)
 
 
+def label(session: Session, identity: Identity | None) -> str:
+    """What a session is called in a row, which is its name in hcom or else its project."""
+    return session.on_host(identity.display if identity else session.project)
+
+
 class HcomStatus(NamedTuple):
     status: str
     context: str

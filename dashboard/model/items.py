@@ -6,6 +6,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeGuard, TypeVar
 
 from msgspec import Struct, field
 
+from dashboard.model.hosts import ItemId, Name, Time
 from dashboard.model.tokens import Usage
 
 TurnOutcome = Literal["completed", "interrupted", "error", "unfinished"]
@@ -68,7 +69,7 @@ class ToolCall(BaseDetail, kw_only=True):
     #: Its place among the calls in the script's source, if the script was parsed.
     script_position: int = 0
     #: The session of the sub-agent that it started, messaged or waited for.
-    agent_id: str | None = None
+    agent_id: Name | None = None
 
 
 class Command(ToolCall):
@@ -301,9 +302,9 @@ D_co = TypeVar("D_co", bound=Detail, covariant=True)
 class Item(Struct, Generic[D_co]):
     """Times are seconds since the epoch, and offsets count the decompressed bytes of the log."""
 
-    id: int
-    session_id: str
-    at: float
+    id: ItemId
+    session_id: Name
+    at: Time
     offset: int
     detail: D_co
     text: str = ""

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from dashboard.model.hosts import Time
 from dashboard.model.items import AnyItem
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
@@ -25,7 +26,7 @@ class Marks(NamedTuple):
 
 class News(Struct):
     kind: NewsKind
-    at: float
+    at: Time
     text: str
     item: AnyItem
     session: Session

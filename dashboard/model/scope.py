@@ -7,6 +7,7 @@ import unicodedata
 
 from msgspec import Struct
 
+from dashboard.model.hosts import Name, Time
 from dashboard.model.session import Session
 
 
@@ -16,17 +17,17 @@ def comparable_folder(folder: str | None) -> str:
 
 
 class Scope(Struct, frozen=True, kw_only=True):
-    session_id: str | None = None
+    session_id: Name | None = None
     #: Part of the session's folder.
     project: str | None = None
     harness: str | None = None
-    since: float = 0
+    since: Time = 0
     #: It applies to the times of items, and not to lists of sessions.
-    until: float = math.inf
+    until: Time = math.inf
     #: Whether to leave out sub-agents and reviewers. It does not apply to a session that is asked for by id.
     only_main: bool = False
     #: If this is set, only sessions with these ids count.
-    among: frozenset[str] | None = None
+    among: frozenset[Name] | None = None
     limit: int | None = None
 
     def holds(self, session: Session) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from dashboard.model.hosts import Name, Time, bare, host_of
 from dashboard.model.items import EscalationKind, TurnOutcome
 from dashboard.model.tokens import ContextWindow, RateLimit, Tokens
 
@@ -19,7 +20,7 @@ class Transcript(Struct, omit_defaults=True, gc=False):
     #: The file's own id. A session that was rewound can have several files.
     id: str
     #: The harness's folder that holds it.
-    home: str = ""
+    home: Name = ""
     archived: bool = False
     #: The id of another transcript whose first `base_offset` bytes are the start of this one's history.
     base_id: str | None = None
@@ -28,8 +29,8 @@ class Transcript(Struct, omit_defaults=True, gc=False):
 
 class Lineage(Struct, omit_defaults=True, gc=False):
     role: Role = "main"
-    parent_id: str | None = None
-    forked_from: str | None = None
+    parent_id: Name | None = None
+    forked_from: Name | None = None
     #: A sub-agent's task or nickname.
     nickname: str | None = None
 
@@ -48,16 +49,16 @@ class LastTurn(Struct, omit_defaults=True, gc=False):
     outcome: TurnOutcome | None = None
     #: False where the log does not mark a turn's start and end, so that the end is inferred from a reply.
     marked: bool = False
-    started_at: float | None = None
-    ended_at: float | None = None
+    started_at: Time | None = None
+    ended_at: Time | None = None
     #: The time of the last record that was part of the work, and not bookkeeping.
-    worked_at: float | None = None
+    worked_at: Time | None = None
     error: str | None = None
     doing: str | None = None
     plan_step: str | None = None
     last_reply: str | None = None
     #: When the oldest call that still has no output was made.
-    call_at: float | None = None
+    call_at: Time | None = None
     #: Whether `doing` describes an edit.
     is_editing: bool = False
     #: The heading of a plan that it proposed. Once the turn completes, the harness asks whether to carry the plan out.
@@ -76,7 +77,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     kind: RequestKind
     #: It is `unknown` where the log does not say whether a call waits or runs. The agent's state then does.
     waits_for: Literal["user", "reviewer", "rule", "unknown"]
-    at: float
+    at: Time
     text: str
     options: tuple[str, ...] = ()
 
@@ -84,7 +85,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
 class Session(Struct, omit_defaults=True):
     """A reader gives one of these for each file. The index merges those that have the same id."""
 
-    id: str
+    id: Name
     harness: str
     title: str | None = None
     cwd: str | None = None
@@ -93,8 +94,8 @@ class Session(Struct, omit_defaults=True):
     #: The version of the harness.
     version: str | None = None
     hcom_name: str | None = None
-    started_at: float | None = None
-    last_activity_at: float | None = None
+    started_at: Time | None = None
+    last_activity_at: Time | None = None
     #: Whether any of its turns ran with no sandbox.
     unsandboxed: bool = False
     #: None for a session that is known only from hook records.
@@ -117,9 +118,22 @@ class Session(Struct, omit_defaults=True):
         return folder.replace("\\", "/").rstrip("/").rpartition("/")[2] or folder
 
     @property
+    def host(self) -> str | None:
+        """None for this machine."""
+        return host_of(self.id)
+
+    @property
+    def place(self) -> str:
+        """Its project, after its host if that is not this machine."""
+        return self.on_host(self.project)
+
+    def on_host(self, name: str) -> str:
+        return f"{self.host}:{name}" if self.host else name
+
+    @property
     def short_id(self) -> str:
         """The end of the id, because ids that start with a time are alike at the front."""
-        return self.id[-8:]
+        return bare(self.id)[-8:]
 
     @property
     def total_tokens(self) -> int | None:

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from dashboard.model.actions import OpenRequest, RequestDetail
-from dashboard.model.hcom import HcomStatus, Identity
+from dashboard.model.hcom import HcomStatus, Identity, label
+from dashboard.model.hosts import Name, Time
 from dashboard.model.session import Session
 
 State = Literal["needs_approval", "needs_answer", "working", "running_hooks", "idle", "error", "ended", "unknown"]
@@ -87,7 +88,7 @@ class Evidence(Struct, kw_only=True):
 class Status(NamedTuple):
     state: State
     #: Where its timer starts.
-    since: float
+    since: Time
     detail: str
     certain: bool
     #: Why we think so, in words.
@@ -111,7 +112,7 @@ class Agent(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.identity.display if self.identity else self.session.project
+        return label(self.session, self.identity)
 
     def family(self) -> Iterator[Agent]:
         yield self
@@ -122,13 +123,13 @@ class Agent(NamedTuple):
 class LiveState(Struct):
     """The time and what is alive, which is all that a report needs to know about the present."""
 
-    now: float
+    now: Time
     #: The ids of the sessions that something shows to be alive.
-    alive: frozenset[str] = frozenset()
+    alive: frozenset[Name] = frozenset()
     #: The homes whose processes can be seen, so that a session of theirs that is not alive has surely ended.
-    visible_homes: frozenset[str] = frozenset()
+    visible_homes: frozenset[Name] = frozenset()
     #: Each live or recent session with its own status, which ignores the needs of its sub-agents.
-    agents: dict[str, Agent] = field(default_factory=dict)
+    agents: dict[Name, Agent] = field(default_factory=dict)
 
     def is_alive(self, session: Session) -> bool | None:
         """None if that cannot be seen."""

@@ -6,6 +6,7 @@ import shlex
 from typing import Literal, NamedTuple
 
 from dashboard import text
+from dashboard.model.hosts import Name
 
 LaunchVerb = Literal["resume", "fork"]
 
@@ -14,7 +15,7 @@ class Pane(NamedTuple):
     """A pane in tmux."""
 
     socket: str | None
-    id: str
+    id: Name
     pid: int
     #: As tmux's users write it: session:window.pane.
     place: str

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dashboard.index.queries import Index, IndexedFile, file_of
+from dashboard.model.hosts import Time
 from dashboard.model.items import (
     AnyItem,
     Compaction,
@@ -45,7 +46,7 @@ class HeldEntry(NamedTuple):
 
 
 class FillPoint(NamedTuple):
-    at: float
+    at: Time
     tokens: int
 
 

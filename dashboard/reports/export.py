@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from dashboard import text, units
+from dashboard.model.hosts import bare
 from dashboard.model.items import (
     Body,
     Command,
@@ -106,12 +107,13 @@ def _parts(entry: Entry, body: Body, mask: Mask) -> list[_Part]:
 
 
 def _title(session: Session, mask: Mask) -> str:
-    return text.one_line(mask(session.title or session.id))
+    return text.one_line(mask(session.title or bare(session.id)))
 
 
 def _session_facts(session: Session, mask: Mask) -> dict[str, str]:
     facts = {
-        "Session": session.id,
+        "Session": bare(session.id),
+        "Host": session.host,
         "Folder": session.cwd,
         "Branch": session.branch,
         "Model": session.model,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from dashboard.model.hosts import Time
 from dashboard.model.items import HookOutcome
 from dashboard.model.session import Session
 from dashboard.reports.hooks import BAD, HookIdentity, HookRun
@@ -52,13 +53,13 @@ class Health(NamedTuple):
 class HookWarning(NamedTuple):
     kind: Literal["loop", "finished_over_failure", "untrusted"]
     message: str
-    at: float = 0
+    at: Time = 0
     session: Session | None = None
     run: HookRun | None = None
     #: Whether it still holds. A loop that ended in a pass does not.
     active: bool = True
     #: The time of its first run, which stays the same while a loop grows.
-    since: float = 0
+    since: Time = 0
 
 
 def health(runs: list[HookRun]) -> list[Health]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cached_property
 from typing import NamedTuple, cast
 
 from msgspec import Struct, structs
@@ -70,22 +71,24 @@ class HookRun(Struct):
         return "it never reported back" if self.item.outcome is None else "no output"
 
 
-class HookRecords:
+class HookRecords(Struct, dict=True):
     """What the index holds. It changes only with the logs, while the outcome of an unfinished run changes with time."""
 
-    def __init__(self, runs: list[HookRun]) -> None:
-        self._runs = runs
-        self._unfinished = [position for position, run in enumerate(runs) if run.item.outcome is None]
+    runs: list[HookRun]
+
+    @cached_property
+    def _unfinished(self) -> list[int]:
+        return [position for position, run in enumerate(self.runs) if run.item.outcome is None]
 
     def at(self, live: LiveState) -> list[HookRun]:
         """Newest first. It is the same list object for as long as no outcome changes, so callers can skip work."""
         for position in self._unfinished:
-            run = self._runs[position]
+            run = self.runs[position]
             outcome: HookOutcome = "running" if _is_still_running(run, live) else "killed"
             if outcome != run.outcome:
-                self._runs = self._runs.copy()
-                self._runs[position] = structs.replace(run, outcome=outcome)
-        return self._runs
+                self.runs = self.runs.copy()
+                self.runs[position] = structs.replace(run, outcome=outcome)
+        return self.runs
 
 
 async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> HookRecords:

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from dashboard.errors import UserError
 from dashboard.index.queries import Index
+from dashboard.model.hosts import THIS_MACHINE, bare
 from dashboard.model.session import Session
 from dashboard.sources.hcom import Hcom
 
 
-async def find(index: Index, typed: str, hcom: Hcom) -> Session:
+async def find(index: Index, typed: str, hcom: Hcom) -> list[Session]:
     typed = typed.strip()
     found = {session.id: session for session in await index.sessions_with_id_part(typed)} if typed else {}
     if typed in found:
-        return found[typed]
+        return [found[typed]]
     if named := await _by_name(index, typed.removeprefix("@").lower(), hcom, thorough=not found):
         found[named.id] = named
+    return list(found.values())
+
+
+def only(typed: str, found: list[Session]) -> Session:
+    typed = typed.strip()
     if not found:
         raise UserError(f"No session has {typed!r} in its id, or as its name in hcom. `codexdash sessions` lists them.")
     if len(found) > 1:
-        raise UserError(f"Several sessions have {typed!r} in their id or name: {', '.join(found)}")
-    return next(iter(found.values()))
+        names = [session.id for session in found]
+        if any(session.host for session in found):
+            names = [f"{session.host or THIS_MACHINE}:{bare(session.id)}" for session in found]
+        raise UserError(f"Several sessions have {typed!r} in their id or name: {', '.join(names)}")
+    return found[0]
 
 
 async def _by_name(index: Index, name: str, hcom: Hcom, *, thorough: bool) -> Session | None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from dashboard.index.queries import Index, IndexedFile
+from dashboard.model.hosts import Time
 from dashboard.model.indexing import FileProgress
 from dashboard.model.items import AnyItem, Escalation, Hook, Patch, Rewind, Title
 from dashboard.model.scope import Scope
@@ -43,7 +44,7 @@ class Changes(Struct):
     escalations: list[EscalationRow] = field(default_factory=list)
     #: These runs, oldest first, take the place of all those from `runs_since` on.
     runs: list[HookRun] = field(default_factory=list)
-    runs_since: float | None = None
+    runs_since: Time | None = None
     subagents: list[Session] = field(default_factory=list)
 
 

@@ -60,6 +60,12 @@ async def select(pane: Pane) -> bool:
     return True
 
 
+def attach(pane: Pane) -> Launch:
+    """Shows a pane in a terminal that is not yet in tmux."""
+    steps = ("select-window", "-t", pane.id, ";", "select-pane", "-t", pane.id, ";", "attach-session", "-t", pane.id)
+    return Launch(command(pane.socket, *steps), None, {})
+
+
 async def open_window(launch: Launch) -> None:
     program = shutil.which(launch.argv[0])
     if not program:

@@ -196,6 +196,9 @@ class Dashboard(App[bool]):
             flags.append([("DEMO", "hit bold")])
         if progress := self.snapshot.progress:
             flags.append([(f"indexing {progress.percent}%", "info")])
+        for state, mark, role in (("lost", "⚠", "bad"), ("connecting", "…", "muted")):
+            if names := [host.name for host in self.snapshot.hosts if host.state == state]:
+                flags.append([(f"{mark} {names[0] if len(names) == 1 else f'{len(names)} hosts'}", role)])
         if self.muted:
             flags.append([("muted", "muted")])
         return flags

@@ -11,6 +11,7 @@ from textual.app import SuspendNotSupported
 from dashboard.errors import UserError
 from dashboard.model import groups
 from dashboard.model.actions import TURNED_OFF, Interrupt, Send, UnconfirmedError
+from dashboard.model.hosts import bare
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb
 from dashboard.system import tmux
@@ -62,9 +63,11 @@ async def jump(services: AppServices, session: Session) -> None:
     pane = found[0] if len(found) == 1 else await services.ask(PanePrompt(found))
     if pane is None:
         return
-    if not await tmux.select(pane):
-        services.show_message(f"Selected {pane.place}. Attach to that tmux to see it.")
     services.mark_seen(session)
+    if launch := services.backend.launch_for_pane(pane):
+        await run(services, launch)
+    elif not await tmux.select(pane):
+        services.show_message(f"Selected {pane.place}. Attach to that tmux to see it.")
 
 
 async def message(services: AppServices, session: Session) -> None:
@@ -88,7 +91,7 @@ async def _send(services: AppServices, session: Session, content: str) -> None:
 
 
 async def copy_id(services: AppServices, session: Session) -> None:
-    services.copy_unmasked(session.id)
+    services.copy_unmasked(bare(session.id))
 
 
 async def copy_resume(services: AppServices, session: Session) -> None:
@@ -109,6 +112,11 @@ async def _launch(services: AppServices, session: Session, verb: LaunchVerb) -> 
     launch = await services.backend.launch(_main_session(services, session), verb)
     if launch.folder and not os.path.isdir(launch.folder):
         raise UserError(f"The session's folder is gone: {launch.folder}")
+    await run(services, launch)
+
+
+async def run(services: AppServices, launch: Launch) -> None:
+    """Give a program a terminal: a new window in tmux, and otherwise the dashboard's own."""
     if tmux.own_socket():
         await tmux.open_window(launch)
         return

@@ -97,6 +97,7 @@ class Board(SessionPage):
         for number, (pane, name) in enumerate(zip(self.panes, _PANES, strict=True), 1):
             pane.border_title = f"{number} {name}"
         self.hooks.add_class("-current")
+        yield Bar(lambda _: header.host_trouble(self.services.snapshot), "hosts")
         yield self.agents
         yield Bar(self.tab_line, "tabs")
         yield Container(*self.feeds, id="feeds")
@@ -155,6 +156,7 @@ class Board(SessionPage):
         wanted = self._row_filter()
         self._show_agents(snapshot, wanted)
         self._show_feeds(self.paused_snapshot or snapshot, wanted)
+        self.set_class(any(host.reason for host in snapshot.hosts), "-host-trouble")
         if (idle_hints := self._idle_hints()) != self.idle_hints:
             self.idle_hints = idle_hints
             self.refresh_hints()

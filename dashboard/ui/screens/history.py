@@ -102,7 +102,7 @@ class HistoryScreen(Browser[Row]):
     async def _search(self) -> None:
         await asyncio.sleep(_TYPING_SECONDS)
         hits = await self.backend.search(
-            self._search_text, await self._scope(), one_per_session=True, by_relevance=self._by_relevance
+            await self._scope(), self._search_text, one_per_session=True, by_relevance=self._by_relevance
         )
         self._searching = False
         count = units.plural(len(hits), "session")

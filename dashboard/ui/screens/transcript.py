@@ -71,7 +71,7 @@ class TranscriptScreen(SessionPage):
         self.tab = tab
         self.changes = ChangesTab(self, session.id)
         self.session = session
-        self.heading = session.project
+        self.heading = session.place
         self.rows: Rows[Row] = Rows(self._draw, lambda row: row.item.id, "detail")
         #: The item that the screen opens at.
         self._target_item_id = item_id

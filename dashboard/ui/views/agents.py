@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dashboard import text, units
+from dashboard.model.hosts import bare
 from dashboard.model.news import count_for
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
@@ -201,6 +202,7 @@ def session_facts(session: Session) -> list[tuple[str, str | None]]:
     }
     program = f"{session.harness} {session.version or ''}".strip()
     return [
+        ("host", session.host),
         ("folder", session.cwd),
         ("branch", session.branch),
         ("model", f"{session.model} in {program}" if session.model else program),
@@ -210,7 +212,7 @@ def session_facts(session: Session) -> list[tuple[str, str | None]]:
         ("holds", ", ".join(units.plural(count, noun) for noun, count in counts.items() if count)),
         ("sandbox", "none: commands ran unconfined, so nothing had to ask" if session.unsandboxed else None),
         ("archived", "yes" if session.transcript and session.transcript.archived else None),
-        ("id", session.id),
+        ("id", bare(session.id)),
     ]
 
 

@@ -130,6 +130,14 @@ def waiting(snapshot: Snapshot, *, brief_form: bool) -> Line:
     return [(f"◆ {count}" if brief_form else f"◆ {count} needs you", "warn bold")]
 
 
+def host_trouble(snapshot: Snapshot) -> Line:
+    """The hosts whose agents are missing or out of date, and why."""
+    troubled = [host for host in snapshot.hosts if host.reason]
+    if not troubled:
+        return []
+    return [brief(f"⚠ {', '.join(host.name for host in troubled)}:", "bad"), (" ", ""), brief(troubled[0].reason)]
+
+
 def hooks_badge(snapshot: Snapshot) -> Line:
     if snapshot.failing:
         return [(f"✗{len(snapshot.failing)}", "bad")]

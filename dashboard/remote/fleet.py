@@ -1,0 +1,263 @@
+"""The backend for this machine and its hosts together. Each call goes to the machines that it concerns.
+
+What it does not override is about this machine alone, such as capture, or is built on calls that it does override.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from dashboard.backend import Backend, CatchUp
+from dashboard.errors import UserError
+from dashboard.live.agents import Assessment
+from dashboard.live.snapshot import Activity, Snapshot
+from dashboard.model.actions import TURNED_OFF, Action, OpenRequest, RequestDetail
+from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
+from dashboard.model.findings import Finding
+from dashboard.model.hcom import Identity
+from dashboard.model.hosts import THIS_MACHINE, HostState, bare, host_of
+from dashboard.model.items import AnyItem, Body
+from dashboard.model.news import News
+from dashboard.model.scope import Scope
+from dashboard.model.session import Session
+from dashboard.model.status import Agent, LiveState
+from dashboard.model.terminal import Launch, LaunchVerb, Pane
+from dashboard.remote import merging, ssh
+from dashboard.remote.host import Host
+from dashboard.remote.machines import Machines
+from dashboard.reports.compaction_detail import CompactionDetail
+from dashboard.reports.compactions import CompactionRow
+from dashboard.reports.escalations import EscalationRecords, EscalationRow
+from dashboard.reports.hook_detail import HookDetail
+from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.reports.rules import RulesReport
+from dashboard.reports.search import Hit
+from dashboard.reports.stats import Stats
+from dashboard.reports.timeline import Timeline
+from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
+from dashboard.settings import Settings
+from dashboard.system import tmux
+
+#: The least time between two snapshots that hosts cause, so that many busy hosts leave the screen time to draw.
+_PAUSE_SECONDS = 0.03
+
+
+class Fleet(Backend):
+    def __init__(
+        self,
+        settings: Settings,
+        on_notice: Callable[[str], None],
+        catch_up: CatchUp | None = None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        super().__init__(settings, on_notice, catch_up, clock)
+        self._host_changed = asyncio.Event()
+        self._hosts = [
+            Host(name, number, settings, self._host_changed.set, on_notice, catch_up=catch_up is not None)
+            for number, name in enumerate(settings.hosts, 1)
+        ]
+        self._machines = Machines(self, self._hosts)
+
+    async def close(self) -> None:
+        await asyncio.gather(super().close(), *(host.close() for host in self._hosts))
+
+    async def host_states(self) -> list[HostState]:
+        await asyncio.gather(*(host.first_attempt() for host in self._hosts))
+        return [host.state for host in self._hosts]
+
+    async def findings(self, working_folder: Path | None) -> list[Finding]:
+        own, _ = await asyncio.gather(super().findings(working_folder), self.look())
+        return own + [merging.finding(host.state) for host in self._hosts]
+
+    # The present
+
+    async def look(self) -> Assessment:
+        parts = await self._machines.ask_all(Backend.look)
+        live = merging.live([part.live for part in parts], self.clock())
+        return Assessment(merging.agents(part.agents for part in parts), live, merging.rows(p.hooks for p in parts))
+
+    async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]]) -> None:
+        board, in_turn = merging.Board(), asyncio.Lock()
+        own = Snapshot(LiveState(self.clock()))
+
+        async def publish() -> None:
+            async with in_turn:
+                for host in self._hosts:
+                    host.raise_any_failure()
+                parts = [own, *(host.snapshot for host in self._hosts if host.snapshot)]
+                revision = own.revision + sum(host.revision for host in self._hosts)
+                await on_snapshot(board.merge(parts, [host.state for host in self._hosts], revision, self.clock()))
+
+        async def take_own(snapshot: Snapshot) -> None:
+            nonlocal own
+            own = snapshot
+            await publish()
+
+        async def follow_hosts() -> None:
+            while await self._host_changed.wait():
+                self._host_changed.clear()
+                await publish()
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+        for host in self._hosts:
+            host.follow()
+        tasks = [asyncio.create_task(super().follow(take_own)), asyncio.create_task(follow_hosts())]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def agent_off_board(self, session: Session) -> Agent:
+        return await self._machines.of(session.id).call(Backend.agent_off_board, session)
+
+    async def hcom_identities(self) -> dict[str, Identity]:
+        return merging.united(await self._machines.ask_all(Backend.hcom_identities))
+
+    # Sessions
+
+    async def sessions(self, scope: Scope) -> list[Session]:
+        return merging.sessions(await self._machines.ask_within(scope, Backend.sessions), scope.limit)
+
+    async def session(self, session_id: str) -> Session | None:
+        return await self._machines.of(session_id).call(Backend.session, session_id)
+
+    async def sessions_named(self, name: str) -> list[Session]:
+        """A name may start with that of a machine, as in `gpu:3654680`."""
+        machines = self._machines
+        for prefix, machine in {**machines.hosts, THIS_MACHINE: machines.here}.items():
+            if name.strip().startswith(f"{prefix}:"):
+                return await machine.call(Backend.sessions_named, name.strip().removeprefix(f"{prefix}:"))
+        found = merging.sessions(await machines.ask_all(Backend.sessions_named, name))
+        return [session for session in found if bare(session.id) == name.strip()] or found
+
+    async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
+        return merging.sessions(await self._machines.ask_within(scope, Backend.unsandboxed_sessions))
+
+    async def last_exchanges(self, session_id: str, limit: int) -> list[AnyItem]:
+        return await self._machines.of(session_id).call(Backend.last_exchanges, session_id, limit)
+
+    async def last_message(self, session_id: str) -> str | None:
+        return await self._machines.of(session_id).call(Backend.last_message, session_id)
+
+    async def activity(self, scope: Scope) -> list[Activity]:
+        return merging.rows(await self._machines.ask_within(scope, Backend.activity), scope.limit)
+
+    async def timeline(self, session: Session, live: LiveState) -> Timeline:
+        live = self._machines.own_part(live, session.id)
+        return await self._machines.of(session.id).call(Backend.timeline, session, live)
+
+    async def timeline_update(self, session: Session, live: LiveState, bookmark: Bookmark | None) -> TimelineUpdate:
+        live = self._machines.own_part(live, session.id)
+        return await self._machines.of(session.id).call(Backend.timeline_update, session, live, bookmark)
+
+    async def item(self, item_id: int) -> AnyItem | None:
+        return await self._machines.of_item(item_id).call(Backend.item, item_id)
+
+    async def bodies(self, items: Sequence[AnyItem]) -> dict[int, Body]:
+        found = dict.fromkeys((item.id for item in items), Body())
+        for machine, own in self._machines.grouped(items, lambda item: item.session_id).items():
+            found |= await machine.call(Backend.bodies, own)
+        return found
+
+    async def stats(self, scope: Scope) -> Stats:
+        return merging.stats(await self._machines.ask_within(scope, Backend.stats))
+
+    # The inbox. Each machine keeps the marks of its own sessions.
+
+    async def inbox(self, scope: Scope, *, with_replies: bool = False) -> list[News]:
+        return merging.news(
+            await self._machines.ask_within(scope, Backend.inbox, with_replies=with_replies), scope.limit
+        )
+
+    async def unseen(self, scope: Scope) -> list[News]:
+        return merging.news(await self._machines.ask_within(scope, Backend.unseen), scope.limit)
+
+    async def mark_seen(self, scope: Scope) -> list[News]:
+        return merging.news(await self._machines.ask_within(scope, Backend.mark_seen))
+
+    # Changes
+
+    async def changes(self, scope: Scope, part_of_path: str = "", *, with_subagents: bool = False) -> list[ChangedFile]:
+        parts = await self._machines.ask_within(scope, Backend.changes, part_of_path, with_subagents=with_subagents)
+        return merging.newest_first(parts, lambda file: file.last_at, scope.limit)
+
+    async def edit_details(self, edits: list[Edit]) -> list[EditDetail]:
+        return await self._machines.of(edits[0].patch.session_id).call(Backend.edit_details, edits)
+
+    async def board_changes(self, board: list[Agent]) -> BoardChanges:
+        groups = self._machines.grouped(board, lambda agent: agent.session.id)
+        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.board_changes, own))
+        return merging.board_changes(parts)
+
+    # Search
+
+    async def search(
+        self, scope: Scope, typed: str, *, one_per_session: bool = False, by_relevance: bool = False
+    ) -> list[Hit]:
+        parts = await self._machines.ask_within(
+            scope, Backend.search, typed, one_per_session=one_per_session, by_relevance=by_relevance
+        )
+        return merging.in_turns(parts, scope.limit) if by_relevance else merging.rows(parts, scope.limit)
+
+    async def transcript_files(self, scope: Scope) -> list[int]:
+        return merging.in_turns(await self._machines.ask_within(scope, Backend.transcript_files))
+
+    async def search_output(self, file_id: int, typed: str, scope: Scope) -> list[Hit]:
+        machine = self._machines.of_item(file_id)
+        return await machine.call(Backend.search_output, file_id, typed, self._machines.own_scope(scope, machine))
+
+    # Hooks, escalations and compactions
+
+    async def hook_records(self, scope: Scope) -> HookRecords:
+        parts = await self._machines.ask_within(scope, Backend.hook_records)
+        return HookRecords(merging.rows((part.runs for part in parts), scope.limit))
+
+    async def hook_outputs(self, runs: list[HookRun]) -> dict[int, str]:
+        groups = self._machines.grouped(runs, lambda run: run.session.id)
+        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.hook_outputs, own))
+        return merging.united([dict.fromkeys((run.item.id for run in runs), ""), *parts])
+
+    async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
+        live = self._machines.own_part(live, run.session.id)
+        return await self._machines.of(run.session.id).call(Backend.hook_detail, run, live)
+
+    async def escalation_records(self, scope: Scope) -> EscalationRecords:
+        parts = await self._machines.ask_within(scope, Backend.escalation_records)
+        return EscalationRecords(scope, merging.rows((part.logged for part in parts), scope.limit))
+
+    async def rules(self, escalations: list[EscalationRow], working_folders: Sequence[Path] = ()) -> RulesReport:
+        """The rules are this machine's, so only its escalations are compared with them."""
+        return await super().rules([row for row in escalations if row.session.host is None], working_folders)
+
+    async def compactions(self, scope: Scope, *, brief: bool = False) -> list[CompactionRow]:
+        return merging.rows(await self._machines.ask_within(scope, Backend.compactions, brief=brief), scope.limit)
+
+    async def compaction_detail(self, row: CompactionRow) -> CompactionDetail:
+        return await self._machines.of(row.session.id).call(Backend.compaction_detail, row)
+
+    # Actions. Their guards run on the agent's machine.
+
+    async def find_panes(self, session: Session) -> list[Pane]:
+        return await self._machines.of(session.id).call(Backend.find_panes, session)
+
+    def launch_for_pane(self, pane: Pane) -> Launch | None:
+        host = host_of(pane.id)
+        return ssh.in_terminal(host, tmux.attach(pane._replace(id=bare(pane.id)))) if host else None
+
+    async def preview(self, session_id: str) -> list[str]:
+        return await self._machines.of(session_id).call(Backend.preview, session_id)
+
+    async def request_detail(self, request: OpenRequest) -> RequestDetail:
+        return await self._machines.of(request.session_id).call(Backend.request_detail, request)
+
+    async def perform(self, session_id: str, action: Action) -> str:
+        if not self.settings.actions:
+            raise UserError(TURNED_OFF)
+        return await self._machines.of(session_id).call(Backend.perform, session_id, action)
+
+    async def launch(self, session: Session, verb: LaunchVerb) -> Launch:
+        launch = await self._machines.of(session.id).call(Backend.launch, session, verb)
+        return ssh.in_terminal(session.host, launch) if session.host else launch

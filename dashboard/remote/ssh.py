@@ -1,0 +1,46 @@
+"""The ssh commands that reach a host, and what their failures mean."""
+
+from __future__ import annotations
+
+import shlex
+
+from dashboard import text
+from dashboard.model.terminal import Launch
+from dashboard.settings import Settings
+
+_OPTIONS = (
+    "BatchMode=yes",
+    "ConnectTimeout=10",
+    # The host gets nothing of this machine's, and no port is opened, whatever the user's other connections to it do.
+    "ClearAllForwardings=yes",
+    "ForwardAgent=no",
+    "ForwardX11=no",
+    "RemoteCommand=none",
+)
+#: BatchMode does not reach the ssh that is started for a jump host, so that one must not open a dialog either.
+ENVIRONMENT = {"SSH_ASKPASS_REQUIRE": "never"}
+_COMMAND_NOT_FOUND = 127
+
+
+def serve_command(host: str, settings: Settings) -> list[str]:
+    options = [word for option in _OPTIONS for word in ("-o", option)]
+    return ["ssh", "-T", *options, "--", host, settings.remote_command_for(host), "serve"]
+
+
+def in_terminal(host: str, launch: Launch) -> Launch:
+    """The same launch on a host. A login shell runs it there, so that it finds what the user's own shell would."""
+    line = f'exec "$SHELL" -lc {shlex.quote(text.safe(launch.shell_line()))}'
+    return Launch(["ssh", "-t", "-o", "RemoteCommand=none", "--", host, line], None, {})
+
+
+def why_it_ended(host: str, exit_code: int | None, stderr: str) -> str:
+    """A sentence for the user, with what to do."""
+    lines = [line for line in text.without_escapes(stderr).splitlines() if line.strip()]
+    said = text.one_line(lines[-1], 200) if lines else ""
+    if exit_code == _COMMAND_NOT_FOUND or "command not found" in said:
+        return "codexdash is not on its PATH. Install it there, or give its path as `remote_command` in the settings."
+    if "No such command" in stderr:
+        return "Its codexdash is too old to be reached. Upgrade it."
+    if "Permission denied (" in stderr or "Host key verification failed" in stderr:
+        return f"{said} codexdash never asks for a password or about a key, so `ssh {host}` has to work without one."
+    return said or "The connection was closed."

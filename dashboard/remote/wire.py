@@ -1,0 +1,119 @@
+"""The messages that pass between a dashboard and a host, and how they are framed.
+
+The host first prints a line of greeting, so that a login banner before it does no harm. After that, each frame is four
+bytes of length and then one message, as MessagePack compressed with zlib.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import zlib
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from dashboard import __version__
+
+#: Raise this with any change to a message, a call or a type that they carry. Both ends must have the same.
+PROTOCOL = 1
+GREETING = f"\ncodexdash-protocol {PROTOCOL} {__version__}\n".encode()
+GREETING_PATTERN = re.compile(rb"codexdash-protocol (\d{1,9}) ([\w.+-]{1,40})\r?\n")
+LARGEST_MESSAGE = 8 << 20
+#: The result of a call is sent in parts of this size.
+PART_BYTES = 256 << 10
+LARGEST_RESULT = 128 << 20
+#: The most rows that a list in a snapshot may have.
+LONGEST_LIST = 2000
+T = TypeVar("T")
+
+
+class Start(Struct, tag=True):
+    """The first message to a host."""
+
+    #: Whether to index all of its logs before it answers, as a command that then exits needs.
+    catch_up: bool
+    read_only: bool
+
+
+class Ping(Struct, tag=True):
+    pass
+
+
+class Follow(Struct, tag=True):
+    """Asks for the host's whole snapshot, and then for a `Changed` whenever it changes."""
+
+
+class Call(Struct, tag=True):
+    id: int
+    name: str
+    arguments: bytes
+    #: By the host's clock. An action that was held up on the way for longer is not carried out.
+    expires_at: float
+
+
+class Cancel(Struct, tag=True):
+    id: int
+
+
+class Pong(Struct, tag=True):
+    #: The host's clock.
+    now: float
+
+
+class Changed(Struct, tag=True):
+    """Those fields of the host's snapshot that differ from what it last sent."""
+
+    values: dict[str, bytes]
+    #: A row that the list had before is given as its position there.
+    lists: dict[str, Annotated[list[int | bytes], Meta(max_length=LONGEST_LIST)]]
+
+
+class Part(Struct, tag=True):
+    """A piece of the result of a call."""
+
+    id: int
+    data: bytes
+    is_last: bool
+
+
+class Refusal(Struct, tag=True):
+    """A call has failed, with a message for the user."""
+
+    id: int
+    message: str
+    #: Whether it was an action that may have had its effect all the same.
+    is_unconfirmed: bool
+
+
+ToHost = Start | Ping | Follow | Call | Cancel
+FromHost = Pong | Changed | Part | Refusal
+
+
+class WireError(Exception):
+    """What arrived is not a valid message. The text finishes the sentence "It sent …"."""
+
+
+def frame(message: ToHost | FromHost) -> bytes:
+    packed = zlib.compress(msgspec.msgpack.encode(message), 1)
+    return len(packed).to_bytes(4) + packed
+
+
+async def read_frame(stream: asyncio.StreamReader) -> bytes:
+    """Raises asyncio.IncompleteReadError when the stream ends."""
+    size = int.from_bytes(await stream.readexactly(4))
+    if size > LARGEST_MESSAGE:
+        raise WireError("something that is not a message, such as text from a login script")
+    return await stream.readexactly(size)
+
+
+def unpack(packed: bytes, decoder: msgspec.msgpack.Decoder[T]) -> T:
+    unpacker = zlib.decompressobj()
+    try:
+        encoded = unpacker.decompress(packed, LARGEST_MESSAGE)
+        if not unpacker.eof:
+            raise WireError("a message that is too large or cut short")
+        return decoder.decode(encoded)
+    except (zlib.error, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise WireError(f"a damaged message ({error})") from error
