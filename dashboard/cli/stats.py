@@ -23,7 +23,7 @@ _TOP_ROWS = 14
 @click.command()
 @filter_options
 def stats(**options: Any) -> None:
-    """Sessions, turns and tokens by day, project and model, and a tally of tool calls."""
+    """Sessions, turns, tokens and cost by day, project and model, and tool calls."""
     filters = Filters(**options)
 
     async def report(backend: Backend) -> None:
@@ -38,6 +38,8 @@ def stats(**options: Any) -> None:
 
 def _print_stats(totals: Stats, printer: Printer, most_rows: int | None) -> None:
     printer.line(totals.headline, bold=True)
+    for note in totals.cost_notes:
+        printer.line(note)
     if totals.sessions:
         days = list(totals.by_day.items())
         _print_shares("day", days[-most_rows:] if most_rows else days, printer)
@@ -50,6 +52,6 @@ def _print_stats(totals: Stats, printer: Printer, most_rows: int | None) -> None
 
 
 def _print_shares(group: str, shares: list[tuple[str, Share]], printer: Printer) -> None:
-    rows = [(name, len(share.sessions), share.turns, units.count(share.tokens)) for name, share in shares]
+    rows = [(name, share.sessions, share.turns, units.count(share.tokens), share.cost.label) for name, share in shares]
     printer.line()
-    printer.table((group, ">sessions", ">turns", ">tokens"), rows, "")
+    printer.table((group, ">sessions", ">turns", ">tokens", ">est. cost"), rows, "")

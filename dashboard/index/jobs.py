@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from dashboard.model.tokens import RateLimit
 from dashboard.sources.formats import LogFile, Signature
 
 #: The checksum of a file that could not be read. A file with this one is read again from its start.
@@ -58,6 +60,9 @@ class Batch(NamedTuple):
     summary: bytes | None
     saved_reader: bytes
     problems: bytes | None
+    #: Each is a list of responses, for one row of `usage`.
+    usage: Sequence[bytes] = ()
+    moved_limits: Sequence[RateLimit] = ()
     #: Why the rest of the file could not be read.
     error: str | None = None
     #: The traceback of the reader's first failure. A worker has no log of its own, so the writer logs it.

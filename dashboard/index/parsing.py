@@ -20,6 +20,7 @@ from dashboard.sources.values import Json
 BATCH_BYTES = 4 << 20
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES = 4096, 512
+_RESPONSES_PER_ROW = 100
 _encode = msgspec.json.Encoder().encode
 
 
@@ -110,6 +111,8 @@ def _checksum(path: str, offset: int) -> int:
 def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bool) -> Batch:
     log, file = reader.log, job.file
     items = log.drain()
+    usage, moved_limits = log.usage, log.moved_limits
+    log.usage, log.moved_limits = [], []
     summary = reader.summary()
     if summary and (summary.started_at or 0) > log.latest_believed:
         summary.started_at = summary.last_activity_at
@@ -131,6 +134,8 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
         summary=_encode(summary) if summary else None,
         saved_reader=_encode(reader),
         problems=_encode(problems) if log.skipped or log.unknown or log.unknown_side else None,
+        usage=[_encode(usage[at : at + _RESPONSES_PER_ROW]) for at in range(0, len(usage), _RESPONSES_PER_ROW)],
+        moved_limits=moved_limits,
     )
 
 

@@ -15,6 +15,7 @@ import msgspec
 from dashboard.errors import UserError
 from dashboard.model.items import Detail
 from dashboard.model.session import Session
+from dashboard.model.tokens import Usage
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
 VERSION = 2
@@ -53,6 +54,16 @@ _TABLES = (
         session_id TEXT, limit_id TEXT, logged_at REAL NOT NULL, PRIMARY KEY (session_id, limit_id)
     ) WITHOUT ROWID""",
     "CREATE INDEX quotas_by_time ON quotas (limit_id, logged_at)",
+    # How the rate limits moved towards the end of each file, which is what a forecast is made from.
+    """CREATE TABLE limit_history (
+        file INTEGER NOT NULL, window_minutes INTEGER NOT NULL, used_percent REAL NOT NULL, resets_at REAL,
+        logged_at REAL NOT NULL, limit_id TEXT NOT NULL, kept_until REAL NOT NULL
+    )""",
+    "CREATE INDEX limit_history_by_file ON limit_history (file)",
+    "CREATE INDEX limit_history_by_time ON limit_history (logged_at)",
+    # A row has some responses of a file, in order. Rows are only added, so a sum can go on from the last that it saw.
+    "CREATE TABLE usage (id INTEGER PRIMARY KEY, file INTEGER NOT NULL, responses BLOB NOT NULL)",
+    "CREATE INDEX usage_by_file ON usage (file)",
     # `hook` is the same number for all the runs of one hook.
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,
@@ -78,6 +89,7 @@ _TABLES = (
 
 _SESSIONS = msgspec.json.Decoder(Session)
 _DETAILS: msgspec.json.Decoder[Detail] = msgspec.json.Decoder(Detail)
+_USAGE = msgspec.json.Decoder(list[Usage])
 
 
 def id_range(file_id: int) -> tuple[int, int]:
@@ -99,6 +111,13 @@ def decode_session(stored: bytes) -> Session:
 def decode_detail(stored: bytes) -> Detail:
     try:
         return _DETAILS.decode(stored)
+    except msgspec.DecodeError as error:
+        raise DamagedIndexError from error
+
+
+def decode_usage(stored: bytes) -> list[Usage]:
+    try:
+        return _USAGE.decode(stored)
     except msgspec.DecodeError as error:
         raise DamagedIndexError from error
 

@@ -17,6 +17,7 @@ from dashboard.index import fulltext, schema
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
 from dashboard.index.merging import merge
 from dashboard.model.scope import comparable_folder
+from dashboard.model.tokens import RateLimit
 from dashboard.sources.discovery import signature
 from dashboard.sources.formats import LogFile, Signature
 
@@ -128,7 +129,10 @@ class Writer:
                     touched.add(stored.session_id)
                     if batch.restart:
                         touched |= self._delete_items(stored.id)
-                new_texts += self._store_items(batch, self._store_file(batch, stored))
+                file_id = self._store_file(batch, stored)
+                new_texts += self._store_items(batch, file_id)
+                db.executemany("INSERT INTO usage VALUES (NULL, ?, ?)", [(file_id, row) for row in batch.usage])
+                self._store_limits(batch.moved_limits, file_id)
             self._add_to_search(new_texts)
             self._merge_sessions(touched)
         return overtaken
@@ -205,6 +209,18 @@ class Writer:
         self._db.executemany("INSERT OR IGNORE INTO updates VALUES (?, ?, ?)", updates)
         return [*updated, _IdRange(first + already_stored, last)]
 
+    def _store_limits(self, moved: Sequence[RateLimit], file_id: int) -> None:
+        if not moved:
+            return
+        rows = [
+            (file_id, limit.window_minutes, limit.used_percent, limit.resets_at, limit.logged_at, limit.limit_id,
+             limit.logged_at + limit.remembered_seconds)
+            for limit in moved
+        ]  # fmt: skip
+        self._db.executemany("INSERT INTO limit_history VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        latest = "SELECT max(logged_at) FROM limit_history WHERE file = ?1"
+        self._db.execute(f"DELETE FROM limit_history WHERE file = ?1 AND kept_until < ({latest})", (file_id,))
+
     def _add_to_search(self, ranges: list[_IdRange]) -> None:
         # This is one statement, because FTS5 writes a segment for each.
         self._db.execute(
@@ -227,8 +243,8 @@ class Writer:
         about = self._db.execute("SELECT DISTINCT session_id FROM items WHERE id BETWEEN ? AND ?", ids).fetchall()
         self._remove_from_search(ids)
         self._db.execute("DELETE FROM items WHERE id BETWEEN ? AND ?", ids)
-        self._db.execute("DELETE FROM updates WHERE file = ?", (file_id,))
-        self._db.execute("DELETE FROM readings WHERE file = ?", (file_id,))
+        for table in ("updates", "readings", "usage", "limit_history"):
+            self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file_id,))
         return {session_id for (session_id,) in about}
 
     def _merge_sessions(self, session_ids: Iterable[str | None]) -> None:

@@ -10,10 +10,12 @@ from dashboard.live.snapshot import Snapshot
 from dashboard.live.status import UNEXPLAINED_PROMPT
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent
+from dashboard.reports import limits
 
 AlertKind = Literal[
-    "needs_approval", "needs_answer", "error", "finished", "loop", "finished_over_failure", "untrusted", "collision"
-]
+    "needs_approval", "needs_answer", "error", "finished", "loop", "finished_over_failure", "untrusted", "collision",
+    "limit",
+]  # fmt: skip
 #: An event this old is history, however late it is read.
 _HISTORY_SECONDS = 900
 #: Two sources may date one prompt a little apart, so a second prompt this soon is taken for the same one.
@@ -46,6 +48,8 @@ class Alerts:
         self._prompted_at: dict[str, float] = {}
         self._unexplained_at: dict[str, float] = {}
         self._setup_messages: set[str] = set()
+        #: When each window that has had its alert resets, by its quota and its length.
+        self._limit_resets: dict[tuple[str, int], float] = {}
 
     def due(self, snapshot: Snapshot) -> list[Alert]:
         now = snapshot.now
@@ -59,7 +63,7 @@ class Alerts:
             if key not in self._fired and not self._repeats_prompt(alert, now):
                 due.append(alert)
             self._fired[key] = alert.at
-        return due + self._of_setup(snapshot)
+        return due + self._of_setup(snapshot) + self._of_limits(snapshot)
 
     def _forget(self, snapshot: Snapshot, oldest: float) -> None:
         waiting = {agent.session.id for agent in snapshot.agents if agent.status.state in NEEDS_USER}
@@ -107,6 +111,19 @@ class Alerts:
         new = sorted(messages - self._setup_messages)
         self._setup_messages = messages
         return [Alert("untrusted", snapshot.now, "Hooks are not running", text.one_line(message)) for message in new]
+
+    def _of_limits(self, snapshot: Snapshot) -> list[Alert]:
+        """A window alerts once until it resets, however its forecast comes and goes."""
+        now, alerts = snapshot.now, []
+        for limit in snapshot.limits:
+            key = (limit.limit_id, limit.window_minutes)
+            is_news = limit.logged_at >= self._started_at and now >= self._limit_resets.get(key, 0)
+            if is_news and limit.exhausted_at(now) and limit.resets_at:
+                self._limit_resets[key] = limit.resets_at
+                name = text.one_line(f"{limit.name} {units.window(limit.window_minutes)}", 60)
+                message = f"{limit.used_percent:.0f}% used, {limits.outlook(limit, now)}"
+                alerts.append(Alert("limit", limit.logged_at, f"The {name} limit will run out", message))
+        return alerts
 
 
 def _of_need(agent: Agent, label: str) -> Alert | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 
 class Tokens(Struct, frozen=True, array_like=True, gc=False):
@@ -15,6 +15,8 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
     cache_write: int = 0
     output: int = 0
     reasoning_output: int = 0
+    #: The part of `cache_write` that is kept for an hour, which costs more.
+    cache_write_1h: int = 0
 
     @property
     def total(self) -> int:
@@ -27,15 +29,29 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
             self.cache_write + other.cache_write,
             self.output + other.output,
             self.reasoning_output + other.reasoning_output,
+            self.cache_write_1h + other.cache_write_1h,
         )
+
+    def __neg__(self) -> Tokens:
+        return Tokens(*(-count for count in structs.astuple(self)))
+
+    @classmethod
+    def sum(cls, parts: Iterable[Tokens]) -> Tokens:
+        """Much quicker than adding them one by one."""
+        return cls(*map(sum, zip(*map(structs.astuple, parts), strict=True)))
 
 
 class Usage(Struct, array_like=True, gc=False):
-    """The tokens that one response consumed. The model is empty where the log does not name it."""
+    """The tokens that one response consumed. Negative tokens take back a count that the log went on to correct."""
 
     at: float
+    #: It is empty where the log does not name it.
     model: str
     tokens: Tokens
+    #: The input of the request, on which its price may depend. It is 0 if the tokens are a sum of several requests.
+    request_size: int
+    #: The provider's word for a faster or a slower service, such as `fast` or `flex`. It is empty for the usual one.
+    speed: str = ""
 
 
 class ContextWindow(Struct, omit_defaults=True, gc=False):
@@ -56,7 +72,7 @@ class ContextWindow(Struct, omit_defaults=True, gc=False):
         return 100 - int(100 * left / usable + 0.5)
 
 
-class RateLimit(Struct, frozen=True, gc=False):
+class RateLimit(Struct, frozen=True, omit_defaults=True, gc=False):
     """One window of one quota."""
 
     window_minutes: int
@@ -67,10 +83,27 @@ class RateLimit(Struct, frozen=True, gc=False):
     limit_id: str = ""
     #: What to call the quota. It is empty for the main one.
     name: str = ""
+    #: When it would be full at the rate that led up to `logged_at`, if that is before it resets. No log holds this.
+    forecast_at: float | None = None
 
     def holds_at(self, now: float) -> bool:
         """Once a limit has reset, the logged percentage says nothing about the present."""
         return now < (self.resets_at or self.logged_at + self.window_minutes * 60)
+
+    @property
+    def recent_seconds(self) -> float:
+        """How far back the recent rate is measured: an hour for a window of five, and a day for one of a week."""
+        return min(self.window_minutes * 60 / 5, 86_400)
+
+    @property
+    def remembered_seconds(self) -> float:
+        """The readings from before the recent ones show which of those lag behind."""
+        return 2 * self.recent_seconds
+
+    def exhausted_at(self, now: float) -> float | None:
+        """The forecast, until the readings are too old to say what the rate is now."""
+        is_fresh = now - self.logged_at <= self.recent_seconds / 3
+        return self.forecast_at if self.forecast_at and is_fresh and now < self.forecast_at else None
 
 
 def latest_of_each_quota(limits: Iterable[RateLimit]) -> list[RateLimit]:

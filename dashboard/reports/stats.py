@@ -1,4 +1,4 @@
-"""Totals of sessions, turns and tokens by day, project and model, and the tools that were called."""
+"""Totals of sessions, turns, tokens and cost by day, project and model, and the tools that were called."""
 
 from __future__ import annotations
 
@@ -8,19 +8,28 @@ from typing import NamedTuple
 from msgspec import Struct, field, structs
 
 from dashboard import units
+from dashboard.index import usage_queries
 from dashboard.index.queries import Index, ToolCount
+from dashboard.model.cost import Cost
 from dashboard.model.items import Prompt
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import Tokens
+from dashboard.reports import cost
+from dashboard.reports.prices import PriceList
+
+#: Only this many sessions are in memory at a time.
+_SESSIONS_AT_ONCE = 200
+_UNKNOWN = "unknown"
 
 
 class Share(Struct):
     """The part of the totals that belongs to one day, project or model."""
 
-    sessions: set[str] = field(default_factory=set)
+    sessions: int = 0
     turns: int = 0
     tokens: int = 0
+    cost: Cost = field(default_factory=Cost)
 
 
 class Stats(NamedTuple):
@@ -30,6 +39,7 @@ class Stats(NamedTuple):
     #: How many of the sessions were compacted.
     compacted: int
     tokens: Tokens
+    cost: Cost
     #: The days are in order. The projects and the models have the largest first.
     by_day: dict[str, Share]
     by_project: dict[str, Share]
@@ -51,53 +61,85 @@ class Stats(NamedTuple):
         ]
         return " · ".join(parts)
 
+    @property
+    def cost_notes(self) -> list[str]:
+        """The cost in words, and which models it leaves out."""
+        notes = [f"Cost: {self.cost.in_words}."] if self.cost.in_words else []
+        unpriced = [name for name, share in self.by_model.items() if share.cost.unpriced_tokens and name != _UNKNOWN]
+        if unpriced:
+            notes.append(f"No price is known for {', '.join(unpriced)}. The settings can give one, under [prices].")
+        return notes
+
+
+class _Shares:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Share] = defaultdict(Share)
+        #: The names under which each of the sessions in hand has been counted.
+        self.counted: set[tuple[str, str]] = set()
+
+    def of(self, name: str, session: Session) -> Share:
+        share = self.by_name[name]
+        if (name, session.id) not in self.counted:
+            self.counted.add((name, session.id))
+            share.sessions += 1
+        return share
+
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, index: Index, prices: PriceList, scope: Scope) -> None:
+        self._index, self._prices, self._scope = index, prices, scope
+        self.compacted = 0
         self.tokens = Tokens()
-        self.by_day: dict[str, Share] = defaultdict(Share)
-        self.by_project: dict[str, Share] = defaultdict(Share)
-        self.by_model: dict[str, Share] = defaultdict(Share)
+        self.days, self.projects, self.models = _Shares(), _Shares(), _Shares()
 
-    def add(self, session: Session, at: float, model: str, *, turns: int = 0, tokens: Tokens | None = None) -> None:
-        day = units.local(at, "%Y-%m-%d") or "unknown"
-        model = model or session.model or "unknown"
-        for share in (self.by_day[day], self.by_project[session.project], self.by_model[model]):
-            share.sessions.add(session.id)
-            share.turns += turns
-            share.tokens += tokens.total if tokens else 0
-        if tokens:
-            self.tokens += tokens
+    def _shares(self, session: Session, at: float, model: str | None) -> list[Share]:
+        return [
+            self.days.of(units.local(at, "%Y-%m-%d") or _UNKNOWN, session),
+            self.projects.of(session.project, session),
+            self.models.of(model or _UNKNOWN, session),
+        ]
+
+    async def add(self, session_ids: list[str]) -> None:
+        index, since, until = self._index, self._scope.since, self._scope.until
+        sessions = await index.sessions_by_id(session_ids)
+        for session_id, at, model in await usage_queries.turn_starts(index, sessions, since, until):
+            session = sessions[session_id]
+            for share in self._shares(session, at, model or session.model):
+                share.turns += 1
+        async for session_id, responses in usage_queries.of_sessions(index, sessions):
+            in_period = [response for response in responses if since <= response.at < until]
+            for charge in await cost.charges(in_period, self._prices):
+                self.tokens += charge.tokens
+                for share in self._shares(sessions[session_id], charge.at, charge.model):
+                    share.tokens += charge.tokens.total
+                    share.cost += charge.cost
+        for session in sessions.values():
+            if session.counts.compactions:
+                self.compacted += 1
+            if not session.counts.turns:  # A harness that logs no turns still has its sessions counted.
+                self._shares(session, session.last_activity_at or 0, session.model)
+        for shares in (self.days, self.projects, self.models):
+            shares.counted.clear()
 
 
-async def load(index: Index, scope: Scope) -> Stats:
+async def load(index: Index, prices: PriceList, scope: Scope) -> Stats:
     """Sub-agents and reviewers spend tokens too, so they count unless the scope leaves them out."""
     scope = structs.replace(scope, limit=None)
-    sessions = {session.id: session for session in await index.sessions(scope)}
-    # A turn that began before the period may have responses inside it.
-    turns = await index.turns(sessions, scope.since)
-    tally = _Tally()
-    for turn in turns:
-        session = sessions[turn.session_id]
-        if turn.at >= scope.since:
-            tally.add(session, turn.at, turn.name, turns=1)
-        for usage in turn.detail.usage:
-            if usage.at >= scope.since:
-                tally.add(session, usage.at, usage.model or turn.name, tokens=usage.tokens)
-    for session in sessions.values():
-        if not session.counts.turns:  # A harness that logs no turns still has its sessions and tokens counted.
-            tally.add(session, session.last_activity_at or 0, "", tokens=session.tokens)
-    # A session's own total also has the tokens that it spent outside any turn, but it cannot be split by time.
-    whole = sum((session.tokens for session in sessions.values() if session.tokens), Tokens())
+    session_ids = await usage_queries.session_ids(index, scope)
+    tally = _Tally(index, prices, scope)
+    for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
+        await tally.add(session_ids[start : start + _SESSIONS_AT_ONCE])
+    by_day = dict(sorted(tally.days.by_name.items()))
     return Stats(
-        sessions=len(sessions),
-        turns=sum(share.turns for share in tally.by_day.values()),
+        sessions=len(session_ids),
+        turns=sum(share.turns for share in by_day.values()),
         prompts=await index.count(Prompt, scope),
-        compacted=sum(session.counts.compactions > 0 for session in sessions.values()),
-        tokens=tally.tokens if scope.since else whole,
-        by_day=dict(sorted(tally.by_day.items())),
-        by_project=_largest_first(tally.by_project),
-        by_model=_largest_first(tally.by_model),
+        compacted=tally.compacted,
+        tokens=tally.tokens,
+        cost=sum((share.cost for share in by_day.values()), Cost()),
+        by_day=by_day,
+        by_project=_largest_first(tally.projects.by_name),
+        by_model=_largest_first(tally.models.by_name),
         tools=await index.tool_counts(scope),
     )
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 
 from dashboard import filters, units
+from dashboard.model.cost import Cost
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.history import ORDERS, HistoryRow, fold
@@ -31,6 +33,11 @@ _NO_SESSIONS = "No sessions yet. `codexdash doctor` says where it looks."
 _NO_HITS = "No match in prompts, replies, commands, titles or file names. Scan output looks in what tools printed."
 
 
+class _Priced(NamedTuple):
+    tokens: int | None
+    cost: Cost
+
+
 class HistoryScreen(Browser[Row]):
     BINDINGS = bind("search", "sort", "fold", "scan_output")
     HINTS = ("open", "search", "scan_output", "sort", "fold", "resume", "zoom")
@@ -49,6 +56,9 @@ class HistoryScreen(Browser[Row]):
         self._searching = False
         #: Whether enter was pressed before the search had its results.
         self._opens_when_found = False
+        #: Only the sessions that have been drawn are priced. A cost is kept with the tokens that it is for.
+        self._costs: dict[str, _Priced] = {}
+        self._to_price: dict[str, Session] = {}
 
     def body(self) -> ComposeResult:
         yield Bar(self._column_titles, "columns")
@@ -177,9 +187,26 @@ class HistoryScreen(Browser[Row]):
             self._unfolded ^= {row.session.id}
             self._show(reset=False)
 
+    def _cost_of(self, session: Session) -> Cost | None:
+        """The cost as far as it is known. If it is missing or out of date, it is loaded and the list drawn again."""
+        priced = self._costs.get(session.id)
+        if session.tokens and (priced is None or priced.tokens != session.total_tokens):
+            if not self._to_price:
+                self.call_later(self.load, self._price_drawn_rows, "costs")
+            self._to_price[session.id] = session
+        return priced.cost if priced else None
+
+    async def _price_drawn_rows(self) -> None:
+        while wanted := dict(self._to_price):
+            for session_id, cost in (await self.backend.costs(list(wanted))).items():
+                self._costs[session_id] = _Priced(wanted[session_id].total_tokens, cost)
+                del self._to_price[session_id]
+        self.list.redraw()
+
     def draw_row(self, row: Row, width: int) -> list[Line]:
         if isinstance(row, HistoryRow):
-            return history.row(row, width, self.context, with_harness=self._has_several_harnesses)
+            cost = self._cost_of(row.session)
+            return history.row(row, cost, width, self.context, with_harness=self._has_several_harnesses)
         return history.hit_row(row, width, self.context)
 
     def row_key(self, row: Row) -> Hashable:
@@ -189,7 +216,12 @@ class HistoryScreen(Browser[Row]):
         async def show() -> None:
             latest = await self.backend.last_exchanges(row.session.id, 8)
             hit = row if isinstance(row, Hit) else None
-            self.preview.display_document(lambda width: history.preview(row.session, hit, latest, width))
+            self.preview.display_document(lambda width: history.preview(row.session, hit, latest, None, width))
+            # The prices may take a moment to load, so the rest does not wait for them.
+            cost = (await self.backend.costs([row.session.id]))[row.session.id]
+            self.preview.display_document(
+                lambda width: history.preview(row.session, hit, latest, cost, width), reset=False
+            )
 
         self.load(show, "preview")
 

@@ -42,7 +42,7 @@ class StatsScreen(Page):
             return
         totals = await self.backend.stats(await self.backend.narrowed(Scope(since=since), wanted.typed))
         if (tab, typed) == (self.tab, self.filter_input):  # The user may have changed them while this was loading.
-            self.pager.display_document(lambda width: document(totals, width), reset=False)
+            self.pager.display_document(lambda width: document(totals, self.services.snapshot, width), reset=False)
 
     def tab_changed(self) -> None:
         self.load(self.reload, "tab")

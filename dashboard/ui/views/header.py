@@ -11,6 +11,7 @@ from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
 from dashboard.model.news import MOST_NEWS
 from dashboard.model.tokens import RateLimit
+from dashboard.reports import limits
 from dashboard.ui.lines import BLANK, Line, brief, joined, length, spread
 from dashboard.ui.views.charts import gauge
 
@@ -39,9 +40,9 @@ class _Figure(NamedTuple):
 
 def board(snapshot: Snapshot, flags: list[Line], width: int) -> Line:
     """The board's header, in the fullest layout that fits. The counts are the last to go."""
-    for left_parts, limits in _layouts(snapshot):
+    for left_parts, right_parts in _layouts(snapshot):
         left = joined(left_parts, "  ")
-        right = joined([*flags, *limits], "  ")
+        right = joined([*flags, *right_parts], "  ")
         if length(left) + length(right) + 2 <= width:
             break
     if length(left) + length(right) >= width:
@@ -50,7 +51,7 @@ def board(snapshot: Snapshot, flags: list[Line], width: int) -> Line:
 
 
 def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
-    """What to put on the left, and which rate limits on the right, from the widest choice to the narrowest."""
+    """What to put on the left, and which limits and sum on the right, from the widest choice to the narrowest."""
     name: Line = [("codexdash", "accent bold")]
     counts = _counts(snapshot)
     full = [count.full for count in counts]
@@ -66,25 +67,36 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
         full.append(with_name[-1])
         short.append([(f"• {number}", "info")])
     first_in_full = full[:1] + short[1:]
-    current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
-    main = [_rate_limit(limit) for limit in current if not limit.name]
+    now = snapshot.now
+    current = [limit for limit in snapshot.limits if limit.holds_at(now)]
+    main = [_rate_limit(limit, now) for limit in current if not limit.name]
     others = [limit for limit in current if limit.name]
-    # Where room is short, another quota is kept only if it is nearly used up.
-    pressing = _named_quotas([limit for limit in others if limit.used_percent >= _HIGH_PERCENT])
+    # Where room is short, another quota is kept only if it is nearly used up, or soon will be.
+    pressing = _named_quotas([limit for limit in others if _is_pressing(limit, now)], now)
     full_main, short_main = [limit.full for limit in main], [limit.short for limit in main]
     short_limits = short_main + pressing
+    today = _today(snapshot)
+    most_urgent = sorted(current, key=lambda limit: (not _runs_out(limit, now), bool(limit.name)))[:1]
     return [
-        (with_name, full_main + _named_quotas(others)),
-        (with_name, short_main + _named_quotas(others)),
-        (with_name, full_main + pressing),
-        (with_name, short_limits),
-        (full, short_limits),
+        (with_name, full_main + _named_quotas(others, now) + today),
+        (with_name, short_main + _named_quotas(others, now) + today),
+        (with_name, full_main + pressing + today),
+        (with_name, short_limits + today),
+        (full, short_limits + today),
+        (first_in_full, short_limits + today),
         (first_in_full, short_limits),
         (first_in_full, short_main),
-        (first_in_full, short_main[:1]),
+        (first_in_full, [_bare_limit(limit, now, with_outlook=True) for limit in most_urgent]),
+        (first_in_full, [_bare_limit(limit, now, with_outlook=False) for limit in most_urgent]),
         (first_in_full, []),
         (short, []),
     ]
+
+
+def _today(snapshot: Snapshot) -> list[Line]:
+    """It is left out if nothing that was spent today has a price."""
+    costs = snapshot.costs
+    return [[(f"{costs.today.label} today", "muted")]] if costs and costs.today.priced_tokens else []
 
 
 def _counts(snapshot: Snapshot) -> list[_Figure]:
@@ -100,26 +112,52 @@ def _counts(snapshot: Snapshot) -> list[_Figure]:
     return counts
 
 
-def _rate_limit(limit: RateLimit) -> _Figure:
-    used = limit.used_percent
-    role = _usage_role(used)
-    window = (f"{units.window(limit.window_minutes)} ", "muted")
-    percent = (f"{used:.0f}%", role)
-    return _Figure(full=[window, *gauge(used, role), (" ", ""), percent], short=[window, percent])
+def _runs_out(limit: RateLimit, now: float) -> bool:
+    return limit.used_percent >= 100 or limit.exhausted_at(now) is not None
 
 
-def _named_quotas(limits: list[RateLimit]) -> list[Line]:
+def _is_pressing(limit: RateLimit, now: float) -> bool:
+    return limit.used_percent >= _HIGH_PERCENT or _runs_out(limit, now)
+
+
+def _rate_limit(limit: RateLimit, now: float) -> _Figure:
+    role = usage_role(limit, now)
+    window, percent, *outlook = _window(limit, now)
+    if _is_pressing(limit, now) and (whole_outlook := limits.outlook(limit, now)):
+        full_outlook: Line = [(f", {whole_outlook}", role)]
+    else:
+        full_outlook = []
+    full = [window, *gauge(limit.used_percent, role), (" ", ""), percent, *full_outlook]
+    return _Figure(full=full, short=[window, percent, *outlook])
+
+
+def _window(limit: RateLimit, now: float) -> Line:
+    """Its length and its percentage, and then the one time that matters if it runs out."""
+    role = usage_role(limit, now)
+    line: Line = [(f"{units.window(limit.window_minutes)} ", "muted"), (f"{limit.used_percent:.0f}%", role)]
+    if _runs_out(limit, now) and (outlook := limits.outlook(limit, now, brief=True)):
+        line.append((f", {outlook}", role))
+    return line
+
+
+def _bare_limit(limit: RateLimit, now: float, *, with_outlook: bool) -> Line:
+    window = _window(limit, now)
+    name: list[Line] = [[brief(limit.name, "info")]] if limit.name else []
+    return joined([*name, window if with_outlook else window[:2]])
+
+
+def _named_quotas(named: list[RateLimit], now: float) -> list[Line]:
     """A line for each quota, with its name before its windows."""
     return [
-        joined([[brief(name, "info")], *(_rate_limit(limit).short for limit in windows)])
-        for name, windows in groupby(limits, key=lambda limit: limit.name)
+        joined([[brief(name, "info")], *(_window(limit, now) for limit in windows)])
+        for name, windows in groupby(named, key=lambda limit: limit.name)
     ]
 
 
-def _usage_role(percent: float) -> str:
-    if percent >= 90:
+def usage_role(limit: RateLimit, now: float) -> str:
+    if limit.used_percent >= 90:
         return "bad"
-    return "warn" if percent >= _HIGH_PERCENT else "muted"
+    return "warn" if _is_pressing(limit, now) else "muted"
 
 
 def waiting(snapshot: Snapshot, *, brief_form: bool) -> Line:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dashboard import search_terms, text, units
+from dashboard.model.cost import Cost
 from dashboard.model.items import AnyItem
 from dashboard.model.session import Session
 from dashboard.reports.history import HistoryRow
@@ -26,7 +27,7 @@ from dashboard.ui.views.context import Context
 
 ONE_LINE_WIDTH = 76
 #: From this width the table has columns for the branch and the model.
-_ALL_COLUMNS_WIDTH = 92
+_ALL_COLUMNS_WIDTH = 100
 #: The most characters that are kept before the hit when a snippet is too long.
 _LEAD_IN = 24
 
@@ -69,19 +70,21 @@ def _fold_mark(entry: HistoryRow) -> Line:
     return [(f" {arrow}{entry.children}", "accent")]
 
 
-def row(entry: HistoryRow, width: int, context: Context, *, with_harness: bool = False) -> list[Line]:
+def row(entry: HistoryRow, cost: Cost | None, width: int, context: Context, *, with_harness: bool) -> list[Line]:
+    """The cost is None until it has been worked out."""
+    spent = cost.label if cost else ""
     if width < ONE_LINE_WIDTH:
-        return _two_line_row(entry, width, context, with_harness=with_harness)
-    return [_table_row(entry, width, context, with_harness=with_harness)]
+        return _two_line_row(entry, spent, width, context, with_harness=with_harness)
+    return [_table_row(entry, spent, width, context, with_harness=with_harness)]
 
 
-def _two_line_row(entry: HistoryRow, width: int, context: Context, *, with_harness: bool) -> list[Line]:
+def _two_line_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> list[Line]:
     session = entry.session
     title = [_age_cell(session, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
     notes = [session.project, harness_word(session) if with_harness else None, session.branch]
     if session.counts.prompts:
         notes.append(units.plural(session.counts.prompts, "prompt"))
-    notes.append(units.count(session.total_tokens))
+    notes += [units.count(session.total_tokens), spent]
     if width >= 56:
         notes.append(session.model)
     second: Line = [(" " * 5, ""), brief(" · ".join(filter(None, notes)), "muted")]
@@ -89,7 +92,7 @@ def _two_line_row(entry: HistoryRow, width: int, context: Context, *, with_harne
     return [spread(title, _fold_mark(entry), width), spread(second, present_marks, width)]
 
 
-def _table_row(entry: HistoryRow, width: int, context: Context, *, with_harness: bool) -> Line:
+def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> Line:
     session = entry.session
     columns: Line = [cell(session.project, 14), (" ", "")]
     if with_harness:
@@ -99,6 +102,7 @@ def _table_row(entry: HistoryRow, width: int, context: Context, *, with_harness:
     columns += [
         cell(str(session.counts.prompts or ""), 7, "muted", right=True),
         cell(units.count(session.total_tokens), 7, "muted", right=True),
+        cell(spent, 8, "muted", right=True),
         (" ", ""),
         *marks(session),
     ]
@@ -109,9 +113,8 @@ def _table_row(entry: HistoryRow, width: int, context: Context, *, with_harness:
 def column_titles(width: int, *, with_harness: bool) -> Line:
     wide = f"{'branch':<11}{'model':<13}" if width >= _ALL_COLUMNS_WIDTH else ""
     harness = "harness " if with_harness else ""
-    return spread(
-        [("  age  title", "muted")], [(f"{'project':<15}{harness}{wide}prompts tokens      ", "muted")], width + 1
-    )
+    titles = f"{'project':<15}{harness}{wide}prompts tokens    cost      "
+    return spread([("  age  title", "muted")], [(titles, "muted")], width + 1)
 
 
 def snippet(marked: str) -> Line:
@@ -141,11 +144,11 @@ def hit_row(hit: Hit, width: int, context: Context) -> list[Line]:
     ]
 
 
-def preview(session: Session, hit: Hit | None, latest: list[AnyItem], width: int) -> list[Line]:
+def preview(session: Session, hit: Hit | None, latest: list[AnyItem], cost: Cost | None, width: int) -> list[Line]:
     drawn = paragraph(_title(session), width, "bold")
     if hit:
         drawn += [*wrap(snippet(hit.marked), width), BLANK]
-    drawn += facts(session_facts(session), width)
+    drawn += facts(session_facts(session, cost), width)
     if latest:
         drawn += heading("Latest")
     for item in reversed(latest):

@@ -8,9 +8,13 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from dashboard import units
+from dashboard.live.snapshot import Snapshot
+from dashboard.model.tokens import RateLimit
+from dashboard.reports import limits
 from dashboard.reports.stats import Share, Stats
-from dashboard.ui.lines import BLANK, Line, cell, heading, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, cell, heading, paragraph, spread, wrap
 from dashboard.ui.views import charts
+from dashboard.ui.views.header import usage_role
 
 _MOST_RANKED = 8
 _TWO_COLUMN_WIDTH = 110
@@ -32,7 +36,7 @@ class _Ranked(NamedTuple):
 _DAY_CHARTS = (
     _DayChart("Tokens by day", lambda share: share.tokens, height=7),
     _DayChart("Turns by day", lambda share: share.turns, height=4),
-    _DayChart("Sessions by day", lambda share: len(share.sessions), height=4),
+    _DayChart("Sessions by day", lambda share: share.sessions, height=4),
 )
 
 
@@ -80,11 +84,37 @@ def _ranking(title: str, rows: list[_Ranked], width: int) -> list[Line]:
 def _tokens_by(group: str, shares: dict[str, Share], width: int) -> list[Line]:
     rows = []
     for name, share in shares.items():
-        note = f"{units.count(share.tokens)} {len(share.sessions):>4} sess"
-        if width >= 56:
+        note = f"{units.count(share.tokens)} {share.cost.label:>7}"
+        if width >= 46:
+            note += f" {share.sessions:>4} sess"
+        if width >= 64:
             note += f" {share.turns:>5} turns"
         rows.append(_Ranked(name, share.tokens, note))
-    return _ranking(f"Tokens by {group}", rows, width)
+    return _ranking(f"Tokens and cost by {group}", rows, width)
+
+
+def _cost_by_day(days: dict[str, Share], width: int) -> list[Line]:
+    """The latest days. They are rows and not columns, so that each can say whether its sum is whole."""
+    if not any(share.cost.priced_tokens for share in days.values()):
+        return []
+    rows = [
+        _Ranked(day, round(share.cost.priced_usd * 1_000_000), share.cost.label)
+        for day, share in reversed(days.items())
+        if share.tokens
+    ]
+    return _ranking("Cost by day", rows, width)
+
+
+def _limits(current: list[RateLimit], now: float, width: int) -> list[Line]:
+    drawn = heading("Limits") if current else []
+    for limit in current:
+        role = usage_role(limit, now)
+        name = f"{limit.name} {units.window(limit.window_minutes)}".strip()
+        figures = ", ".join(filter(None, [f"{limit.used_percent:.0f}%", limits.outlook(limit, now)]))
+        drawn += wrap(
+            [brief(name), (" ", ""), (figures, role)], width, [*charts.gauge(limit.used_percent, role), (" ", "")]
+        )
+    return drawn
 
 
 def _tools(stats: Stats, width: int) -> list[Line]:
@@ -92,19 +122,24 @@ def _tools(stats: Stats, width: int) -> list[Line]:
     return _ranking("Tool calls", rows, width)
 
 
-def document(stats: Stats, width: int) -> list[Line]:
+def document(stats: Stats, snapshot: Snapshot, width: int) -> list[Line]:
     """The charts by day and the rankings, next to each other if there is room."""
     if not stats.sessions:
         return paragraph("There are no sessions to count yet.", width, "muted")
     has_two_columns = width >= _TWO_COLUMN_WIDTH
     column = (width - _COLUMN_GAP) // 2 if has_two_columns else width
     days = [line for chart in _DAY_CHARTS for line in _by_day(stats.by_day, chart, column)]
+    days += _cost_by_day(stats.by_day, column)
+    current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
     rankings = [
+        *_limits(current, snapshot.now, column),
         *_tokens_by("project", stats.by_project, column),
         *_tokens_by("model", stats.by_model, column),
         *_tools(stats, column),
     ]
     drawn = paragraph(stats.headline, width, "bold")
+    for note in stats.cost_notes:
+        drawn += paragraph(note, width, "muted")
     if not has_two_columns:
         return drawn + days + rankings
     for left, right in zip_longest(days, rankings, fillvalue=BLANK):

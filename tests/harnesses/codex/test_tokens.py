@@ -3,7 +3,9 @@
 import pytest
 
 from dashboard.live.snapshot import Snapshot
+from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
+from dashboard.reports.limits import fetch as fetch_limits
 from dashboard.ui.views import header
 from tests.homes import DONE, A, B, C, event, meta, prompt, spawned_by, started, token_count, usage
 
@@ -108,7 +110,7 @@ async def test_each_quota_keeps_its_latest_limits_within_and_across_sessions(hom
     home.catch_up()
     home.write(A, limits(4, "codex_fast", "Fast"))
     async with home.index() as index:
-        latest = await index.latest_limits()
+        latest = await fetch_limits(index, Scope())
     assert [(limit.limit_id, limit.used_percent) for limit in latest] == [
         ("codex", 83),
         ("codex_fast", 4),

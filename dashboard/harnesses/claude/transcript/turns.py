@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from dashboard import text
 from dashboard.model.items import Item, Turn, TurnOutcome
 from dashboard.model.session import LastTurn
 from dashboard.model.tokens import Tokens, Usage
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping
+from dashboard.sources.values import Json, mapping, string
 
 _LONGEST_ERROR = 1000
 _LARGEST_COUNT = 1 << 44
@@ -25,18 +25,16 @@ def tokens_in(usage: Json) -> Tokens:
     read = _count(usage.get("cache_read_input_tokens"))
     written = _count(usage.get("cache_creation_input_tokens"))
     thinking = _count(mapping(usage.get("output_tokens_details")).get("thinking_tokens"))
+    for_an_hour = _count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
     sent = _count(usage.get("input_tokens")) + read + written
-    return Tokens(sent, read, written, _count(usage.get("output_tokens")), thinking)
+    return Tokens(sent, read, written, _count(usage.get("output_tokens")), thinking, min(for_an_hour, written))
 
 
-def _growth(before: Tokens, after: Tokens) -> Tokens:
-    return Tokens(
-        after.input - before.input,
-        after.cached_input - before.cached_input,
-        after.cache_write - before.cache_write,
-        after.output - before.output,
-        after.reasoning_output - before.reasoning_output,
-    )
+def usage_in(message: Json, at: float) -> Usage:
+    logged = mapping(message.get("usage"))
+    used = tokens_in(logged)
+    speed = "fast" if logged.get("speed") == "fast" else ""
+    return Usage(at, string(message.get("model")), used, used.input, speed)
 
 
 class TurnTracker(Struct):
@@ -47,8 +45,8 @@ class TurnTracker(Struct):
     worked: bool = False
     #: Whether nothing but a new turn can follow. Until then, a hook or a retry can make the model go on.
     is_over: bool = True
-    #: The place of each of the latest responses in the turn's usage, by its id. None for one of an earlier turn.
-    responses: dict[str, int | None] = field(default_factory=dict)
+    #: What was counted for each of the latest responses, by its id. None for one of an earlier turn.
+    responses: dict[str, Usage | None] = field(default_factory=dict)
 
     @property
     def is_open(self) -> bool:
@@ -137,17 +135,20 @@ class TurnTracker(Struct):
         self.confirm_end(log)
         self.is_over = True
 
-    def count(self, log: Log, response_id: str, model: str, used: Tokens) -> None:
+    def count(self, log: Log, response_id: str, usage: Usage) -> None:
         """Each block of a response is a record with the usage so far, so a later one replaces an earlier one."""
-        if self.item is None or log.inherited or not used.total:
+        if self.item is None or log.inherited or not usage.tokens.total:
             return
-        usage = log.update(self.item).detail.usage
-        if response_id not in self.responses:
-            self.responses[response_id] = len(usage)
-            if len(self.responses) > _REMEMBERED_RESPONSES:
-                del self.responses[next(iter(self.responses))]
-            usage.append(Usage(log.at, model, used))
-            log.session.add_tokens(used)
-        elif (place := self.responses[response_id]) is not None and usage[place].tokens != used:
-            log.session.add_tokens(_growth(usage[place].tokens, used))
-            usage[place].tokens = used
+        turn = log.update(self.item).detail
+        if response_id in self.responses:
+            counted = self.responses[response_id]
+            if counted is None or counted.tokens == usage.tokens:
+                return
+            log.spend(structs.replace(counted, tokens=-counted.tokens))
+            turn.total_tokens -= counted.tokens.total
+            usage = structs.replace(usage, at=counted.at)
+        log.spend(usage)
+        turn.total_tokens += usage.tokens.total
+        self.responses[response_id] = usage
+        if len(self.responses) > _REMEMBERED_RESPONSES:
+            del self.responses[next(iter(self.responses))]

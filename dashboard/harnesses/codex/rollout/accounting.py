@@ -12,8 +12,7 @@ def token_count(thread: ThreadState, event: Json) -> None:
     limits = mapping(event.get("rate_limits"))
     has_limits = limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits
     if has_limits and not log.inherited:
-        limit_id = string(limits.get("limit_id")) or tokens.MAIN_QUOTA
-        thread.unread_limits[limit_id] = tokens.LoggedLimits(limits, log.at)
+        _note_limits(thread, limits)
     info = mapping(event.get("info"))
     if not info:
         return
@@ -30,7 +29,22 @@ def token_count(thread: ThreadState, event: Json) -> None:
     else:
         added = thread.counter.count(total, last)
     if added and not log.inherited:
-        thread.turns.add_tokens(log, added)
+        if added == last:
+            thread.turns.add_tokens(log, last, last.input)
+        else:
+            # Some counts are missing. Of the requests that they cover, only the last has a known size.
+            earlier = tokens.rise(last, added)
+            thread.turns.add_tokens(log, earlier, 0)
+            thread.turns.add_tokens(log, tokens.rise(earlier, added), last.input)
+
+
+def _note_limits(thread: ThreadState, limits: Json) -> None:
+    limit_id = string(limits.get("limit_id")) or tokens.MAIN_QUOTA
+    logged = thread.unread_limits[limit_id] = tokens.LoggedLimits(limits, thread.log.at)
+    levels = logged.levels()
+    if levels != thread.limit_levels.get(limit_id):
+        thread.limit_levels[limit_id] = levels
+        thread.log.moved_limits += logged.parsed(limit_id)
 
 
 def _count_began_elsewhere(thread: ThreadState) -> bool:
@@ -45,5 +59,5 @@ def usage_record(thread: ThreadState, record: Json) -> None:
     is_copy = log.inherited or record.get("thread_id") not in (None, log.session.id)
     used = thread.counter.record(record)
     if used and not is_copy:
-        thread.turns.add_tokens(log, used)
+        thread.turns.add_tokens(log, used, used.input)
         thread.window.measured(log, used.total)

@@ -28,7 +28,7 @@ def usage(value: object) -> Tokens:
     return Tokens(*[count if type(count) is int and 0 < count < _LARGEST_COUNT else 0 for count in counts])
 
 
-def _rise(before: Tokens, after: Tokens) -> Tokens:
+def rise(before: Tokens, after: Tokens) -> Tokens:
     return Tokens(
         max(0, after.input - before.input),
         max(0, after.cached_input - before.cached_input),
@@ -81,7 +81,7 @@ class TokenCounter(Struct):
         if before in (0, highest) or before in reversed(seen):
             added = last
         elif now > highest:
-            added = _rise(self.highest, total)
+            added = rise(self.highest, total)
         if now > highest:
             self.highest = total
         seen.append(now)
@@ -96,17 +96,23 @@ class TokenCounter(Struct):
 
 
 class LoggedLimits(NamedTuple):
-    """Rate limits as they were logged. A file has thousands, so only the last of each quota is parsed."""
+    """Rate limits as they were logged. A file has thousands, so only the last and those that moved are parsed."""
 
     value: Json
     at: float
+
+    def _used(self, name: str) -> float | None:
+        return number(mapping(self.value.get(name)).get("used_percent", self.value.get(f"{name}_used_percent")))
+
+    def levels(self) -> list[int]:
+        return [int(self._used("primary") or 0), int(self._used("secondary") or 0)]
 
     def parsed(self, limit_id: str) -> list[RateLimit]:
         limits = []
         quota_name = "" if limit_id == MAIN_QUOTA else string(self.value.get("limit_name")) or limit_id
         for name in ("primary", "secondary"):
             window = mapping(self.value.get(name))
-            used = number(window.get("used_percent", self.value.get(f"{name}_used_percent")))
+            used = self._used(name)
             minutes = integer(window.get("window_minutes", self.value.get(f"{name}_window_minutes")))
             if used is None or not minutes:
                 continue

@@ -1,0 +1,91 @@
+"""What tokens would cost at API prices."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from dashboard import units
+from dashboard.model.tokens import Tokens
+
+
+class Rates(NamedTuple):
+    """Dollars for a million tokens. The names are also the keys in the settings."""
+
+    input: float
+    output: float
+    cached_input: float
+    cache_write: float
+    cache_write_1h: float
+
+    @classmethod
+    def filled_in(cls, **given: float) -> Rates:
+        """Cached tokens that have no rate of their own cost the same as other input."""
+        plain = given["input"]
+        write = given.get("cache_write", plain)
+        return cls(plain, given["output"], given.get("cached_input", plain), write, given.get("cache_write_1h", write))
+
+    def usd(self, tokens: Tokens) -> float:
+        uncached = tokens.input - tokens.cached_input - tokens.cache_write
+        if tokens.input > 0:
+            uncached = max(0, uncached)  # A damaged count can have more cached tokens than input.
+        millionths = (
+            uncached * self.input
+            + tokens.cached_input * self.cached_input
+            + (tokens.cache_write - tokens.cache_write_1h) * self.cache_write
+            + tokens.cache_write_1h * self.cache_write_1h
+            + tokens.output * self.output
+        )
+        return millionths / 1_000_000
+
+
+class Cost(Struct, frozen=True, gc=False):
+    """The part that has a price and the part that has none are kept apart, so that costs can be added."""
+
+    usd: float = 0.0
+    priced_tokens: int = 0
+    unpriced_tokens: int = 0
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(
+            self.usd + other.usd, self.priced_tokens + other.priced_tokens, self.unpriced_tokens + other.unpriced_tokens
+        )
+
+    @property
+    def priced_usd(self) -> float:
+        """Rounded, so that the order in which the parts were added does not show."""
+        return round(self.usd, 9)
+
+    @property
+    def whole_usd(self) -> float | None:
+        """None unless there are tokens, and all of them have a price."""
+        return self.priced_usd if self.priced_tokens and not self.unpriced_tokens else None
+
+    @property
+    def label(self) -> str:
+        """`$1.10`, or `$1.10+` if some tokens have no price, or `$?` if none has."""
+        if not self.priced_tokens:
+            return "$?" if self.unpriced_tokens else ""
+        return _dollars(self.priced_usd) + ("+" if self.unpriced_tokens else "")
+
+    @property
+    def in_words(self) -> str:
+        unpriced = f"{units.count(self.unpriced_tokens)} tokens have no price"
+        if not self.priced_tokens:
+            return f"unknown, because {unpriced}" if self.unpriced_tokens else ""
+        estimate = f"{self.label}, an estimate at API prices"
+        return f"{estimate}; {unpriced}" if self.unpriced_tokens else estimate
+
+
+def _dollars(usd: float) -> str:
+    if 0 < usd < 0.005:
+        return "<$0.01"
+    return f"${usd:.2f}" if usd < 99.995 else f"${usd:.0f}"
+
+
+class BoardCosts(NamedTuple):
+    #: Of every session, since local midnight.
+    today: Cost
+    #: The whole cost of each session that the board may show, without its sub-agents'.
+    by_session: dict[str, Cost]
