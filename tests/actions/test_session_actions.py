@@ -9,7 +9,7 @@ from dashboard.harnesses.codex.control import CodexControl
 from dashboard.model.session import Session, Transcript
 from dashboard.model.terminal import Pane
 from tests.driving import press, settled, shows, until
-from tests.homes import fake_program
+from tests.homes import A, fake_program, meta, prompt
 from tests.live.test_observations import HOLD, lock_of
 
 MESSAGE = "--x $(id); 'hi'"
@@ -24,9 +24,11 @@ async def test_a_message_goes_through_codex_queue_or_hcom_as_one_argument(home, 
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await shows(pilot.app, "api-nova")
         await press(pilot, "m", f"'{MESSAGE}", "enter")
-        await shows(pilot.app, "Queued in Codex")
+        await until(codex)
+        plain.prompt(MESSAGE)
+        await shows(pilot.app, "The agent has the message")
         await press(pilot, "j", "m", f"'{MESSAGE}", "enter")
-        await shows(pilot.app, "Sent through hcom")
+        await shows(pilot.app, "hcom has the message")
     assert [call["argv"] for call in codex()] == [["queue", f"--thread={plain.id}", f"--message={MESSAGE}"]]
     assert [call["argv"] for call in hcom()] == [["send", "-b", "@api-nova", "--", MESSAGE]]
 
@@ -64,14 +66,13 @@ async def test_resume_and_fork_open_a_tmux_window_in_the_sessions_folder(home, t
     calls = fake_program(home.path / "bin", "codex", monkeypatch)
     folder = home.path / "odd #(touch owned) name;"
     folder.mkdir()
-    thread = home.thread()
-    thread.write("session_meta", id=thread.id, cwd=str(folder))
+    home.write(A, meta(A, cwd=str(folder)), prompt("Go"))
     tmux("new-session", "-d", "sleep", "60")
     monkeypatch.setenv("TMUX", f"{tmux.socket},1,0")
     async with home.app().run_test() as pilot:
         await settled(pilot)
         await press(pilot, key)
-        assert await until(calls) == [{"argv": [verb, thread.id], "stdin": "", "cwd": str(folder)}]
+        assert await until(calls) == [{"argv": [verb, A], "stdin": "", "cwd": str(folder)}]
 
 
 async def test_going_to_the_pane_of_a_known_process_or_asking_among_those_that_fit(home, tmux, monkeypatch):
@@ -105,3 +106,21 @@ def test_a_pane_resembles_a_thread_by_its_title(title, fits):
         Pane(None, "%1", 1, "", "/dev/shop", title),
     )
     assert CodexControl().likely_panes(session, [pane]) == [pane] * fits
+
+
+async def test_the_preview_shows_the_pane_of_an_agent_or_of_its_parent(home, tmux, monkeypatch):
+    parent, ended = home.thread("direct"), home.thread("direct")
+    child = home.thread("direct", parent=parent)
+    for thread in (parent, child, ended):
+        thread.prompt("Go")
+        thread.close()
+    script = HOLD.replace("print(", 'print("\\x1b[31mred", ')
+    tmux("new-session", "-d", sys.executable, "-c", script, lock_of(home, parent))
+    tmux("select-pane", "-T", "A title | direct")
+    await until(lambda: "red" in tmux("capture-pane", "-p"))
+    async with home.backend() as backend:
+        (row,) = await backend.preview(parent.id)
+        assert row.startswith("\x1b[31mred")
+        assert await backend.preview(child.id) == [row]
+        with pytest.raises(UserError, match="No process"):
+            await backend.preview(ended.id)
