@@ -123,11 +123,9 @@ def _is_pressing(limit: RateLimit, now: float) -> bool:
 def _rate_limit(limit: RateLimit, now: float) -> _Figure:
     role = usage_role(limit, now)
     window, percent, *outlook = _window(limit, now)
+    full = [window, *gauge(limit.used_percent, role), (" ", ""), percent]
     if _is_pressing(limit, now) and (whole_outlook := limits.outlook(limit, now)):
-        full_outlook: Line = [(f", {whole_outlook}", role)]
-    else:
-        full_outlook = []
-    full = [window, *gauge(limit.used_percent, role), (" ", ""), percent, *full_outlook]
+        full.append((f", {whole_outlook}", role))
     return _Figure(full=full, short=[window, percent, *outlook])
 
 

@@ -26,8 +26,8 @@ from dashboard.ui.views.agents import harness_word, session_facts
 from dashboard.ui.views.context import Context
 
 ONE_LINE_WIDTH = 76
-#: From this width the table has columns for the branch and the model.
-_ALL_COLUMNS_WIDTH = 100
+#: From these widths the table has a column for the model, and one for the branch.
+_MODEL_WIDTH, _BRANCH_WIDTH = 92, 104
 #: The most characters that are kept before the hit when a snippet is too long.
 _LEAD_IN = 24
 
@@ -97,8 +97,10 @@ def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, w
     columns: Line = [cell(session.project, 14), (" ", "")]
     if with_harness:
         columns.append(cell(harness_word(session), 8, "muted"))
-    if width >= _ALL_COLUMNS_WIDTH:
-        columns += [cell(session.branch, 10, "muted"), (" ", ""), cell(session.model or session.harness, 13, "muted")]
+    if width >= _BRANCH_WIDTH:
+        columns += [cell(session.branch, 10, "muted"), (" ", "")]
+    if width >= _MODEL_WIDTH:
+        columns.append(cell(session.model or session.harness, 13, "muted"))
     columns += [
         cell(str(session.counts.prompts or ""), 7, "muted", right=True),
         cell(units.count(session.total_tokens), 7, "muted", right=True),
@@ -111,9 +113,10 @@ def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, w
 
 
 def column_titles(width: int, *, with_harness: bool) -> Line:
-    wide = f"{'branch':<11}{'model':<13}" if width >= _ALL_COLUMNS_WIDTH else ""
+    branch = "branch".ljust(11) if width >= _BRANCH_WIDTH else ""
+    model = "model".ljust(13) if width >= _MODEL_WIDTH else ""
     harness = "harness " if with_harness else ""
-    titles = f"{'project':<15}{harness}{wide}prompts tokens    cost      "
+    titles = f"{'project':<15}{harness}{branch}{model}prompts tokens    cost      "
     return spread([("  age  title", "muted")], [(titles, "muted")], width + 1)
 
 

@@ -90,7 +90,7 @@ def _tokens_by(group: str, shares: dict[str, Share], width: int) -> list[Line]:
         if width >= 64:
             note += f" {share.turns:>5} turns"
         rows.append(_Ranked(name, share.tokens, note))
-    return _ranking(f"Tokens and cost by {group}", rows, width)
+    return _ranking(f"Tokens by {group}", rows, width)
 
 
 def _cost_by_day(days: dict[str, Share], width: int) -> list[Line]:
