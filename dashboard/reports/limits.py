@@ -62,7 +62,7 @@ def _since_last_fall(readings: list[Reading]) -> list[RateLimit]:
 
 
 def _rising(readings: list[RateLimit]) -> list[RateLimit]:
-    """Leave out the readings that lag behind an earlier one. If they end too late or too low for that, they are true."""
+    """Leave out the readings that lag behind an earlier one. Those that end too late or too low for a lag are true."""
     while True:
         rising: list[RateLimit] = []
         lower: list[RateLimit] = []
