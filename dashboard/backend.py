@@ -9,6 +9,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -24,6 +25,7 @@ from dashboard.live import prober, unseen
 from dashboard.live.agents import Assessment
 from dashboard.live.observer import Observer
 from dashboard.live.status import decide
+from dashboard.model.cost import Cost
 from dashboard.model.hcom import Identity, identify
 from dashboard.model.hosts import HostState, ItemId, Name
 from dashboard.model.indexing import IndexTotals, Progress
@@ -32,6 +34,7 @@ from dashboard.model.news import News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
+from dashboard.model.tokens import RateLimit
 from dashboard.reports import hooks, inbox
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
@@ -51,6 +54,7 @@ if TYPE_CHECKING:
     from dashboard.reports.escalations import EscalationRecords, EscalationRow
     from dashboard.reports.hook_detail import HookDetail
     from dashboard.reports.hook_setup import HookSetup
+    from dashboard.reports.prices import PriceList
     from dashboard.reports.rules import RulesReport
     from dashboard.reports.search import Hit
     from dashboard.reports.stats import Stats
@@ -92,6 +96,13 @@ class Backend:
         self._line_finder = LineFinder()
         self._wake = asyncio.Event()
         self._observer = Observer(settings, self.clock, self._wake.set)
+        self._on_notice = on_notice
+
+    @cached_property
+    def _prices(self) -> PriceList:
+        from dashboard.reports.prices import PriceList
+
+        return PriceList(self.settings, self._on_notice)
 
     async def _prepare(self, feed: Feed) -> None:
         if self._catch_up:
@@ -132,12 +143,12 @@ class Backend:
     async def _look_here(self) -> Assessment:
         return await self._ask(prober.probe_once, self._observer, self.settings, self.clock())
 
-    async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]]) -> None:
+    async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]], *, with_costs: bool = False) -> None:
         """Give a snapshot on every change and once a second, until this is cancelled."""
         from dashboard.live.monitor import Monitor
         from dashboard.live.snapshot import Snapshot
 
-        monitor = Monitor(self.settings, self._observer, self.clock, self._wake)
+        monitor = Monitor(self.settings, self._observer, self.clock, self._wake, self._prices if with_costs else None)
         while True:
             try:
                 await self._keeper.use(lambda opened: monitor.run(opened, on_snapshot))
@@ -231,7 +242,18 @@ class Backend:
     async def stats(self, scope: Scope) -> Stats:
         from dashboard.reports import stats
 
-        return await self._ask(stats.load, scope)
+        return await self._ask(stats.load, self._prices, scope)
+
+    async def costs(self, session_ids: list[Name]) -> dict[Name, Cost]:
+        """Each session's own, without its sub-agents'."""
+        from dashboard.reports import cost
+
+        return await self._ask(cost.of_sessions, self._prices, session_ids)
+
+    async def limits(self, scope: Scope) -> list[RateLimit]:
+        from dashboard.reports import limits
+
+        return await self._ask(limits.fetch, scope)
 
     # The inbox. A session stands for its sub-agents too.
 

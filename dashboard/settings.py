@@ -13,6 +13,7 @@ import platformdirs
 
 from dashboard.errors import UserError
 from dashboard.keys import KEYS, NAMED_KEYS
+from dashboard.model.cost import Rates
 
 APP = "codexdash"
 
@@ -48,6 +49,8 @@ class Settings:
     context_percent: float = 80
     loop_failures: float = 3
     keys: dict[str, str] = field(default_factory=dict)
+    #: By the name of the model, in lower case.
+    prices: dict[str, Rates] = field(default_factory=dict)
     file: Path | None = None
 
     def place_of(self, key: str) -> str:
@@ -137,6 +140,21 @@ def _number(lowest: int, highest: int) -> Callable[[object], float]:
         return value
 
     return check
+
+
+def _rates(value: object) -> Rates:
+    if not isinstance(value, dict) or any(isinstance(rate, dict) for rate in value.values()):
+        raise ValueError('must be a table of rates, with the name of the model in quotes, as in [prices."gpt-5.5"]')
+    for name, rate in value.items():
+        if name not in Rates._fields:
+            raise ValueError(f"has no rate named {name!r}; the rates are {', '.join(Rates._fields)}")
+        try:
+            _number(0, 10_000)(rate)
+        except ValueError as error:
+            raise ValueError(f"has a wrong {name}: it {error}") from error
+    if "input" not in value or "output" not in value:
+        raise ValueError("needs both input and output, in dollars for a million tokens")
+    return Rates.filled_in(**value)
 
 
 #: Each key of the file: the field that it sets, and its check.
@@ -237,11 +255,14 @@ def parse_toml(path: Path, source: str) -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     source = read_text(path)
     known = OPTIONS | {f"keys.{action}": ("keys", _keys) for action in KEYS}
-    changes: dict[str, Any] = {"keys": {}, "file": path}
+    changes: dict[str, Any] = {"keys": {}, "prices": {}, "file": path}
     for key, value in _flatten(parse_toml(path, source)).items():
         try:
             if key.startswith("remote_command."):
                 changes.setdefault("remote_commands", {})[key.removeprefix("remote_command.")] = _word(value)
+                continue
+            if key.startswith("prices."):
+                changes["prices"][key.removeprefix("prices.").strip().lower()] = _rates(value)
                 continue
             if key not in known:
                 raise ValueError(_unknown(key, list(known)))

@@ -54,7 +54,7 @@ def printed_fields(value, documented, path=""):
 @pytest.mark.parametrize(
     "command",
     ["status", "sessions", "hooks", "hooks --health", "escalations", "compactions", "rules", "search", "show", "stats",
-     "capture status", "index", "changes", "inbox"],
+     "capture status", "index", "changes", "inbox", "limits"],
 )  # fmt: skip
 def test_the_json_fields_are_exactly_those_that_are_documented(command):
     documented, printed = documented_fields(command), set()

@@ -28,6 +28,7 @@ COMMANDS = (
     "search passed --output --all",
     "stats",
     "stats --since 5m",
+    "limits",
     "capture status",
 )
 #: The other sections of `doctor` describe the machine.

@@ -32,6 +32,7 @@ COMMANDS = {
     "search": "search",
     "show": "show",
     "stats": "stats",
+    "limits": "limits",
     "capture": "capture",
     "index": "maintenance",
     "hosts": "hosts",

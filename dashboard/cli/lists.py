@@ -13,6 +13,7 @@ from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
 from dashboard.cli.output import Printer, print_json, with_harness
 from dashboard.cli.with_backend import with_backend
+from dashboard.model.cost import Cost
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.compactions import CompactionRow, in_words
@@ -27,19 +28,21 @@ def sessions(**options: Any) -> None:
 
     async def report(backend: Backend) -> None:
         found = filters.latest(await backend.sessions(await filters.scope(backend)))
+        costs = await backend.costs([session.id for session in found])
         if filters.as_json:
-            print_json(list(map(public_json.session, found, await backend.identities(found))))
+            pairs = zip(found, await backend.identities(found), strict=True)
+            print_json([public_json.listed_session(each, identity, costs[each.id]) for each, identity in pairs])
             return
         now = backend.clock()
-        headings = ("id", ">age", "project", "model", ">prompts", ">tokens", "last turn", "title")
-        table = with_harness(headings, ((session, _session_cells(session, now)) for session in found))
-        drop = ("model", ">prompts", "last turn", "harness", ">tokens", "project")
+        headings = ("id", ">age", "project", "model", ">prompts", ">tokens", ">est. cost", "last turn", "title")
+        table = with_harness(headings, ((each, _session_cells(each, costs[each.id], now)) for each in found))
+        drop = ("model", ">prompts", "last turn", "harness", ">tokens", ">est. cost", "project")
         Printer(backend.settings).table(*table, "No sessions. `codexdash doctor` says where it looked.", drop)
 
     with_backend(report)
 
 
-def _session_cells(session: Session, now: float) -> tuple[object, ...]:
+def _session_cells(session: Session, cost: Cost, now: float) -> tuple[object, ...]:
     role = session.lineage.role
     return (
         session.short_id,
@@ -48,6 +51,7 @@ def _session_cells(session: Session, now: float) -> tuple[object, ...]:
         session.model or session.harness,
         session.counts.prompts,
         units.count(session.total_tokens),
+        cost.label,
         session.turn.outcome,
         session.title if role == "main" else f"({role}) {session.title or ''}",
     )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dashboard import units
 from dashboard.cli import public_json
 from dashboard.cli.public_json import Fields
-from dashboard.model.hosts import bare
 from dashboard.model import items
+from dashboard.model.hosts import bare
 from dashboard.reports.timeline import Entry
 
 

@@ -14,10 +14,11 @@ from dashboard.model.items import WindowContents
 from dashboard.model.news import News, count_for
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
-from dashboard.model.tokens import Tokens
+from dashboard.model.tokens import RateLimit, Tokens
 
 if TYPE_CHECKING:
     from dashboard.model.changes import BoardChanges, ChangedFile, EditDetail
+    from dashboard.model.cost import Cost
     from dashboard.model.indexing import IndexTotals
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRow
@@ -123,6 +124,27 @@ def session(row: Session, identity: Identity | None) -> Fields:
         "escalations": row.counts.escalations,
         "compactions": row.counts.compactions,
         "unsandboxed": row.unsandboxed,
+    }
+
+
+def listed_session(row: Session, identity: Identity | None, cost: Cost) -> Fields:
+    return session(row, identity) | _cost(cost)
+
+
+def _cost(cost: Cost) -> Fields:
+    return {"cost_usd": cost.whole_usd, "priced_usd": cost.priced_usd, "unpriced_tokens": cost.unpriced_tokens}
+
+
+def limit(row: RateLimit, now: float) -> Fields:
+    return {
+        "limit_id": bare(row.limit_id),
+        "name": row.name or None,
+        "window_minutes": row.window_minutes,
+        "used_percent": row.used_percent,
+        "logged_at": units.iso(row.logged_at),
+        "resets_at": units.iso(row.resets_at),
+        "has_reset": not row.holds_at(now),
+        "exhausted_at": units.iso(row.exhausted_at(now)),
     }
 
 
@@ -298,6 +320,7 @@ def stats(totals: Stats) -> Fields:
         "turns": totals.turns,
         "prompts": totals.prompts,
         "tokens": _tokens(totals.tokens),
+        **_cost(totals.cost),
         "compacted": totals.compacted,
         "compacted_share": round(totals.compacted_share, 4),
         "by_day": _shares("day", totals.by_day),
@@ -309,7 +332,7 @@ def stats(totals: Stats) -> Fields:
 
 def _shares(group: str, shares: dict[str, Share]) -> list[Fields]:
     return [
-        {group: name, "sessions": len(share.sessions), "turns": share.turns, "tokens": share.tokens}
+        {group: name, "sessions": share.sessions, "turns": share.turns, "tokens": share.tokens, **_cost(share.cost)}
         for name, share in shares.items()
     ]
 

@@ -22,7 +22,6 @@ from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Ho
 from dashboard.model.news import Marks
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
-from dashboard.model.tokens import RateLimit, latest_of_each_quota
 from dashboard.search_terms import HIT_END, HIT_START
 from dashboard.sources.formats import LogFormat
 
@@ -74,7 +73,7 @@ class TroubledFile(NamedTuple):
     problems: Problems
 
 
-def _conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]:
+def scope_conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]:
     """A scope as SQL over `sessions`, with its values."""
     parts: dict[str, object] = {f"{time_column} >= ?": scope.since}
     if time_column == "at" and scope.until != math.inf:
@@ -155,7 +154,7 @@ class Index:
 
     async def sessions(self, scope: Scope) -> list[Session]:
         """Newest first."""
-        where, values = _conditions(scope, "last_at")
+        where, values = scope_conditions(scope, "last_at")
         return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or _NO_LIMIT)
 
     async def sessions_by_id(self, ids: Iterable[str | None]) -> dict[str, Session]:
@@ -177,7 +176,7 @@ class Index:
         return await self._sessions(f"parent_id {IN_LIST} AND {is_in_turn}", json_list(session_ids))
 
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
-        where, values = _conditions(scope, "last_at")
+        where, values = scope_conditions(scope, "last_at")
         return await self._sessions(f"unsandboxed AND {where} ORDER BY last_at DESC", *values)
 
     async def sessions_with_id_part(self, part: str) -> list[Session]:
@@ -189,12 +188,6 @@ class Index:
         told = "json_extract(CAST(summary AS TEXT), '$.hcom_name')"
         return await self._sessions(f"{told} = ?1 OR substr({told}, -length(?1) - 1) = '-' || ?1", name)
 
-    async def latest_limits(self) -> list[RateLimit]:
-        # SQLite takes the session from the row that has the maximum.
-        newest = "SELECT session_id, max(logged_at) FROM quotas GROUP BY limit_id"
-        sessions = await self._sessions(f"id IN (SELECT session_id FROM ({newest}))")
-        return latest_of_each_quota(limit for session in sessions for limit in session.limits)
-
     # Items. Those that a session inherited are left out, except from `item` and `file_items`.
 
     async def item(self, item_id: int) -> AnyItem | None:
@@ -203,7 +196,7 @@ class Index:
 
     async def latest(self, kind: type[D], scope: Scope, *, brief: bool = False) -> list[Item[D]]:
         """The items of one kind across sessions, newest first. `brief` cuts their text short."""
-        where, values = _conditions(scope, "at")
+        where, values = scope_conditions(scope, "at")
         query = (
             f"SELECT {BRIEF_ITEM if brief else _ITEM} FROM {_ITEMS_WITH_SESSIONS}"
             f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC, items.id DESC LIMIT ?"
@@ -211,14 +204,14 @@ class Index:
         return await self.select_items(query, kind_of(kind), *values, scope.limit or _NO_LIMIT)
 
     async def count(self, kind: type[Detail], scope: Scope) -> int:
-        where, values = _conditions(scope, "at")
+        where, values = scope_conditions(scope, "at")
         query = f"SELECT count(*) FROM {_ITEMS_WITH_SESSIONS} WHERE kind = ? AND NOT inherited AND {where}"
         ((count,),) = await self.select(query, kind_of(kind), *values)
         return int(count)
 
     async def latest_of_kinds(self, kinds: Sequence[type[Detail]], scope: Scope) -> list[AnyItem]:
         """The newest items of several kinds across sessions, with their text cut short."""
-        where, values = _conditions(scope, "at")
+        where, values = scope_conditions(scope, "at")
         limit = scope.limit or _NO_LIMIT
         # Each kind is asked for alone, because the index on time starts with the kind.
         of_one = (
@@ -269,7 +262,9 @@ class Index:
 
     async def news(self, marks: Marks, scope: Scope) -> list[AnyItem]:
         """The items for the inbox that came after their session's mark and its parent's, newest first."""
-        where, values = _conditions(msgspec.structs.replace(scope, session_id=None, among=None, since=0), "last_at")
+        where, values = scope_conditions(
+            msgspec.structs.replace(scope, session_id=None, among=None, since=0), "last_at"
+        )
         family = [scope.session_id] if scope.session_id else scope.among
         if family is not None:
             where += f" AND (+sessions.id {IN_LIST} OR +parent_id {IN_LIST})"
@@ -318,7 +313,7 @@ class Index:
 
     async def tool_counts(self, scope: Scope) -> list[ToolCount]:
         """Most used first. Han's record of an edit is not a call of its own."""
-        where, values = _conditions(scope, "at")
+        where, values = scope_conditions(scope, "at")
         query = (
             "SELECT name, count(*) AS calls, count(json_extract(CAST(detail AS TEXT), '$.in_script'))"
             " FROM items NOT INDEXED CROSS JOIN sessions ON sessions.id = session_id"
@@ -331,7 +326,7 @@ class Index:
 
     async def matches(self, expression: str, scope: Scope, *, one_per_session: bool, by_relevance: bool) -> list[Match]:
         """The items that match an FTS5 expression, with the newest or the most relevant first."""
-        where, values = _conditions(scope, "at")
+        where, values = scope_conditions(scope, "at")
         is_old_title = (
             "kind = 'title' AND EXISTS (SELECT 1 FROM items AS later WHERE later.session_id = items.session_id"
             " AND later.kind = 'title' AND later.id > items.id)"
@@ -370,7 +365,7 @@ class Index:
 
     async def containing(self, parts: Sequence[str], scope: Scope) -> list[AnyItem]:
         """The searchable items that hold all of these strings, newest first. It is for terms that are not words."""
-        where, values = _conditions(scope, "at")
+        where, values = scope_conditions(scope, "at")
         query = (
             f"SELECT {_ITEM} FROM {_ITEMS_WITH_SESSIONS} WHERE searchable AND {where}"
             f"{' AND instr(text, ?)' * len(parts)} ORDER BY at DESC LIMIT ?"
@@ -405,7 +400,7 @@ class Index:
 
     async def transcript_files(self, scope: Scope) -> list[int]:
         """The id of every transcript's file in a scope, newest first."""
-        where, values = _conditions(scope, "last_at")
+        where, values = scope_conditions(scope, "last_at")
         source = "files JOIN sessions ON sessions.id = session_id WHERE content = 'transcript'"
         rows = await self.select(f"SELECT files.id FROM {source} AND {where} ORDER BY last_at DESC", *values)
         return [file_id for (file_id,) in rows]

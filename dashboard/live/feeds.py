@@ -14,7 +14,7 @@ from dashboard.model.items import Command, Item, Message, Patch, Prompt, Questio
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import compactions, escalations, hooks
+from dashboard.reports import compactions, escalations, hooks, limits
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRecords
 from dashboard.reports.hooks import HookRecords
@@ -40,7 +40,7 @@ class IndexedFeeds(Struct):
             compactions=await compactions.fetch(index, Scope(limit=_COMPACTIONS), brief=True),
             activity=await fetch_activity(index, Scope(limit=_ACTIVITIES)),
             latest_sessions=await index.sessions(Scope(only_main=True, limit=_SESSIONS)),
-            limits=await index.latest_limits(),
+            limits=await limits.fetch(index, Scope()),
         )
 
     def activity_with_messages(self, hcom: Hcom) -> list[Activity]:

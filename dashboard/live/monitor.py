@@ -9,6 +9,7 @@ from contextlib import suppress
 from dashboard.index.recovery import OpenIndex
 from dashboard.live import agents
 from dashboard.live.collisions import EditedFiles
+from dashboard.live.costs import RunningCosts
 from dashboard.live.feeds import IndexedFeeds
 from dashboard.live.observer import Observer
 from dashboard.live.prober import PROBE_SECONDS, Prober
@@ -22,6 +23,7 @@ from dashboard.model.status import Agent
 from dashboard.reports import hook_health
 from dashboard.reports.hook_health import HookWarning
 from dashboard.reports.hooks import HookRun
+from dashboard.reports.prices import PriceList
 from dashboard.settings import Settings
 
 #: How long a snapshot waits for the processes: the first snapshot, and one in which a new session appears.
@@ -33,9 +35,16 @@ _BACKLOG_SECONDS = 0.4
 
 
 class Monitor:
-    """Setting `wake` makes it look again at once."""
+    """Setting `wake` makes it look again at once. With no `prices`, the snapshots have no costs."""
 
-    def __init__(self, settings: Settings, observer: Observer, clock: Callable[[], float], wake: asyncio.Event) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        observer: Observer,
+        clock: Callable[[], float],
+        wake: asyncio.Event,
+        prices: PriceList | None = None,
+    ) -> None:
         self._settings = settings
         self._observer = observer
         self._clock = clock
@@ -43,6 +52,8 @@ class Monitor:
         self._setup = SetupWarnings(settings)
         self._unseen = Unseen(settings.store_path)
         self._edited = EditedFiles()
+        self._prices = prices
+        self._costs = RunningCosts(wake.set)
         self._sessions: dict[str, Session] = {}
         self._revision = 0
         #: The warnings about hook runs, and the list of runs that they were worked out from.
@@ -53,6 +64,8 @@ class Monitor:
         """It runs until it is cancelled, or until the index or one of the background tasks fails."""
         prober = Prober(opened.index, self._observer, self._wake.set)
         tasks = [asyncio.create_task(prober.run()), asyncio.create_task(self._setup.run())]
+        if self._prices:
+            tasks.append(asyncio.create_task(self._costs.run(opened.index, self._prices)))
         try:
             await self._follow(opened, prober, tasks, on_snapshot)
         finally:
@@ -94,6 +107,9 @@ class Monitor:
                 await self._edited.refresh(index, self._sessions.values())
             await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
             await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))
+            if is_complete:
+                shown = [*self._sessions, *(session.id for session in feeds.latest_sessions)]
+                self._costs.follow(shown, self._revision, self._clock())
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
             feed.watch(wake_from_thread)
             await asyncio.sleep(_PAUSE_SECONDS)
@@ -137,6 +153,7 @@ class Monitor:
             changes=self._edited.of_board(board),
             identities=observer.hcom.identities,
             limits=feeds.limits,
+            costs=self._costs.latest,
             progress=opened.feed.progress,
             complete=is_complete,
             revision=self._revision,

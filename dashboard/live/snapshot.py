@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from dashboard.model.changes import BoardChanges
+from dashboard.model.cost import BoardCosts, Cost
 from dashboard.model.hcom import Identity, identify, label
 from dashboard.model.hosts import HostState, Name
 from dashboard.model.indexing import Progress
@@ -47,6 +48,8 @@ class Snapshot(Struct, frozen=True):
     changes: BoardChanges = field(default_factory=lambda: BoardChanges({}, {}))
     identities: dict[Name, Identity] = field(default_factory=dict)
     limits: list[RateLimit] = field(default_factory=list)
+    #: None until they have been worked out, and if they were not asked for.
+    costs: BoardCosts | None = None
     progress: Progress | None = None
     #: Whether the folders have been looked through once, so that an empty board means that there are no logs.
     complete: bool = False
@@ -66,6 +69,9 @@ class Snapshot(Struct, frozen=True):
         on_board = {member.session.id for agent in self.agents for member in agent.family()}
         active = [warning for warning in self.warnings if warning.active]
         return [warning for warning in active if warning.session is None or warning.session.id in on_board]
+
+    def cost(self, session: Session) -> Cost | None:
+        return self.costs.by_session.get(session.id) if self.costs else None
 
     def identity(self, session: Session) -> Identity | None:
         return identify(session, self.identities)

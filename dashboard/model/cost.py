@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from dashboard import units
+from dashboard.model.hosts import Name
 from dashboard.model.tokens import Tokens
 
 
@@ -88,4 +89,4 @@ class BoardCosts(NamedTuple):
     #: Of every session, since local midnight.
     today: Cost
     #: The whole cost of each session that the board may show, without its sub-agents'.
-    by_session: dict[str, Cost]
+    by_session: dict[Name, Cost]

@@ -7,7 +7,6 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeGuard, TypeVar
 from msgspec import Struct, field
 
 from dashboard.model.hosts import ItemId, Name, Time
-from dashboard.model.tokens import Usage
 
 TurnOutcome = Literal["completed", "interrupted", "error", "unfinished"]
 #: `background` is a command that runs on after its call, and `ran` is one whose exit the log does not hold.
@@ -30,12 +29,7 @@ class BaseDetail(Struct, tag=str.lower, omit_defaults=True):
 class Turn(BaseDetail):
     """The item's name is the model, and its text is the error that ended the turn."""
 
-    #: One for each response of the model, because a price can depend on the size of a request.
-    usage: list[Usage] = field(default_factory=list)
-
-    @property
-    def total_tokens(self) -> int:
-        return sum(usage.tokens.total for usage in self.usage)
+    total_tokens: int = 0
 
 
 class Prompt(BaseDetail):

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
+from dashboard.model.hosts import Name, Time
+
 
 class Tokens(Struct, frozen=True, array_like=True, gc=False):
     """`input` includes what was read from the cache or written to it, and `output` includes the reasoning."""
@@ -78,13 +80,13 @@ class RateLimit(Struct, frozen=True, omit_defaults=True, gc=False):
     window_minutes: int
     used_percent: float
     resets_at: float | None
-    logged_at: float
+    logged_at: Time
     #: The quota's id. An account has a main quota, and may have others for certain models.
-    limit_id: str = ""
+    limit_id: Name = ""
     #: What to call the quota. It is empty for the main one.
     name: str = ""
     #: When it would be full at the rate that led up to `logged_at`, if that is before it resets. No log holds this.
-    forecast_at: float | None = None
+    forecast_at: Time | None = None
 
     def holds_at(self, now: float) -> bool:
         """Once a limit has reset, the logged percentage says nothing about the present."""

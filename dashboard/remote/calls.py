@@ -22,10 +22,10 @@ from dashboard.reports import (
 ACTIONS = ("perform",)
 _OTHERS = (
     "activity", "agent_off_board", "board_changes", "bodies", "changes", "compaction_detail", "compactions",
-    "edit_details", "escalation_records", "find_panes", "hcom_identities", "hook_detail", "hook_outputs",
-    "hook_records", "inbox", "item", "last_exchanges", "last_message", "launch", "look", "mark_seen", "preview",
-    "request_detail", "search", "search_output", "session", "sessions", "sessions_named", "stats", "timeline",
-    "timeline_update", "transcript_files", "unsandboxed_sessions", "unseen",
+    "costs", "edit_details", "escalation_records", "find_panes", "hcom_identities", "hook_detail", "hook_outputs",
+    "hook_records", "inbox", "item", "last_exchanges", "last_message", "launch", "limits", "look", "mark_seen",
+    "preview", "request_detail", "search", "search_output", "session", "sessions", "sessions_named", "stats",
+    "timeline", "timeline_update", "transcript_files", "unsandboxed_sessions", "unseen",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (

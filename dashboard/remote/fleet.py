@@ -15,6 +15,7 @@ from dashboard.live.agents import Assessment
 from dashboard.live.snapshot import Activity, Snapshot
 from dashboard.model.actions import TURNED_OFF, Action, OpenRequest, RequestDetail
 from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
+from dashboard.model.cost import Cost
 from dashboard.model.findings import Finding
 from dashboard.model.hcom import Identity
 from dashboard.model.hosts import THIS_MACHINE, HostState, bare, host_of
@@ -24,9 +25,11 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
+from dashboard.model.tokens import RateLimit
 from dashboard.remote import merging, ssh
 from dashboard.remote.host import Host
 from dashboard.remote.machines import Machines
+from dashboard.reports import stats
 from dashboard.reports.compaction_detail import CompactionDetail
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRecords, EscalationRow
@@ -78,7 +81,7 @@ class Fleet(Backend):
         live = merging.live([part.live for part in parts], self.clock())
         return Assessment(merging.agents(part.agents for part in parts), live, merging.rows(p.hooks for p in parts))
 
-    async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]]) -> None:
+    async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]], *, with_costs: bool = False) -> None:
         board, in_turn = merging.Board(), asyncio.Lock()
         own = Snapshot(LiveState(self.clock()))
 
@@ -102,8 +105,11 @@ class Fleet(Backend):
                 await asyncio.sleep(_PAUSE_SECONDS)
 
         for host in self._hosts:
-            host.follow()
-        tasks = [asyncio.create_task(super().follow(take_own)), asyncio.create_task(follow_hosts())]
+            host.follow(with_costs=with_costs)
+        tasks = [
+            asyncio.create_task(super().follow(take_own, with_costs=with_costs)),
+            asyncio.create_task(follow_hosts()),
+        ]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -163,7 +169,16 @@ class Fleet(Backend):
         return found
 
     async def stats(self, scope: Scope) -> Stats:
-        return merging.stats(await self._machines.ask_within(scope, Backend.stats))
+        return stats.combined(await self._machines.ask_within(scope, Backend.stats))
+
+    async def costs(self, session_ids: list[str]) -> dict[str, Cost]:
+        groups = self._machines.grouped(session_ids, str)
+        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.costs, own))
+        known = merging.united(parts)
+        return {session_id: known.get(session_id, Cost()) for session_id in session_ids}
+
+    async def limits(self, scope: Scope) -> list[RateLimit]:
+        return merging.limits(await self._machines.ask_within(scope, Backend.limits))
 
     # The inbox. Each machine keeps the marks of its own sessions.
 

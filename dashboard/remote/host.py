@@ -49,7 +49,7 @@ class Host:
         self._link: Link | None = None
         self._task: asyncio.Task[None] | None = None
         self._has_tried = asyncio.Event()
-        self._is_followed = False
+        self._is_followed = self._with_costs = False
         self._patience: float = _PATIENCE_SECONDS
 
     @property
@@ -65,10 +65,10 @@ class Host:
         await self._has_tried.wait()
         self.raise_any_failure()
 
-    def follow(self) -> None:
-        self._is_followed = True
+    def follow(self, *, with_costs: bool) -> None:
+        self._is_followed, self._with_costs = True, with_costs
         if self._link:
-            self._link.follow()
+            self._link.follow(with_costs=self._with_costs)
         elif self._task and self._task.done():
             self._task = None
         self.start()
@@ -103,7 +103,7 @@ class Host:
             self._link = link
             self._set_state(HostState(self.name, "connected", link.version, None, link.clock_offset))
             if self._is_followed:
-                link.follow()
+                link.follow(with_costs=self._with_costs)
             await link.run()
         except HostLostError as error:
             reason = str(error)

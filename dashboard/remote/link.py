@@ -57,6 +57,7 @@ class Link:
         self._number = number
         self._on_snapshot = on_snapshot
         self._receiver: snapshots.Receiver | None = None
+        self._with_costs = False
         self._process: asyncio.subprocess.Process | None = None
         self._stderr = b""
         self._stderr_reader: asyncio.Task[None] | None = None
@@ -189,9 +190,10 @@ class Link:
         if answer.is_last:
             awaited.whole.set_result(awaited.received)
 
-    def follow(self) -> None:
+    def follow(self, *, with_costs: bool) -> None:
+        self._with_costs = with_costs
         self._receiver = self._receiver or snapshots.Receiver(self._decode)
-        self._send(wire.Follow())
+        self._send(wire.Follow(with_costs))
 
     def _note_clock(self, host_now: float) -> None:
         """The host read its clock at some moment between our ping and now, so only an offset outside that is wrong."""
@@ -202,7 +204,7 @@ class Link:
         if asked_at is not None and not asked_at - slack <= host_now + self.clock_offset <= now + slack:
             self.clock_offset = round((asked_at + now) / 2 - host_now)
             if self._receiver:
-                self.follow()  # The times in the rows that we have are wrong now.
+                self.follow(with_costs=self._with_costs)  # The times in the rows that we have are wrong now.
 
     def _decode(self, raw: bytes | bytearray, kind: Any) -> Any:
         try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
 from itertools import chain, zip_longest
 from typing import Any, Protocol, TypeVar
 
@@ -13,14 +12,16 @@ from dashboard import units
 from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
 from dashboard.model.changes import BoardChanges
+from dashboard.model.cost import BoardCosts, Cost
 from dashboard.model.findings import Finding
-from dashboard.model.hosts import HostState
+from dashboard.model.hosts import HostState, bare, host_of
 from dashboard.model.indexing import Progress
 from dashboard.model.items import AnyItem
 from dashboard.model.news import News
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState, Status
-from dashboard.reports.stats import Stats
+from dashboard.model.tokens import RateLimit
+from dashboard.reports.limits import reset_together
 
 T = TypeVar("T")
 
@@ -75,8 +76,31 @@ def board_changes(parts: Sequence[BoardChanges]) -> BoardChanges:
     return BoardChanges(united(part.totals for part in parts), united(part.collisions for part in parts))
 
 
-def stats(parts: Sequence[Stats]) -> Stats:
-    return reduce(Stats.combined, parts)
+def limits(lists: Iterable[list[RateLimit]]) -> list[RateLimit]:
+    """Machines that use one account report the same windows. Those of another account are named after their host."""
+    merged: list[RateLimit] = []
+    for limit in chain.from_iterable(lists):
+        window = (bare(limit.limit_id), limit.window_minutes)
+        alike = [each for each in merged if (bare(each.limit_id), each.window_minutes) == window]
+        same = next((each for each in alike if _may_be_one_account(each, limit)), None)
+        if same is None:
+            name = f"{host_of(limit.limit_id)} {limit.name}".strip() if alike else limit.name
+            merged.append(structs.replace(limit, name=name))
+        elif limit.logged_at > same.logged_at:
+            merged[merged.index(same)] = structs.replace(limit, limit_id=same.limit_id, name=same.name)
+    return sorted(merged, key=lambda limit: (limit.name, limit.window_minutes))
+
+
+def _may_be_one_account(one: RateLimit, other: RateLimit) -> bool:
+    has_reset_between = not one.holds_at(other.logged_at) or not other.holds_at(one.logged_at)
+    return has_reset_between or reset_together(one, other)
+
+
+def _costs(parts: list[BoardCosts | None]) -> BoardCosts | None:
+    known = [part for part in parts if part]
+    if not known:
+        return None
+    return BoardCosts(sum((part.today for part in known), Cost()), united(part.by_session for part in known))
 
 
 def finding(host: HostState) -> Finding:
@@ -121,7 +145,8 @@ class Board:
             unseen=field("unseen", news),
             changes=field("changes", board_changes),
             identities=field("identities", united),
-            limits=parts[0].limits,
+            limits=field("limits", limits),
+            costs=field("costs", _costs),
             progress=_progress([part.progress for part in parts if part.progress]),
             complete=all(part.complete or part.problem for part in parts) and len(parts) > len(_expected(hosts)),
             revision=revision,

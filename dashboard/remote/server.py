@@ -88,7 +88,8 @@ class _Server:
                 self._writer.write(wire.frame(wire.Pong(time.time())))
         elif isinstance(message, wire.Follow):
             self._sender = snapshots.Sender()
-            self._following = self._following or asyncio.create_task(self._backend.follow(self._push))
+            if self._following is None:
+                self._following = asyncio.create_task(self._backend.follow(self._push, with_costs=message.with_costs))
         elif isinstance(message, wire.Cancel) and message.id in self._calls:
             self._calls[message.id].cancel()
         elif isinstance(message, wire.Call):

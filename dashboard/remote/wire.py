@@ -44,6 +44,8 @@ class Ping(Struct, tag=True):
 class Follow(Struct, tag=True):
     """Asks for the host's whole snapshot, and then for a `Changed` whenever it changes."""
 
+    with_costs: bool
+
 
 class Call(Struct, tag=True):
     id: int

@@ -29,7 +29,7 @@ async def fetch(index: Index, scope: Scope) -> list[RateLimit]:
         of_window = [reading for reading in latest if _window(reading.limit) == _window(logged)]
         # The very last reading may lag, and be from before a reset.
         last = max((each.limit for each in of_window), key=lambda one: (one.holds_at(logged.logged_at), one.logged_at))
-        readings = [reading for reading in of_window if _reset_together(reading.limit, last)]
+        readings = [reading for reading in of_window if reset_together(reading.limit, last)]
         readings += await limit_queries.history(index, scope, last, _SAME_RESET_SECONDS)
         rising = _rising(_since_last_fall(readings))
         now_at = rising[-1]
@@ -45,7 +45,7 @@ def _window(limit: RateLimit) -> tuple[str, int]:
     return limit.limit_id, limit.window_minutes
 
 
-def _reset_together(one: RateLimit, other: RateLimit) -> bool:
+def reset_together(one: RateLimit, other: RateLimit) -> bool:
     return abs((one.resets_at or 0) - (other.resets_at or 0)) <= _SAME_RESET_SECONDS
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field, structs
@@ -142,6 +143,37 @@ async def load(index: Index, prices: PriceList, scope: Scope) -> Stats:
         by_model=_largest_first(tally.models.by_name),
         tools=await index.tool_counts(scope),
     )
+
+
+def combined(parts: Sequence[Stats]) -> Stats:
+    """The totals of several machines."""
+    calls, in_scripts = Counter[str](), Counter[str]()
+    for row in (row for part in parts for row in part.tools):
+        calls[row.tool] += row.calls
+        in_scripts[row.tool] += row.in_scripts
+    return Stats(
+        sessions=sum(part.sessions for part in parts),
+        turns=sum(part.turns for part in parts),
+        prompts=sum(part.prompts for part in parts),
+        compacted=sum(part.compacted for part in parts),
+        tokens=Tokens.sum(part.tokens for part in parts),
+        cost=sum((part.cost for part in parts), Cost()),
+        by_day=dict(sorted(_added(part.by_day for part in parts).items())),
+        by_project=_largest_first(_added(part.by_project for part in parts)),
+        by_model=_largest_first(_added(part.by_model for part in parts)),
+        tools=[ToolCount(tool, count, in_scripts[tool]) for tool, count in calls.most_common()],
+    )
+
+
+def _added(parts: Iterable[dict[str, Share]]) -> dict[str, Share]:
+    totals: dict[str, Share] = defaultdict(Share)
+    for name, share in (pair for part in parts for pair in part.items()):
+        total = totals[name]
+        total.sessions += share.sessions
+        total.turns += share.turns
+        total.tokens += share.tokens
+        total.cost += share.cost
+    return totals
 
 
 def _largest_first(shares: dict[str, Share]) -> dict[str, Share]:

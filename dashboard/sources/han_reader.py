@@ -11,7 +11,7 @@ from dashboard import text
 from dashboard.model.config import HookJudge
 from dashboard.model.items import FileChange, Hook, HookOutcome, HookSource, Item, Patch
 from dashboard.model.session import Session
-from dashboard.model.tokens import Tokens
+from dashboard.model.tokens import Tokens, Usage
 from dashboard.sources import captured
 from dashboard.sources.hook_output import note_failure
 from dashboard.sources.reader import Log
@@ -141,10 +141,9 @@ class HanReader(Struct, dict=True):
         cached = integer(data.get("cache_read_tokens")) or 0
         written = integer(data.get("cache_creation_tokens")) or 0
         session = self.log.session
-        session.add_tokens(
-            Tokens(uncached + cached + written, cached, written, integer(data.get("output_tokens")) or 0)
-        )
         session.model = string(data.get("model")) or session.model
+        used = Tokens(uncached + cached + written, cached, written, integer(data.get("output_tokens")) or 0)
+        self.log.spend(Usage(self.log.at, session.model or "", used, used.input))
 
 
 def _outcome(result: Json) -> HookOutcome:

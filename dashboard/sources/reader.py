@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from dashboard.model.items import AnyItem, D, Item
 from dashboard.model.session import Session
+from dashboard.model.tokens import RateLimit, Usage
 from dashboard.sources.values import Json, timestamp
 
 _MAX_UNKNOWN_TYPES = 50
@@ -42,6 +43,9 @@ class Log(Struct):
     unknown_side: dict[str, int] = field(default_factory=dict)
     #: The items that were added or updated since the last `drain`, by id.
     changed: dict[int, AnyItem] = field(default_factory=dict)
+    #: What was spent, and the rate limits that moved, since the last batch was made.
+    usage: list[Usage] = field(default_factory=list)
+    moved_limits: list[RateLimit] = field(default_factory=list)
 
     def add(self, detail: D, text: str = "", name: str = "") -> Item[D]:
         session = self.session
@@ -56,6 +60,10 @@ class Log(Struct):
         """Have an item stored again, with any changes that are made to it before the next record."""
         self.changed[item.id] = item
         return item
+
+    def spend(self, usage: Usage) -> None:
+        self.session.add_tokens(usage.tokens)
+        self.usage.append(usage)
 
     def drain(self) -> list[AnyItem]:
         items = list(self.changed.values())

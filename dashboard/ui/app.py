@@ -128,7 +128,7 @@ class Dashboard(App[bool]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
-        self.run_worker(self.backend.follow(self._take_snapshot), group="monitor")
+        self.run_worker(self.backend.follow(self._take_snapshot, with_costs=True), group="monitor")
         self.input_queue.hold_for(self.run_worker(self._board_is_ready.wait), self.screen, input_queue.LOAD_SECONDS)
 
     async def on_event(self, event: events.Event) -> None:

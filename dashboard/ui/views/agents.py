@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dashboard import text, units
+from dashboard.model.cost import Cost
 from dashboard.model.hosts import bare
 from dashboard.model.news import count_for
 from dashboard.model.session import Session
@@ -33,6 +34,7 @@ STATES: dict[State, StateLook] = {
     "unknown": StateLook("?", "unknown", "muted"),
 }
 ONE_LINE_WIDTH = 96
+_COST_WIDTH = 110
 _BUSY = ("working", "running_hooks", "error", *NEEDS_USER)
 
 
@@ -178,9 +180,17 @@ def _wide_row(entry: AgentRow, start: Line, width: int, context: Context, pinned
         *([*remark, ("  ", "")] if remark else []),
         *_context_fill(agent, context, with_gauge=True),
         cell(units.count(session.total_tokens), 6, "muted", right=True),
+        *_cost_column(session, context, width),
         cell(compactions, 4, "muted", right=True),
     ]
     return spread([*start, name_cell, (" ", ""), title_cell, ("  ", ""), *_doing(agent, context)], right, width)
+
+
+def _cost_column(session: Session, context: Context, width: int) -> Line:
+    if width < _COST_WIDTH:
+        return []
+    cost = context.snapshot.cost(session)
+    return [cell(cost.label if cost else "", 8, "muted", right=True)]
 
 
 def _tokens_spent(session: Session) -> str | None:
@@ -190,7 +200,7 @@ def _tokens_spent(session: Session) -> str | None:
     return f"{units.count(tokens.total)} ({units.count(tokens.cached_input)} cached, {units.count(tokens.output)} out)"
 
 
-def session_facts(session: Session) -> list[tuple[str, str | None]]:
+def session_facts(session: Session, cost: Cost | None = None) -> list[tuple[str, str | None]]:
     """A session's labels and values, for `facts`."""
     percent = session.context.used_percent
     counts = {
@@ -208,6 +218,7 @@ def session_facts(session: Session) -> list[tuple[str, str | None]]:
         ("model", f"{session.model} in {program}" if session.model else program),
         ("started", units.local(session.started_at)),
         ("tokens", _tokens_spent(session)),
+        ("cost", cost.in_words if cost else None),
         ("context", None if percent is None else f"{percent}% of {units.count(session.context.size)}"),
         ("holds", ", ".join(units.plural(count, noun) for noun, count in counts.items() if count)),
         ("sandbox", "none: commands ran unconfined, so nothing had to ask" if session.unsandboxed else None),
@@ -230,7 +241,8 @@ def detail(agent: Agent, width: int, context: Context) -> list[Line]:
     for reason in status.evidence:
         drawn += paragraph(reason, width, lead=[("• ", "faint")])
     hcom_name = agent.identity.display if agent.identity else None
-    drawn += [BLANK, *facts([("hcom", hcom_name), ("plan", session.turn.plan_step), *session_facts(session)], width)]
+    own = session_facts(session, context.snapshot.cost(session))
+    drawn += [BLANK, *facts([("hcom", hcom_name), ("plan", session.turn.plan_step), *own], width)]
     if agent.children:
         drawn += heading("Sub-agents")
         drawn += [_sub_agent_line(child, context) for child in agent.children]

@@ -81,7 +81,7 @@ def row(entry: HistoryRow, cost: Cost | None, width: int, context: Context, *, w
 def _two_line_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> list[Line]:
     session = entry.session
     title = [_age_cell(session, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
-    notes = [session.project, harness_word(session) if with_harness else None, session.branch]
+    notes = [session.place, harness_word(session) if with_harness else None, session.branch]
     if session.counts.prompts:
         notes.append(units.plural(session.counts.prompts, "prompt"))
     notes += [units.count(session.total_tokens), spent]
@@ -94,7 +94,7 @@ def _two_line_row(entry: HistoryRow, spent: str, width: int, context: Context, *
 
 def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> Line:
     session = entry.session
-    columns: Line = [cell(session.project, 14), (" ", "")]
+    columns: Line = [cell(session.place, 14), (" ", "")]
     if with_harness:
         columns.append(cell(harness_word(session), 8, "muted"))
     if width >= _BRANCH_WIDTH:

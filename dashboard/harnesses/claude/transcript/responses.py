@@ -5,7 +5,7 @@ from __future__ import annotations
 from dashboard import text
 from dashboard.harnesses.claude.transcript import ignored_types, messages
 from dashboard.harnesses.claude.transcript.state import SessionState
-from dashboard.harnesses.claude.transcript.turns import tokens_in
+from dashboard.harnesses.claude.transcript.turns import usage_in
 from dashboard.model.items import Reasoning, Reply
 from dashboard.sources.values import Json, mapping, sequence, string
 
@@ -45,10 +45,10 @@ def response(state: SessionState, record: Json) -> None:
 def count_tokens(state: SessionState, record: Json) -> int:
     """Returns the size of the context window after the response."""
     message = mapping(record.get("message"))
-    used = tokens_in(mapping(message.get("usage")))
+    usage = usage_in(message, state.log.at)
     response_id = string(message.get("id")) + string(record.get("requestId")) or str(state.log.offset)
-    state.turns.count(state.log, response_id, string(message.get("model")), used)
-    return used.total
+    state.turns.count(state.log, response_id, usage)
+    return usage.tokens.total
 
 
 def _note_model(state: SessionState, model: str, effort: str) -> None:

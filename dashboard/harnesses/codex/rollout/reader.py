@@ -108,6 +108,7 @@ def _settings_applied(thread: ThreadState, event: Json) -> None:
     if log.inherited:
         return
     log.session.cwd = string(settings.get("cwd")) or log.session.cwd
+    thread.turns.speed = string(settings.get("service_tier")).removeprefix("default")
     if mapping(settings.get("collaboration_mode")).get("mode") not in (None, "plan"):
         log.session.turn.proposed_plan = None
 

@@ -23,6 +23,8 @@ class ThreadState(Struct):
     goals: GoalTracker = field(default_factory=GoalTracker)
     #: By the id of their quota.
     unread_limits: dict[str, LoggedLimits] = field(default_factory=dict)
+    #: The whole percentages that were last logged for each quota's windows.
+    limit_levels: dict[str, list[int]] = field(default_factory=dict)
     #: False under `codex exec`, which has no screen on which to ask anything.
     is_interactive: bool = True
     #: Whether the file repeats prompts and replies as events. If it does, the events are used, because only they tell

@@ -25,6 +25,8 @@ class TurnTracker(Struct):
     worked: bool = False
     #: A few versions log an error as a record of its own. The turn has failed unless the model goes on after it.
     error: str = ""
+    #: The service tier, unless it is the default one.
+    speed: str = ""
 
     @property
     def is_open(self) -> bool:
@@ -36,7 +38,7 @@ class TurnTracker(Struct):
         # An imported session has a turn for each message, even for those that were never sent to a model.
         if self.item is None or not self.is_open or self.turn_id.startswith("external-import"):
             return False
-        return self.prompted and not self.worked and not self.item.detail.usage
+        return self.prompted and not self.worked and not self.item.detail.total_tokens
 
     def begin(self, log: Log, turn_id: str | None) -> None:
         """Open a turn. It has no id if only a prompt shows that it began."""
@@ -95,7 +97,7 @@ class TurnTracker(Struct):
     def _remember_id(self) -> None:
         self.finished_ids = [*self.finished_ids[-_REMEMBERED:], self.turn_id]
 
-    def add_tokens(self, log: Log, used: Tokens) -> None:
-        log.session.add_tokens(used)
+    def add_tokens(self, log: Log, used: Tokens, request_size: int) -> None:
+        log.spend(Usage(log.at, log.session.model or "", used, request_size, self.speed))
         if self.item:
-            log.update(self.item).detail.usage.append(Usage(log.at, log.session.model or "", used))
+            log.update(self.item).detail.total_tokens += used.total
