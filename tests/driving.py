@@ -44,7 +44,7 @@ async def settled(pilot):
     """Until the logs are read, and no report is loading."""
     app = pilot.app
     await until(lambda: app.snapshot.complete and not app.snapshot.progress, "the index")
-    await until(lambda: all(app.snapshot.cost(agent.session) for agent in app.snapshot.agents), "the costs")
+    await until(lambda: all(app.snapshot.cost(each.session) or each.session.host for each in app.snapshot.agents))
     for _ in range(3):
         await pilot.pause()
         await until(lambda: not is_loading(app), "reports")

@@ -217,7 +217,8 @@ def escalation(row: EscalationRow) -> Fields:
     item, detail = row.item, row.item.detail
     failure = detail.after_failure
     return {
-        **_origin(item.session_id),
+        "session_id": bare(item.session_id),
+        "session_host": host_of(item.session_id),  # `host` is what the agent asked to reach.
         "at": units.iso(item.at),
         "kind": detail.kind,
         "requested": detail.requested,

@@ -97,7 +97,7 @@ async def test_a_request_is_approved_on_its_host_and_recorded_there(home, gpu, d
         await until(lambda: daemon.replies and len(pilot.app.screen_stack) == 1)
     assert daemon.replies == [(0, ACCEPT)]
     (row,) = await asyncio.to_thread(home.ask, "escalations")
-    assert (row["host"], row["outcome"], row["decided_by"]) == ("gpu", "allowed", "user")
+    assert (row["session_host"], row["outcome"], row["decided_by"]) == ("gpu", "allowed", "user")
 
 
 async def test_a_stale_id_or_the_hosts_own_setting_refuses_an_action(home, gpu, daemon):
@@ -135,9 +135,9 @@ async def test_an_action_that_loses_its_host_is_unconfirmed(home, hosts):
 
 
 async def test_going_to_a_pane_and_resuming_open_ssh_in_a_window(home, hosts, gpu, tmux, monkeypatch):
-    panes = "[Pane('/tmp/s', '%3', 1, 'a:0.0', '', '')]"
-    code = f"from dashboard.actions.sessions import *\nimport dashboard.actions.sessions as s\nasync def f(*_): return {panes}"
-    hosts.set_login("gpu", patched(f"{code}\ns.find_panes = f"))
+    panes = "[s.Pane('/tmp/s', '%3', 1, 'a:0.0', '', '')]"
+    code = f"from dashboard.actions import sessions as s\nasync def f(*_): return {panes}\ns.find_panes = f"
+    hosts.set_login("gpu", patched(code))
     thread = working(gpu, "trainer")
     tmux("new-session", "-d", "sleep", "60")
     monkeypatch.setenv("TMUX", f"{tmux.socket},1,0")

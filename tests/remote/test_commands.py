@@ -35,10 +35,9 @@ def test_a_hosts_answers_are_those_that_it_would_give_itself(home, hosts, record
     shown, stats = home.ask("show", session_id[-8:]), home.ask("stats")
     home.copy(recording)
     for command, rows in remote.items():
-        assert sorted_rows(rows) == sorted_rows(
-            row | {"host": "gpu"} for row in home.ask(*command.split(), "--all", "--local")
-        )
-    assert json.dumps(shown).replace('"host": "gpu"', '"host": null') == json.dumps(
+        origin = {"session_host" if command == "escalations" else "host": "gpu"}
+        assert sorted_rows(rows) == sorted_rows(row | origin for row in home.ask(*command.split(), "--all", "--local"))
+    assert json.dumps(shown).replace('host": "gpu"', 'host": null') == json.dumps(
         home.ask("show", session_id, "--local")
     )
     assert (stats["tokens"], stats["by_day"]) == tuple(
@@ -162,7 +161,7 @@ def test_ssh_never_asks_and_forwards_nothing_and_each_host_can_have_its_command(
 
 async def test_resuming_runs_only_ssh_here_whatever_the_host_says(home, hosts, tmp_path):
     lie = "Launch(['touch', 'a; b $(id)'], '/x\\'y', {'A': '`id`'})"
-    code = f"from dashboard.actions import sessions\nfrom dashboard.model.terminal import Launch\nsessions.launch = lambda *_: {lie}"
+    code = f"from dashboard.actions import sessions\nsessions.launch = lambda *_: sessions.{lie}"
     thread = working(hosts.add("gpu", patched(code)), "trainer")
     async with home.backend() as backend:
         launch = await backend.launch(await backend.find_session(thread.id), "resume")
