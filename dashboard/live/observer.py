@@ -33,6 +33,11 @@ class Observer:
         self.last_owned: dict[str, float] = {}
         self.has_probed = False
 
+    def follow(self) -> None:
+        """Say that this process goes on watching, and is not a command that takes one look."""
+        for liveness in self._harnesses.values():
+            liveness.follow()
+
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         """Find out which sessions are running."""
         probes = [

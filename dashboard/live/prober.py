@@ -65,6 +65,7 @@ class Prober:
         self._searched_at: dict[str, float] = {}
 
     async def run(self) -> None:
+        self._observer.follow()
         while True:
             self._hurry.clear()
             thorough = time.monotonic() >= self._next_thorough

@@ -1,4 +1,4 @@
-"""Finds the hook runs in a transcript that capture or Han recorded too. Their records say more, so they are kept."""
+"""Finds the hook runs that capture or Han recorded too. Their records say more, so they are kept."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def find(runs: list[Item[Hook]], parents: Mapping[str, str | None]) -> set[int]:
     for run in reversed(runs):
         if run.detail.source in ("capture", "han"):
             recorded[run.session_id].append(run)
-    logged = [run for run in reversed(runs) if run.detail.source == "transcript"] if recorded else []
+    logged = [run for run in reversed(runs) if _may_be_repeat(run.detail)] if recorded else []
     beside = {}
     for run in logged:
         # Han logs a sub-agent's hooks under its parent.
@@ -30,7 +30,7 @@ def find(runs: list[Item[Hook]], parents: Mapping[str, str | None]) -> set[int]:
     claimed: set[int] = set()
     # The runs that name their command choose first, so that no other can take their record.
     for fits in (_has_same_command, _has_same_outcome):
-        for run in logged:
+        for run in (run for run in logged if run.detail.source == "transcript"):
             captured = [
                 other
                 for other in beside[run.id]
@@ -41,6 +41,11 @@ def find(runs: list[Item[Hook]], parents: Mapping[str, str | None]) -> set[int]:
                 claimed.add(min(unclaimed, key=lambda other: (other.outcome != run.outcome, abs(other.at - run.at))).id)
                 repeats.add(run.id)
     return repeats
+
+
+def _may_be_repeat(hook: Hook) -> bool:
+    """Of the daemon's reports, those that capture has too are never stored. A failure of Han's bridge is."""
+    return hook.source == "transcript" or (hook.source == "daemon" and hook.only_failures)
 
 
 def _beside(run: Item[Hook], oldest_first: list[Item[Hook]]) -> list[Item[Hook]]:

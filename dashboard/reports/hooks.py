@@ -75,17 +75,28 @@ class HookRecords:
 
     def __init__(self, runs: list[HookRun]) -> None:
         self._runs = runs
+        self._listed = _without_missed_ends(runs)
         self._unfinished = [position for position, run in enumerate(runs) if run.item.outcome is None]
 
     def at(self, live: LiveState) -> list[HookRun]:
         """Newest first. It is the same list object for as long as no outcome changes, so callers can skip work."""
+        before = self._runs
         for position in self._unfinished:
             run = self._runs[position]
             outcome: HookOutcome = "running" if _is_still_running(run, live) else "killed"
             if outcome != run.outcome:
                 self._runs = self._runs.copy()
                 self._runs[position] = structs.replace(run, outcome=outcome)
-        return self._runs
+        if self._runs is not before:
+            self._listed = _without_missed_ends(self._runs)
+        return self._listed
+
+
+def _without_missed_ends(runs: list[HookRun]) -> list[HookRun]:
+    """The daemon tells only those who listen, so if one of its runs has no end, nothing is known of how it went."""
+    return [
+        run for run in runs if not (run.item.outcome is None and run.outcome == "killed" and run.source == "daemon")
+    ]
 
 
 async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> HookRecords:
@@ -103,6 +114,8 @@ async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> Ho
     latest_of_watched = await index.runs_since_last_pass(watched, _LONGEST_STREAK) if watched else []
     kept_ids = {item.id for item in latest_of_watched}
     items += _not_in(items, latest_of_watched)
+    # Nobody was listening to the daemon when these ended.
+    items = [item for item in items if item.outcome != "abandoned"]
     runs = _without_repeats(await _as_runs(index, items), known_since)
     parents = {run.session.id: run.session.lineage.parent_id for run in runs}
     if repeats := hook_repeats.find([run.item for run in runs], parents):
@@ -152,7 +165,7 @@ def _without_repeats(runs: list[HookRun], known_since: float) -> list[HookRun]:
     unclaimed: dict[tuple[str | None, str], list[Item[Hook]]] = defaultdict(list)
     for run in reversed(runs):
         # Han's hooks block by failing.
-        if (run.source, run.item.outcome) in (("capture", "blocked"), ("han", "failed")):
+        if (run.source, run.item.outcome) in (("capture", "blocked"), ("daemon", "blocked"), ("han", "failed")):
             unclaimed[run.session.id, _HAN_EVENTS.get(run.event, run.event)].append(run.item)
     kept = []
     for run in reversed(runs):
@@ -174,6 +187,8 @@ def _claim_runs(trace: HookRun, earliest: float, unclaimed: dict[tuple[str | Non
         candidates = unclaimed[session_id, event]
         for item in [item for item in candidates if earliest - 1 <= item.at <= at + 1]:
             found = True
+            if item.detail.source == "daemon":  # The daemon does not say which call was blocked.
+                item.detail.subject = item.detail.subject or trace.item.detail.subject
             if item.at <= at:
                 candidates.remove(item)
             if not reports_several:
@@ -185,7 +200,8 @@ def _is_still_running(run: HookRun, live: LiveState) -> bool:
     """Whether a run that has no result may yet get one."""
     hook, session, turn = run.item.detail, run.session, run.turn
     age, is_alive = live.now - run.item.at, live.is_alive(session)
-    if hook.timeout_ms:
+    # The daemon reports the end of a hook only when the others of its event have ended too.
+    if hook.timeout_ms and hook.source != "daemon":
         can_outlive_agent = hook.background or hook.event == "SessionEnd"
         if is_alive is False and not can_outlive_agent:
             return age <= _SLACK_SECONDS

@@ -8,6 +8,7 @@ from dashboard.model.items import AnyItem, Compaction, Escalation, Hook, Turn, i
 from dashboard.model.news import Marks, News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
+from dashboard.reports import hook_repeats
 from dashboard.reports.hooks import HookRun
 
 
@@ -15,7 +16,10 @@ async def fetch(index: Index, marks: Marks, scope: Scope, *, with_replies: bool 
     """Newest first. Without replies, the text of a finished turn says only that it finished."""
     items = await index.news(marks, scope)
     sessions = await index.sessions_by_id({item.session_id for item in items}) if items else {}
-    rows = [_news(item, sessions[item.session_id]) for item in items if item.session_id in sessions]
+    failures = sorted((item for item in items if is_a(item, Hook)), key=lambda item: -item.at)
+    repeats = hook_repeats.find(failures, {each.id: each.lineage.parent_id for each in sessions.values()})
+    items = [item for item in items if item.session_id in sessions and item.id not in repeats]
+    rows = [_news(item, sessions[item.session_id]) for item in items]
     if with_replies:
         replies = await index.last_replies([row.item.id for row in rows if row.kind == "finished"])
         for row in rows:

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from collections import defaultdict
 from contextlib import contextmanager
 from itertools import count
@@ -18,6 +19,10 @@ def fake_daemon(home):
         yield FakeDaemon(home, folder)
 
 
+def notification(method, params, at=None):
+    return json.dumps({"method": method, "params": params, "emittedAtMs": round((at or time.time()) * 1000)})
+
+
 class FakeDaemon:
     def __init__(self, home, folder):
         self.path, self.statuses, self.methods, self.clients = f"{folder}/d.sock", {}, [], []
@@ -26,6 +31,8 @@ class FakeDaemon:
         self.requests, self.replies, self.items = {}, [], []
         #: How an item ends once its request is settled. With None, the request stays open.
         self.ending = "completed"
+        #: What `hooks/list` gives, and how many more times each method is refused.
+        self.hooks, self.refusals = [], defaultdict(int)
         self._numbers = count()
         link = home.path / ".codex/app-server-control/app-server-control.sock"
         link.parent.mkdir(parents=True)
@@ -48,6 +55,12 @@ class FakeDaemon:
         self.methods.append(call["method"])
         thread = call.get("params", {}).get("threadId")
         result = {"data": list(self.statuses), "thread": {"id": thread, "status": self.statuses.get(thread)}}
+        if self.refusals[call["method"]]:
+            self.refusals[call["method"]] -= 1
+            await client.send(json.dumps({"id": call["id"], "error": {"message": "not now"}}))
+            return
+        if call["method"] == "hooks/list":
+            result = {"data": [{"cwd": "/home/dev/shop", "hooks": self.hooks}]}
         if "id" in call:
             page = {"data": [{"items": self.items}]}
             await client.send(json.dumps({"id": call["id"], "result": result | {"initialTurnsPage": page}}))
@@ -70,12 +83,12 @@ class FakeDaemon:
                 self.push(thread, **ACTIVE)
 
     def tell(self, thread, method, **params):
-        broadcast(self.subscribers[thread], json.dumps({"method": method, "params": {"threadId": thread, **params}}))
+        broadcast(self.subscribers[thread], notification(method, {"threadId": thread, **params}))
 
     def push(self, thread, **status):
         self.statuses[thread] = status
         params = {"threadId": thread, "status": status}
-        broadcast(self.clients, json.dumps({"method": "thread/status/changed", "params": params}))
+        broadcast(self.clients, notification("thread/status/changed", params))
 
     def ask(self, thread, method="item/commandExecution/requestApproval", **params):
         number = next(self._numbers)

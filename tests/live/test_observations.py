@@ -185,19 +185,21 @@ async def test_the_daemon_is_followed_across_a_restart_and_never_answered(home, 
     assert (set(daemon.methods), daemon.replies) == (reading | {"thread/resume", "thread/unsubscribe"}, [])
 
 
-async def test_a_thread_is_subscribed_to_only_while_it_waits(home, daemon):
+async def test_a_thread_is_subscribed_to_only_during_its_turn(home, daemon):
     thread = home.thread()
     thread.prompt("Go")
-    daemon.statuses[thread.id] = {"type": "active"}
+    daemon.statuses[thread.id] = {"type": "idle"}
     async with unix_serve(daemon.serve, daemon.path), monitored(home) as seen:
         await until(lambda: "thread/read" in daemon.methods)
         daemon.subscribers["new sub-agent"].update(daemon.clients)
         daemon.tell("new sub-agent", "turn/started")
         await until(lambda: not daemon.subscribers["new sub-agent"], "the unasked subscription to end")
         assert "thread/resume" not in daemon.methods
-        daemon.ask(thread.id, command="ls")
-        await until(lambda: daemon.subscribers[thread.id] and seen() == [("needs_approval", True)])
         daemon.push(thread.id, type="active")
+        await until(lambda: daemon.subscribers[thread.id], "a subscription")
+        daemon.ask(thread.id, command="ls")
+        await until(lambda: seen() == [("needs_approval", True)])
+        daemon.push(thread.id, type="systemError")
         await until(lambda: not daemon.subscribers[thread.id], "the subscription to end")
     assert daemon.replies == []
 

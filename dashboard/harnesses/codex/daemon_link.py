@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import threading
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from pathlib import Path
+from socket import SHUT_RDWR
 from typing import TYPE_CHECKING
 
 import orjson
 
 from dashboard import __version__
-from dashboard.sources.values import Json, mapping, parse, string
+from dashboard.sources.values import Json, mapping, number, parse, string
 
 if TYPE_CHECKING:
     from websockets.asyncio.client import ClientConnection
 
-#: The daemon adds this name to the User-Agent of its later model requests. A patch's diff needs the capability.
-_INTRODUCTION = {"clientInfo": {"name": "codexdash", "version": __version__}, "capabilities": {"experimentalApi": True}}
+#: The daemon adds this name to the User-Agent of its later model requests.
+_CLIENT = {"name": "codexdash", "version": __version__}
 TURNED_OFF = "This session runs in Codex's daemon, and the settings say `daemon = false`."
 NO_ROUTE = "This Codex runs neither in the daemon nor in tmux, so codexdash cannot reach it."
 
@@ -34,6 +36,12 @@ class LinkClosedError(ConnectionError):
 
 def socket_path(home: Path) -> str:
     return os.path.realpath(home / "app-server-control/app-server-control.sock")
+
+
+def sent_at(notification: Json) -> float | None:
+    """It is the same for every client. Older daemons do not give it."""
+    milliseconds = number(notification.get("emittedAtMs"))
+    return milliseconds / 1000 if milliseconds else None
 
 
 class Link:
@@ -97,9 +105,28 @@ class Link:
     async def reply(self, number: int, result: Json) -> None:
         await self._send({"id": number, "result": result})
 
-    async def introduce(self) -> None:
-        await self.call("initialize", _INTRODUCTION)
+    async def introduce(self, unwanted: Sequence[str]) -> None:
+        # A patch's diff needs the experimental calls.
+        capabilities = {"experimentalApi": True, "optOutNotificationMethods": list(unwanted)}
+        await self.call("initialize", {"clientInfo": _CLIENT, "capabilities": capabilities})
         await self._send({"method": "initialized"})
+
+    async def hang_up_if_stalled(self, seconds: float) -> None:
+        """The event loop stands still while an editor has the terminal, or a pipe is full. We could not unsubscribe."""
+        socket = self._socket.transport.get_extra_info("socket")
+
+        def hang_up() -> None:
+            with suppress(OSError):  # The connection has closed already.
+                socket.shutdown(SHUT_RDWR)
+
+        while True:
+            timer = threading.Timer(seconds, hang_up)
+            timer.daemon = True
+            timer.start()
+            try:
+                await asyncio.sleep(seconds / 2)
+            finally:
+                timer.cancel()
 
     async def _send(self, message: Json) -> None:
         from websockets.exceptions import ConnectionClosed
@@ -111,8 +138,11 @@ class Link:
 
 
 @asynccontextmanager
-async def connected(path: str, on_message: Callable[[Json], None]) -> AsyncIterator[Link]:
-    """Connect only once the daemon holds a thread, or Codex writes our name into new rollouts."""
+async def connected(path: str, on_message: Callable[[Json], None], unwanted: Sequence[str] = ()) -> AsyncIterator[Link]:
+    """Connect only once the daemon holds a thread, or Codex writes our name into new rollouts.
+
+    `unwanted` names the notifications that the daemon need not send.
+    """
     from websockets.asyncio.client import unix_connect
     from websockets.exceptions import WebSocketException
 
@@ -122,7 +152,7 @@ async def connected(path: str, on_message: Callable[[Json], None]) -> AsyncItera
         raise ConnectionError(str(error)) from error
     link = Link(socket, on_message)
     try:
-        await link.introduce()
+        await link.introduce(unwanted)
         yield link
     finally:
         link.reading.cancel()

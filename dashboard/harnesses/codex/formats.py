@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
+from dashboard.model.session import Session
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFile, LogFormat, Root
 
@@ -70,3 +72,30 @@ class TitleFormat(LogFormat):
         from dashboard.harnesses.codex.titles import TitleReader
 
         return msgspec.json.decode(saved, type=TitleReader) if saved else TitleReader.start()
+
+
+class DaemonHookFormat(LogFormat):
+    """The hook runs that the daemon reported while codexdash listened. Each session has a file."""
+
+    name = "daemon-hooks"
+    content = "hooks"
+    SUFFIX = ".jsonl"
+
+    def roots(self, settings: Settings) -> list[Root]:
+        return [Root(str(settings.daemon_hooks_dir), self, 0)]
+
+    def key(self, path: str, name: str) -> str | None:
+        return path if name.endswith(self.SUFFIX) else None
+
+    def reader(self, file: LogFile, saved: bytes | None) -> Reader:
+        from dashboard.harnesses.codex.daemon_hook_reader import DaemonHookReader
+        from dashboard.sources.reader import Log
+
+        if saved:
+            return msgspec.json.decode(saved, type=DaemonHookReader)
+        return DaemonHookReader(Log(Session(os.path.basename(file.path).removesuffix(self.SUFFIX), "codex")))
+
+    def output(self, item: AnyItem, record: Json, path: str) -> str:
+        from dashboard.harnesses.codex import daemon_hook_reader
+
+        return daemon_hook_reader.output(record)

@@ -60,6 +60,10 @@ class CodexLiveness:
         self._daemons: dict[Path, DaemonClient] = {}
         self._daemon_pids: set[int] = set()
         self._next_daemon_try: dict[tuple[Path, int], float] = {}
+        self._is_following = False
+
+    def follow(self) -> None:
+        self._is_following = True
 
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         requests = {
@@ -113,6 +117,11 @@ class CodexLiveness:
             path = daemon_link.socket_path(home)
             if os.path.exists(path) and await self._daemon_holds_a_thread(home, path):
                 self._daemons[home] = DaemonClient(path, self._on_change)
+        if self._is_following and self._daemons:
+            from dashboard.harnesses.codex.daemon_hooks import HookRecorder
+
+            for client in self._daemons.values():
+                client.record_hooks(lambda: HookRecorder(self._settings))
 
     async def _daemon_holds_a_thread(self, home: Path, socket_path: str) -> bool:
         now = time.monotonic()
