@@ -13,6 +13,7 @@ import platformdirs
 
 from dashboard.errors import UserError
 from dashboard.keys import KEYS, NAMED_KEYS
+from dashboard.model.cost import Rates
 
 APP = "codexdash"
 
@@ -27,6 +28,10 @@ class Settings:
     data_dir: Path
     state_dir: Path
     remote_homes: tuple[Path, ...] = ()
+    hosts: tuple[str, ...] = ()
+    remote_command: str = APP
+    #: The command for each host that has one of its own.
+    remote_commands: dict[str, str] = field(default_factory=dict)
     theme: str | None = None
     ascii: bool = False
     actions: bool = True
@@ -44,6 +49,8 @@ class Settings:
     context_percent: float = 80
     loop_failures: float = 3
     keys: dict[str, str] = field(default_factory=dict)
+    #: By the name of the model, in lower case.
+    prices: dict[str, Rates] = field(default_factory=dict)
     file: Path | None = None
 
     def place_of(self, key: str) -> str:
@@ -54,6 +61,9 @@ class Settings:
             if _flatten(parse_toml(self.file, source)).get(key) == getattr(self, field_name):
                 return f"{self.file}, line {line_of(source, key)}: {key}"
         return f"--{key}"
+
+    def remote_command_for(self, host: str) -> str:
+        return self.remote_commands.get(host, self.remote_command)
 
     @property
     def all_homes(self) -> tuple[Path, ...]:
@@ -94,6 +104,15 @@ def _word(value: object) -> str:
     return value.strip()
 
 
+def host_names(value: object) -> tuple[str, ...]:
+    """ssh would take some names as options, and its ProxyCommand hands a name to a shell."""
+    names = tuple(dict.fromkeys(map(_word, value if isinstance(value, list) else [value])))
+    for name in names:
+        if not re.fullmatch(r"(?:\w[\w.-]*@)*\w[\w.:-]*", name, re.ASCII) or name == "local":
+            raise ValueError(f"cannot be {name!r}; give a name as you would to ssh, such as gpu or me@gpu.example.com")
+    return names
+
+
 def _keys(value: object) -> str:
     if isinstance(value, list):
         value = ",".join(map(_word, value))
@@ -123,6 +142,21 @@ def _number(lowest: int, highest: int) -> Callable[[object], float]:
     return check
 
 
+def _rates(value: object) -> Rates:
+    if not isinstance(value, dict) or any(isinstance(rate, dict) for rate in value.values()):
+        raise ValueError('must be a table of rates, with the name of the model in quotes, as in [prices."gpt-5.5"]')
+    for name, rate in value.items():
+        if name not in Rates._fields:
+            raise ValueError(f"has no rate named {name!r}; the rates are {', '.join(Rates._fields)}")
+        try:
+            _number(0, 10_000)(rate)
+        except ValueError as error:
+            raise ValueError(f"has a wrong {name}: it {error}") from error
+    if "input" not in value or "output" not in value:
+        raise ValueError("needs both input and output, in dollars for a million tokens")
+    return Rates.filled_in(**value)
+
+
 #: Each key of the file: the field that it sets, and its check.
 OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "theme": ("theme", _word),
@@ -130,6 +164,8 @@ OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "actions": ("actions", _switch),
     "daemon": ("use_daemon", _switch),
     "redact": ("redact", _switch),
+    "hosts": ("hosts", host_names),
+    "remote_command": ("remote_command", _word),
     "homes.codex": ("codex_homes", _folders),
     "homes.remote": ("remote_homes", _folders),
     "homes.han": ("han_home", _folder),
@@ -219,9 +255,15 @@ def parse_toml(path: Path, source: str) -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     source = read_text(path)
     known = OPTIONS | {f"keys.{action}": ("keys", _keys) for action in KEYS}
-    changes: dict[str, Any] = {"keys": {}, "file": path}
+    changes: dict[str, Any] = {"keys": {}, "prices": {}, "file": path}
     for key, value in _flatten(parse_toml(path, source)).items():
         try:
+            if key.startswith("remote_command."):
+                changes.setdefault("remote_commands", {})[key.removeprefix("remote_command.")] = _word(value)
+                continue
+            if key.startswith("prices."):
+                changes["prices"][key.removeprefix("prices.").strip().lower()] = _rates(value)
+                continue
             if key not in known:
                 raise ValueError(_unknown(key, list(known)))
             name, check = known[key]

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from dashboard.model.changes import BoardChanges
-from dashboard.model.hcom import Identity, identify
+from dashboard.model.cost import BoardCosts, Cost
+from dashboard.model.hcom import Identity, identify, label
+from dashboard.model.hosts import HostState, Name
 from dashboard.model.indexing import Progress
 from dashboard.model.items import AnyItem
 from dashboard.model.news import News
@@ -25,7 +27,7 @@ class Activity(NamedTuple):
     #: None for one of hcom's messages.
     session: Session | None
     #: The ids of the sessions that it concerns.
-    session_ids: frozenset[str]
+    session_ids: frozenset[Name]
 
 
 class Snapshot(Struct, frozen=True):
@@ -44,8 +46,10 @@ class Snapshot(Struct, frozen=True):
     #: The latest of what the user has not seen.
     unseen: list[News] = field(default_factory=list)
     changes: BoardChanges = field(default_factory=lambda: BoardChanges({}, {}))
-    identities: dict[str, Identity] = field(default_factory=dict)
+    identities: dict[Name, Identity] = field(default_factory=dict)
     limits: list[RateLimit] = field(default_factory=list)
+    #: None until they have been worked out, and if they were not asked for.
+    costs: BoardCosts | None = None
     progress: Progress | None = None
     #: Whether the folders have been looked through once, so that an empty board means that there are no logs.
     complete: bool = False
@@ -53,6 +57,7 @@ class Snapshot(Struct, frozen=True):
     revision: int = 0
     #: Why there is nothing to show, if the index cannot be used.
     problem: str | None = None
+    hosts: list[HostState] = field(default_factory=list)
 
     @property
     def now(self) -> float:
@@ -65,10 +70,11 @@ class Snapshot(Struct, frozen=True):
         active = [warning for warning in self.warnings if warning.active]
         return [warning for warning in active if warning.session is None or warning.session.id in on_board]
 
+    def cost(self, session: Session) -> Cost | None:
+        return self.costs.by_session.get(session.id) if self.costs else None
+
     def identity(self, session: Session) -> Identity | None:
         return identify(session, self.identities)
 
     def label(self, session: Session) -> str:
-        """What a session is called in a row, which is its name in hcom or else its project."""
-        identity = self.identity(session)
-        return identity.display if identity else session.project
+        return label(session, self.identity(session))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cached_property
 from typing import NamedTuple, cast
 
 from msgspec import Struct, structs
@@ -70,33 +71,34 @@ class HookRun(Struct):
         return "it never reported back" if self.item.outcome is None else "no output"
 
 
-class HookRecords:
+class HookRecords(Struct, dict=True):
     """What the index holds. It changes only with the logs, while the outcome of an unfinished run changes with time."""
 
-    def __init__(self, runs: list[HookRun]) -> None:
-        self._runs = runs
-        self._listed = _without_missed_ends(runs)
-        self._unfinished = [position for position, run in enumerate(runs) if run.item.outcome is None]
+    runs: list[HookRun]
+
+    @cached_property
+    def _unfinished(self) -> list[int]:
+        return [position for position, run in enumerate(self.runs) if run.item.outcome is None]
+
+    @cached_property
+    def _listed(self) -> list[HookRun]:
+        return [run for run in self.runs if not _has_missed_end(run)]
 
     def at(self, live: LiveState) -> list[HookRun]:
         """Newest first. It is the same list object for as long as no outcome changes, so callers can skip work."""
-        before = self._runs
         for position in self._unfinished:
-            run = self._runs[position]
+            run = self.runs[position]
             outcome: HookOutcome = "running" if _is_still_running(run, live) else "killed"
             if outcome != run.outcome:
-                self._runs = self._runs.copy()
-                self._runs[position] = structs.replace(run, outcome=outcome)
-        if self._runs is not before:
-            self._listed = _without_missed_ends(self._runs)
+                self.runs = self.runs.copy()
+                self.runs[position] = structs.replace(run, outcome=outcome)
+                self.__dict__.pop("_listed", None)
         return self._listed
 
 
-def _without_missed_ends(runs: list[HookRun]) -> list[HookRun]:
+def _has_missed_end(run: HookRun) -> bool:
     """The daemon tells only those who listen, so if one of its runs has no end, nothing is known of how it went."""
-    return [
-        run for run in runs if not (run.item.outcome is None and run.outcome == "killed" and run.source == "daemon")
-    ]
+    return run.item.outcome is None and run.outcome == "killed" and run.source == "daemon"
 
 
 async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> HookRecords:

@@ -56,6 +56,7 @@ class Board(SessionPage):
         #: What the four feeds show while they are paused.
         self.paused_snapshot: Snapshot | None = None
         self.agents: Rows[AgentRow] = Rows(self._draw_agent, lambda row: row.agent.session.id, "agents")
+        self.agents.keeps_top_in_view = True  # Whoever needs the user is there.
         self.hooks: Rows[hooks.FeedRow] = self._feed(hooks.row, hooks.key, "hooks")
         self.escalations: Rows[EscalationRow] = self._feed(escalations.row, escalations.key, "escalations")
         self.compactions: Rows[CompactionRow] = self._feed(compactions.row, lambda row: row.item.id, "compactions")
@@ -96,6 +97,7 @@ class Board(SessionPage):
         for number, (pane, name) in enumerate(zip(self.panes, _PANES, strict=True), 1):
             pane.border_title = f"{number} {name}"
         self.hooks.add_class("-current")
+        yield Bar(lambda _: header.host_trouble(self.services.snapshot), "hosts")
         yield self.agents
         yield Bar(self.tab_line, "tabs")
         yield Container(*self.feeds, id="feeds")
@@ -154,6 +156,7 @@ class Board(SessionPage):
         wanted = self._row_filter()
         self._show_agents(snapshot, wanted)
         self._show_feeds(self.paused_snapshot or snapshot, wanted)
+        self.set_class(any(host.reason for host in snapshot.hosts), "-host-trouble")
         if (idle_hints := self._idle_hints()) != self.idle_hints:
             self.idle_hints = idle_hints
             self.refresh_hints()
