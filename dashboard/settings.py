@@ -74,6 +74,10 @@ class Settings:
         return self.data_dir / "capture"
 
     @property
+    def daemon_hooks_dir(self) -> Path:
+        return self.data_dir / "daemon-hooks"
+
+    @property
     def store_path(self) -> Path:
         return self.data_dir / "store.db"
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from dashboard.model.config import HookDefinition
-from dashboard.sources.hook_command import is_hans
+from dashboard.sources.hook_command import is_hans, is_hcoms
 from dashboard.sources.hook_command import name_of as name_of
 
 WRAPPER = Path(__file__).with_name("wrapper.py")
@@ -18,7 +18,6 @@ EDITED_BY_HAND = "its wrapper was edited by hand; write the command again, or re
 #: The first form of the wrapper's arguments names no harness. Codex keeps it, as it distrusts any text that changes.
 _FIRST_FORM_HARNESS = "codex"
 _RUNS_WRAPPER = re.compile(r" -IS .*capture/wrapper\.py'? [12] ")
-_HCOM = re.compile(r"(?:^|[\s;&|/\"'={-])hcom(?:\.exe|\.py)?[\"'}]*(?:\s|$)|\$\{?HCOM\b")
 
 
 def _quote(word: str) -> str:
@@ -67,6 +66,6 @@ def why_left_alone(command: str) -> str | None:
         return EDITED_BY_HAND
     if is_hans(command):
         return "Han's bridge, which logs its own hooks"
-    if _HCOM.search(command):
+    if is_hcoms(command):
         return "hcom's hook, which hcom manages"
     return None

@@ -145,4 +145,5 @@ def _replace(target: Path, content: bytes) -> None:
 
 def old_records(settings: Settings, before: float) -> list[Path]:
     """The files of the sessions in which no hook has run since a time."""
-    return [path for path in sorted(settings.capture_dir.glob(f"*{han.SUFFIX}")) if path.stat().st_mtime < before]
+    paths = [*settings.capture_dir.glob(f"*{han.SUFFIX}"), *settings.daemon_hooks_dir.glob("*.jsonl")]
+    return [path for path in sorted(paths) if path.stat().st_mtime < before]

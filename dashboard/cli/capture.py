@@ -180,7 +180,8 @@ def prune(older_than: str, yes: bool) -> None:
     settings = current_settings()
     old = install.old_records(settings, parse_time(older_than, time.time()))
     size = units.size(sum(path.stat().st_size for path in old))
-    described = f"the records of {units.plural(len(old), 'session')} ({size})"
+    sessions = {path.stem.removesuffix("-han") for path in old}
+    described = f"the records of {units.plural(len(sessions), 'session')} ({size})"
     if old and not yes:
         confirm(f"Delete {described}? They cannot be rebuilt.")
     try:

@@ -29,6 +29,9 @@ FindLogs = Callable[[Iterable[str]], Awaitable[dict[str, IndexedLog]]]
 class Liveness(Protocol):
     """Observes which of a harness's sessions are running, and what they wait for. It changes nothing that it sees."""
 
+    def follow(self) -> None:
+        """From now on, keep the events that only a listener can see. A command that looks once never calls this."""
+
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         """Find the processes that run sessions. Unless it is `thorough`, it may skip the unlikely ones."""
 

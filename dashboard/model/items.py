@@ -18,7 +18,7 @@ Outcome = Literal[TurnOutcome, CallOutcome, HookOutcome, EscalationOutcome, Verd
 
 EscalationKind = Literal["command", "patch", "permissions", "network", "tool"]
 Decider = Literal["user", "rule", "policy", "auto_review", "hook"]
-HookSource = Literal["han", "capture", "rollout", "transcript"]
+HookSource = Literal["han", "capture", "daemon", "rollout", "transcript"]
 Trigger = Literal["auto", "manual"]
 
 
@@ -158,6 +158,8 @@ class Hook(BaseDetail):
     timeout_ms: int | None = None
     #: Whether the agent goes on without waiting for it.
     background: bool = False
+    #: Whether only the failures of this hook are recorded.
+    only_failures: bool = False
 
     @property
     def is_trace(self) -> bool:
@@ -167,7 +169,7 @@ class Hook(BaseDetail):
     @property
     def omits_silent_passes(self) -> bool:
         """Whether the log leaves out the runs of this hook that pass and print nothing."""
-        return self.source == "transcript" and self.event != "Stop"
+        return self.only_failures or (self.source == "transcript" and self.event != "Stop")
 
 
 class SandboxFailure(NamedTuple):

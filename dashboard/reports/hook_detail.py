@@ -34,6 +34,8 @@ async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
     earlier = [other for other in of_session if other.identity == run.identity and other.item.at < run.item.at]
     last_pass = next((other for other in earlier if other.outcome == "passed"), None)
     failure = next((other for other in earlier if other.outcome in BAD), None) if run.outcome in BAD else None
+    if failure and "daemon" in (run.source, failure.source):
+        failure = None  # The daemon gives no output to compare.
     printed = await outputs(index, [run, failure] if failure else [run])
     return HookDetail(
         run,

@@ -145,7 +145,9 @@ def _loops(oldest_first: list[HookRun], threshold: float) -> Iterator[HookWarnin
 def _loop(streak: list[HookRun], *, active: bool) -> HookWarning:
     last = streak[-1]
     alike = len(list(takewhile(lambda run: run.item.detail.digest == last.item.detail.digest, reversed(streak))))
-    if alike == len(streak):
+    if last.source == "daemon" and last.outcome == "failed":
+        trend = "output not captured"
+    elif alike == len(streak):
         trend = "same output"
     elif alike == 1:
         trend = "output changing"

@@ -19,6 +19,11 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][\w:.-]*")
 _HAN = re.compile(
     r"(?:^|[\s;&|/\"'])han(?:\.exe)?[\"']? hook\b|codex-plugin-han|han[\w-]*[-/]bridge|/han/.*bridge", re.I
 )
+_HCOM = re.compile(r"(?:^|[\s;&|/\"'={-])hcom(?:\.exe|\.py)?[\"'}]*(?:\s|$)|\$\{?HCOM\b")
+
+
+def is_hcoms(command: str) -> bool:
+    return _HCOM.search(command) is not None
 
 
 def is_hans(command: str) -> bool:

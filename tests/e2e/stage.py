@@ -85,7 +85,7 @@ class Model(BaseHTTPRequestHandler):
 
 
 class Stage:
-    def __init__(self, codex, flags):
+    def __init__(self, codex, flags, more_config=""):
         self.home = Path.home()
         self._isolate()
         self.model = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
@@ -95,7 +95,7 @@ class Stage:
         project.mkdir()
         (self.home / ".codex/app-server-daemon").mkdir(mode=0o700, parents=True)
         (self.home / ".codex/app-server-daemon/settings.json").write_text('{"updater":{"autoUpdateEnabled":false}}')
-        (self.home / ".codex/config.toml").write_text(CONFIG.format(project=project, port=PORT))
+        (self.home / ".codex/config.toml").write_text(CONFIG.format(project=project, port=PORT) + more_config)
         self.tmux("new-session", "-d", "-x", "100", "-y", "40", "-c", project, "bash --norc")
         self.tmux("send-keys", shlex.join([codex, *flags]), "Enter")
         until(self._has_started, "Codex to start")

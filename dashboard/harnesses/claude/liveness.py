@@ -58,6 +58,9 @@ class ClaudeLiveness:
             if process := self._process_of(session, by_id):
                 self._owners[session.id] = process.owner
 
+    def follow(self) -> None:
+        """Claude Code tells a listener nothing."""
+
     async def settled(self) -> None:
         """Nothing pushes its answers here."""
 

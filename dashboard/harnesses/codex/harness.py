@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
-from dashboard.harnesses.codex.formats import RolloutFormat, TitleFormat
+from dashboard.harnesses.codex.formats import DaemonHookFormat, RolloutFormat, TitleFormat
 from dashboard.model.config import HookJudgement
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
@@ -14,7 +14,7 @@ from dashboard.sources.formats import LogFormat
 class Codex:
     name = "codex"
     title = "Codex"
-    formats: tuple[LogFormat, ...] = (RolloutFormat(), TitleFormat())
+    formats: tuple[LogFormat, ...] = (RolloutFormat(), TitleFormat(), DaemonHookFormat())
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         from dashboard.harnesses.codex.liveness import CodexLiveness

@@ -25,6 +25,7 @@ _TOGETHER_SECONDS = 60
 _SOURCES = {
     "han": "Han",
     "capture": "codexdash capture",
+    "daemon": "Codex's daemon",
     "rollout": "the transcript, which shows only blocks",
     "transcript": "the transcript, which leaves out most silent passes",
 }
