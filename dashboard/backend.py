@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from dashboard.reports.compaction_detail import CompactionDetail
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRecords, EscalationRow
+    from dashboard.reports.history import Latest
     from dashboard.reports.hook_detail import HookDetail
     from dashboard.reports.hook_setup import HookSetup
     from dashboard.reports.prices import PriceList
@@ -180,6 +181,11 @@ class Backend:
 
     async def sessions(self, scope: Scope) -> list[Session]:
         return await self._ask(Index.sessions, scope)
+
+    async def latest_sessions(self, count: int) -> Latest:
+        from dashboard.reports import history
+
+        return await self._ask(history.latest, count)
 
     async def narrowed(self, scope: Scope, typed: Filter) -> Scope:
         """The part of a scope that the typed filters on times and on sessions leave."""
@@ -397,7 +403,12 @@ class Backend:
             found += await diagnosis.evidence(self._observer, self.settings)
         except UserError as error:
             found.append(Finding("index", str(self._keeper.path), "problem", str(error)))
-        return [*found, await diagnosis.watcher(self.settings), *doctor.failure_logs(self.settings)]
+        return [
+            *found,
+            await diagnosis.watcher(self.settings),
+            *doctor.store(self.settings),
+            *doctor.failure_logs(self.settings),
+        ]
 
     # Actions
 

@@ -66,6 +66,11 @@ EVERYWHERE = (
     "requests", "inbox", "history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help",
     "quit",
 )  # fmt: skip
+#: The actions that work on any row that belongs to a session.
+ON_SESSION = (
+    "transcript", "changes", "jump", "request", "message", "interrupt", "resume", "fork", "export", "copy_id",
+    "copy_resume",
+)  # fmt: skip
 #: Keys that are written by name. Any other is written as its character.
 NAMED_KEYS = {
     "enter", "escape", "space", "tab", "backspace", "delete", "insert", "home", "end", "pageup", "pagedown",

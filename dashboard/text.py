@@ -21,6 +21,18 @@ def one_line(text: str, limit: int = 500) -> str:
     return safe(clip(" ".join(COLOUR.sub("", text[: limit * 4]).split()), limit))
 
 
+_MARKDOWN = re.compile(
+    r"`{3,}\w*|`(?P<code>[^`\n]{1,200})`|!?\[(?P<link>[^\]\n]{1,200})\]\([^)\s]{0,500}\)"
+    r"|(?<![\w*])\*\*(?=[^\s*])|(?<=[^\s*])\*\*(?![\w*])|(?:^|(?<=[\s\"]))#{2,6} |^# |^> ",
+    re.MULTILINE,
+)
+
+
+def without_markdown(prose: str, limit: int = 2000) -> str:
+    """The start of a reply without its marks, for a place that shows one line. The text may have been cut anywhere."""
+    return _MARKDOWN.sub(lambda found: found["code"] or found["link"] or "", prose[:limit])
+
+
 def lines(text: str) -> list[str]:
     return [safe(line.expandtabs(4)) for line in COLOUR.sub("", text).replace("\r\n", "\n").split("\n")]
 

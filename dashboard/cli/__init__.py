@@ -37,7 +37,7 @@ COMMANDS = {
     "index": "maintenance",
     "hosts": "hosts",
     "serve": "hosts",
-    "doctor": "maintenance",
+    "doctor": "doctor",
     "demo": "dashboard",
     "completion": "maintenance",
 }

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from msgspec import structs
 
-from dashboard import units
+from dashboard import text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
@@ -44,4 +44,5 @@ def inbox(mark_seen: bool, **options: Any) -> None:
 
 
 def _cells(row: News) -> tuple[str, ...]:
-    return units.local(row.at), row.session.short_id, row.session.project, row.kind, row.text
+    words = text.without_markdown(row.text) if row.kind == "finished" else row.text
+    return units.local(row.at), row.session.short_id, row.session.project, row.kind, words

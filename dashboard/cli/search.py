@@ -77,6 +77,6 @@ async def _hits(
 def _print_hit(hit: Hit, printer: Printer) -> None:
     when = units.local(hit.item.at, "%Y-%m-%d %H:%M")
     place = text.safe(f"{when}  {hit.session.short_id}  {hit.session.place}  {hit.kind:<7}")
-    pieces = search_terms.pieces(text.one_line(hit.marked))
+    pieces = search_terms.pieces(text.one_line(hit.readable))
     snippet = "".join(printer.style(words, "yellow", bold=True) if is_hit else words for words, is_hit in pieces)
     printer.raw(f"{printer.style(place, dim=True)}  {snippet}")

@@ -19,10 +19,8 @@ from dashboard.index.jobs import Problems
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.indexing import FileProgress
 from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Hook, Item, Turn, kind_of
-from dashboard.model.news import Marks
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
-from dashboard.search_terms import HIT_END, HIT_START
 from dashboard.sources.formats import LogFormat
 
 #: The columns of an item, in the order of its fields. The brief form has only the start of the text.
@@ -30,15 +28,13 @@ _COLUMNS = (
     "items.id, items.session_id, at, items.offset, detail, {text}, name, outcome, exit_code, duration_ms,"
     " result_offset, context, inherited"
 )
-_ITEM = _COLUMNS.format(text="items.text")
+ITEM = _COLUMNS.format(text="items.text")
 BRIEF_ITEM = _COLUMNS.format(text="substr(items.text, 1, 400)")
 #: A list is passed as one JSON parameter, so that its length does not matter.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 #: CROSS JOIN makes SQLite take the tables in the order given.
-_ITEMS_WITH_SESSIONS = "items CROSS JOIN sessions ON sessions.id = session_id"
-_NO_LIMIT = -1
-#: The time that SQLite's `snippet` takes grows with the square of the number of matches in a text.
-_LONGEST_SNIPPED_TEXT = 4000
+ITEMS_WITH_SESSIONS = "items CROSS JOIN sessions ON sessions.id = session_id"
+NO_LIMIT = -1
 
 
 class IndexClosedError(Exception):
@@ -51,14 +47,6 @@ class IndexedFile(NamedTuple):
     format: LogFormat
     #: What this file alone says about its session.
     summary: Session | None
-
-
-class Match(NamedTuple):
-    item: AnyItem
-    #: HIT_START and HIT_END enclose what matched. It is empty for a long text, which the item then has whole.
-    snippet: str
-    #: How many of its session's matches it stands for.
-    total: int
 
 
 class ToolCount(NamedTuple):
@@ -91,7 +79,7 @@ def scope_conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]
     return " AND ".join(parts), list(parts.values())
 
 
-def _item(row: Sequence[Any]) -> Item[Any]:
+def item_of(row: Sequence[Any]) -> Item[Any]:
     item: Item[Any] = Item(*row)
     item.detail = schema.decode_detail(item.detail)
     item.text = fulltext.original(item.text)
@@ -144,7 +132,7 @@ class Index:
             raise
 
     async def select_items(self, sql: str, *values: object) -> list[Item[Any]]:
-        return [_item(row) for row in await self.select(sql, *values)]
+        return [item_of(row) for row in await self.select(sql, *values)]
 
     # Sessions
 
@@ -155,7 +143,7 @@ class Index:
     async def sessions(self, scope: Scope) -> list[Session]:
         """Newest first."""
         where, values = scope_conditions(scope, "last_at")
-        return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or _NO_LIMIT)
+        return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or NO_LIMIT)
 
     async def sessions_by_id(self, ids: Iterable[str | None]) -> dict[str, Session]:
         return {session.id: session for session in await self._sessions(f"id {IN_LIST}", json_list(ids))}
@@ -170,6 +158,16 @@ class Index:
             " UNION SELECT sessions.id FROM sessions JOIN below ON parent_id = below.id) SELECT id FROM below"
         )
         return [each for (each,) in await self.select(query, session_id)]
+
+    async def offshoots(self, session_ids: Iterable[str]) -> list[Session]:
+        """The sub-agents and the forks of some sessions."""
+        ids = json_list(session_ids)
+        return await self._sessions(f"parent_id {IN_LIST} OR forked_from {IN_LIST}", ids, ids)
+
+    async def count_without_reviewers(self) -> int:
+        query = "SELECT (SELECT count(*) FROM sessions) - (SELECT count(*) FROM sessions WHERE role = 'reviewer')"
+        ((count,),) = await self.select(query)
+        return int(count)
 
     async def unfinished_children(self, session_ids: Iterable[str]) -> list[Session]:
         is_in_turn = "json_extract(CAST(summary AS TEXT), '$.turn.outcome') = 'unfinished'"
@@ -191,31 +189,31 @@ class Index:
     # Items. Those that a session inherited are left out, except from `item` and `file_items`.
 
     async def item(self, item_id: int) -> AnyItem | None:
-        found = await self.select_items(f"SELECT {_ITEM} FROM items WHERE id = ?", item_id)
+        found = await self.select_items(f"SELECT {ITEM} FROM items WHERE id = ?", item_id)
         return found[0] if found else None
 
     async def latest(self, kind: type[D], scope: Scope, *, brief: bool = False) -> list[Item[D]]:
         """The items of one kind across sessions, newest first. `brief` cuts their text short."""
         where, values = scope_conditions(scope, "at")
         query = (
-            f"SELECT {BRIEF_ITEM if brief else _ITEM} FROM {_ITEMS_WITH_SESSIONS}"
+            f"SELECT {BRIEF_ITEM if brief else ITEM} FROM {ITEMS_WITH_SESSIONS}"
             f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC, items.id DESC LIMIT ?"
         )
-        return await self.select_items(query, kind_of(kind), *values, scope.limit or _NO_LIMIT)
+        return await self.select_items(query, kind_of(kind), *values, scope.limit or NO_LIMIT)
 
     async def count(self, kind: type[Detail], scope: Scope) -> int:
         where, values = scope_conditions(scope, "at")
-        query = f"SELECT count(*) FROM {_ITEMS_WITH_SESSIONS} WHERE kind = ? AND NOT inherited AND {where}"
+        query = f"SELECT count(*) FROM {ITEMS_WITH_SESSIONS} WHERE kind = ? AND NOT inherited AND {where}"
         ((count,),) = await self.select(query, kind_of(kind), *values)
         return int(count)
 
     async def latest_of_kinds(self, kinds: Sequence[type[Detail]], scope: Scope) -> list[AnyItem]:
         """The newest items of several kinds across sessions, with their text cut short."""
         where, values = scope_conditions(scope, "at")
-        limit = scope.limit or _NO_LIMIT
+        limit = scope.limit or NO_LIMIT
         # Each kind is asked for alone, because the index on time starts with the kind.
         of_one = (
-            f"SELECT * FROM (SELECT at, items.id FROM {_ITEMS_WITH_SESSIONS}"
+            f"SELECT * FROM (SELECT at, items.id FROM {ITEMS_WITH_SESSIONS}"
             f" WHERE kind = ? AND NOT inherited AND {where} ORDER BY at DESC LIMIT ?)"
         )
         newest = f"SELECT id FROM ({' UNION ALL '.join([of_one] * len(kinds))}) ORDER BY at DESC LIMIT ?"
@@ -233,7 +231,7 @@ class Index:
             f"SELECT {BRIEF_ITEM} FROM files CROSS JOIN items ON {in_file} WHERE files.session_id {IN_LIST}"
             f" AND kind {IN_LIST} AND NOT inherited ORDER BY at DESC, items.id DESC LIMIT ?"
         )
-        return await self.select_items(query, json_list(session_ids), _kind_list(kinds), limit or _NO_LIMIT)
+        return await self.select_items(query, json_list(session_ids), _kind_list(kinds), limit or NO_LIMIT)
 
     async def runs_since_last_pass(self, session_ids: Iterable[str], most: int) -> list[Item[Hook]]:
         """For each hook of each session, its last pass and the runs after it, or the latest `most` of them."""
@@ -255,46 +253,14 @@ class Index:
         own_turns = "items INDEXED BY items_of_turns WHERE session_id = ids.value AND kind = 'turn'"
         first_start = f"coalesce((SELECT max(at) FROM {own_turns} AND at <= ?1), 0)"
         query = (
-            f"SELECT {_ITEM} FROM json_each(?2) AS ids CROSS JOIN {own_turns}"
+            f"SELECT {ITEM} FROM json_each(?2) AS ids CROSS JOIN {own_turns}"
             f" AND at >= {first_start} AND NOT inherited ORDER BY at"
         )
         return await self.select_items(query, since, json_list(session_ids))
 
-    async def news(self, marks: Marks, scope: Scope) -> list[AnyItem]:
-        """The items for the inbox that came after their session's mark and its parent's, newest first."""
-        where, values = scope_conditions(
-            msgspec.structs.replace(scope, session_id=None, among=None, since=0), "last_at"
-        )
-        family = [scope.session_id] if scope.session_id else scope.among
-        if family is not None:
-            where += f" AND (+sessions.id {IN_LIST} OR +parent_id {IN_LIST})"
-            values += [json_list(family)] * 2
-        query = (
-            "WITH marks (session, seen_at) AS (SELECT key, value FROM json_each(?) LIMIT -1)"
-            f" SELECT {BRIEF_ITEM} FROM items INDEXED BY items_of_news CROSS JOIN sessions ON sessions.id = session_id"
-            " LEFT JOIN marks AS own ON own.session = sessions.id LEFT JOIN marks AS above ON above.session = parent_id"
-            f" WHERE {schema.IS_NEWS} AND {schema.NEWS_AT} > ? AND {schema.NEWS_AT} <= ? AND {where}"
-            f" AND {schema.NEWS_AT} > max(coalesce(own.seen_at, 0), coalesce(above.seen_at, 0))"
-            " AND (role = 'main' OR (role = 'subagent' AND kind != 'turn'))"
-            f" ORDER BY {schema.NEWS_AT} DESC LIMIT ?"
-        )
-        by_session, start = msgspec.json.encode(marks.by_session).decode(), max(marks.every_session, scope.since)
-        return await self.select_items(query, by_session, start, scope.until, *values, scope.limit or _NO_LIMIT)
-
-    async def last_replies(self, turn_ids: Sequence[int]) -> dict[int, str]:
-        """The start of the last reply of each of some turns, by the turn's id."""
-        end_of_file = f"(turn.value | {(1 << FILE_SHIFT) - 1})"
-        next_turn = f"SELECT min(id) FROM items WHERE id > turn.value AND id <= {end_of_file} AND +kind = 'turn'"
-        query = (
-            "SELECT turn.value, (SELECT substr(text, 1, 2000) FROM items WHERE +kind = 'reply' AND id > turn.value"
-            f" AND id < coalesce(({next_turn}), {end_of_file}) ORDER BY id DESC LIMIT 1) FROM json_each(?) AS turn"
-        )
-        rows = await self.select(query, json_list(turn_ids))
-        return {turn_id: fulltext.original(reply) for turn_id, reply in rows if reply}
-
     async def file_items(self, file_id: int, kinds: Sequence[type[Detail]] = ()) -> list[AnyItem]:
         """A file's items in order."""
-        query = f"SELECT {_ITEM} FROM items WHERE id BETWEEN ? AND ?"
+        query = f"SELECT {ITEM} FROM items WHERE id BETWEEN ? AND ?"
         values: list[object] = [*schema.id_range(file_id)]
         if kinds:
             query += f" AND +kind {IN_LIST}"
@@ -306,8 +272,8 @@ class Index:
         _, last = schema.id_range(known.file_id)
         updated = "SELECT item FROM updates WHERE file = ?1 AND updates.offset > ?2 AND item < ?3"
         query = (
-            f"SELECT {_ITEM} FROM items WHERE id IN ({updated})"
-            f" UNION ALL SELECT {_ITEM} FROM items WHERE id BETWEEN ?3 AND ?4 ORDER BY 1"
+            f"SELECT {ITEM} FROM items WHERE id IN ({updated})"
+            f" UNION ALL SELECT {ITEM} FROM items WHERE id BETWEEN ?3 AND ?4 ORDER BY 1"
         )
         return await self.select_items(query, known.file_id, known.offset, known.next_item_id, last)
 
@@ -321,56 +287,6 @@ class Index:
             " AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NULL GROUP BY name ORDER BY calls DESC, name"
         )
         return [ToolCount(*row) for row in await self.select(query, _kind_list(TOOL_CALLS), *values)]
-
-    # Search
-
-    async def matches(self, expression: str, scope: Scope, *, one_per_session: bool, by_relevance: bool) -> list[Match]:
-        """The items that match an FTS5 expression, with the newest or the most relevant first."""
-        where, values = scope_conditions(scope, "at")
-        is_old_title = (
-            "kind = 'title' AND EXISTS (SELECT 1 FROM items AS later WHERE later.session_id = items.session_id"
-            " AND later.kind = 'title' AND later.id > items.id)"
-        )
-        # Han's record of an edit repeats the transcript's, if the session has one.
-        is_repeat = (
-            "kind = 'patch' AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NOT NULL"
-            " AND json_extract(CAST(summary AS TEXT), '$.transcript') IS NOT NULL"
-        )
-        # FTS5's rank is negative, and lower for a better match. What a person wrote says most about a session.
-        relevance = "-search.rank * CASE kind WHEN 'title' THEN 3 WHEN 'prompt' THEN 2 ELSE 1 END"
-        latest = "CASE kind WHEN 'title' THEN 0 ELSE at END" if one_per_session else "at"
-        source = (
-            f"SELECT items.id AS id, session_id, at, last_at, {relevance if by_relevance else latest} AS score"
-            " FROM search CROSS JOIN items ON items.id = search.rowid CROSS JOIN sessions ON sessions.id = session_id"
-            f" WHERE search MATCH ? AND {where} AND NOT ({is_old_title}) AND NOT ({is_repeat})"
-        )
-        if one_per_session:
-            # SQLite takes the id from the row that has the maximum.
-            order = "best DESC, last_at DESC" if by_relevance else "last_at DESC"
-            query = f"SELECT id, count(*), max(score) AS best FROM ({source}) GROUP BY session_id ORDER BY {order}"
-        else:
-            query = f"SELECT id, 1 FROM ({source}) ORDER BY score DESC{', at DESC' if by_relevance else ''}"
-        chosen = await self.select(f"{query} LIMIT ?", expression, *values, scope.limit or _NO_LIMIT)
-        totals = {item_id: total for item_id, total, *_ in chosen}
-        query = (
-            f"SELECT CASE WHEN length(items.text) > {_LONGEST_SNIPPED_TEXT} THEN ''"
-            f" ELSE snippet(search, 0, ?, ?, '…', 20) END, {_ITEM} FROM search"
-            f" CROSS JOIN items ON items.id = search.rowid WHERE search MATCH ? AND +search.rowid {IN_LIST}"
-        )
-        found = {}
-        for snippet, *columns in await self.select(query, HIT_START, HIT_END, expression, json_list(totals)):
-            item = _item(columns)
-            found[item.id] = Match(item, fulltext.original(snippet), totals[item.id])
-        return [found[item_id] for item_id in totals if item_id in found]
-
-    async def containing(self, parts: Sequence[str], scope: Scope) -> list[AnyItem]:
-        """The searchable items that hold all of these strings, newest first. It is for terms that are not words."""
-        where, values = scope_conditions(scope, "at")
-        query = (
-            f"SELECT {_ITEM} FROM {_ITEMS_WITH_SESSIONS} WHERE searchable AND {where}"
-            f"{' AND instr(text, ?)' * len(parts)} ORDER BY at DESC LIMIT ?"
-        )
-        return await self.select_items(query, *values, *parts, scope.limit or _NO_LIMIT)
 
     # Files
 

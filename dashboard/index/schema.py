@@ -45,10 +45,12 @@ _TABLES = (
     "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY, last_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
-        harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, summary BLOB NOT NULL
+        harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, forked_from TEXT, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
     "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
+    "CREATE INDEX sessions_by_origin ON sessions (forked_from) WHERE forked_from IS NOT NULL",
+    "CREATE INDEX reviewers ON sessions (role) WHERE role = 'reviewer'",
     # When each session last logged each quota's rate limits. The limits themselves are in the session's summary.
     """CREATE TABLE quotas (
         session_id TEXT, limit_id TEXT, logged_at REAL NOT NULL, PRIMARY KEY (session_id, limit_id)

@@ -267,8 +267,9 @@ class Writer:
                 comparable_folder(session.cwd),
                 session.harness,
                 session.unsandboxed,
+                session.lineage.forked_from,
                 msgspec.json.encode(session),
             )
-            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
             quotas = {(session.id, limit.limit_id, limit.logged_at) for limit in session.limits}
             db.executemany("INSERT INTO quotas VALUES (?, ?, ?)", quotas)

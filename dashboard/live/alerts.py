@@ -101,7 +101,9 @@ class Alerts:
         if seconds < self._long_turn_seconds or turn.proposed_plan:
             return None
         title = f"{label} finished after {units.duration(seconds * 1000)}"
-        return Alert("finished", turn.ended_at, title, text.one_line(turn.last_reply or "", 300), session)
+        return Alert(
+            "finished", turn.ended_at, title, text.one_line(text.without_markdown(turn.last_reply or ""), 300), session
+        )
 
     def _of_setup(self, snapshot: Snapshot) -> list[Alert]:
         """Hooks that do not run are about the present, so they alert even at the start."""

@@ -28,6 +28,10 @@ def tally(agents: list[Agent]) -> Counter[Group]:
     return Counter(GROUP_OF[agent.status.state] for agent in agents)
 
 
+def in_words(group: Group, count: int) -> str:
+    return "need you" if group == "needs you" and count > 1 else group
+
+
 def summary(agents: list[Agent], failing_hooks: int) -> str:
     """The counts on one line, for a status bar or a terminal's title."""
     counts = tally(agents)

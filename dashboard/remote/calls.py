@@ -11,6 +11,7 @@ from dashboard.reports import (
     compaction_detail,
     compactions,
     escalations,
+    history,
     hook_detail,
     search,
     stats,
@@ -23,14 +24,14 @@ ACTIONS = ("perform",)
 _OTHERS = (
     "activity", "agent_off_board", "board_changes", "bodies", "changes", "compaction_detail", "compactions",
     "costs", "edit_details", "escalation_records", "find_panes", "hcom_identities", "hook_detail", "hook_outputs",
-    "hook_records", "inbox", "item", "last_exchanges", "last_message", "launch", "limits", "look", "mark_seen",
-    "preview", "request_detail", "search", "search_output", "session", "sessions", "sessions_named", "stats",
-    "timeline", "timeline_update", "transcript_files", "unsandboxed_sessions", "unseen",
+    "hook_records", "inbox", "item", "last_exchanges", "last_message", "latest_sessions", "launch", "limits", "look",
+    "mark_seen", "preview", "request_detail", "search", "search_output", "session", "sessions", "sessions_named",
+    "stats", "timeline", "timeline_update", "transcript_files", "unsandboxed_sessions", "unseen",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
-    snapshot, actions, changes, terminal, compaction_detail, compactions, escalations, hook_detail, search, stats,
-    timeline, timeline_updates,
+    snapshot, actions, changes, terminal, compaction_detail, compactions, escalations, history, hook_detail, search,
+    stats, timeline, timeline_updates,
 )  # fmt: skip
 _TYPES = {name: value for module in _MODULES for name, value in vars(module).items() if name[0].isupper()}
 

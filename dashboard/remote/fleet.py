@@ -33,6 +33,7 @@ from dashboard.reports import stats
 from dashboard.reports.compaction_detail import CompactionDetail
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRecords, EscalationRow
+from dashboard.reports.history import Latest
 from dashboard.reports.hook_detail import HookDetail
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.reports.rules import RulesReport
@@ -126,6 +127,10 @@ class Fleet(Backend):
 
     async def sessions(self, scope: Scope) -> list[Session]:
         return merging.sessions(await self._machines.ask_within(scope, Backend.sessions), scope.limit)
+
+    async def latest_sessions(self, count: int) -> Latest:
+        parts = await self._machines.ask_all(Backend.latest_sessions, count)
+        return Latest(merging.sessions(part.sessions for part in parts), sum(part.total for part in parts))
 
     async def session(self, session_id: str) -> Session | None:
         return await self._machines.of(session_id).call(Backend.session, session_id)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dashboard import units
 from dashboard.capture import command
+from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import location
 from dashboard.index.queries import Index, TroubledFile
@@ -29,6 +30,7 @@ from dashboard.reports.hook_setup import ConfiguredHook
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, Root
+from dashboard.store import seen
 
 
 def folders(settings: Settings) -> list[Finding]:
@@ -95,6 +97,16 @@ def _hook(hook: ConfiguredHook) -> Finding:
         trust=definition.trust,
         wrapped=hook.wrapped,
     )
+
+
+def store(settings: Settings) -> list[Finding]:
+    """The board goes on without a store that it cannot use, so this is where the user learns of it."""
+    try:
+        seen.load(settings.store_path, 0)
+    except UserError as error:
+        advice = "Until it is mended or moved away, nothing can be marked as seen and no agent can be acted on."
+        return [Finding("index", "store", "problem", str(error), advice)]
+    return []
 
 
 def failure_logs(settings: Settings) -> list[Finding]:

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
+from dashboard.index.queries import Index
+from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 
 ORDERS: dict[str, Callable[[Session], tuple[float, str]]] = {
@@ -22,6 +24,24 @@ class HistoryRow(NamedTuple):
     depth: int
     children: int
     unfolded: bool
+
+
+class Latest(NamedTuple):
+    #: The latest sessions with their whole families, so that they fold as they would among all the others.
+    sessions: list[Session]
+    #: How many there are in all, without reviewers.
+    total: int
+
+
+async def latest(index: Index, count: int) -> Latest:
+    found: dict[str, Session] = {}
+    new = {session.id: session for session in await index.sessions(Scope(limit=count))}
+    while new:
+        found |= new
+        origins = (session.lineage.parent_id or session.lineage.forked_from for session in new.values())
+        related = [*(await index.sessions_by_id(origins)).values(), *await index.offshoots(new)]
+        new = {session.id: session for session in related if session.id not in found}
+    return Latest(list(found.values()), await index.count_without_reviewers())
 
 
 def fold(sessions: list[Session], order: str, unfolded: set[str]) -> list[HistoryRow]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dashboard import text, units
+from dashboard.index import news_queries
 from dashboard.index.queries import Index
 from dashboard.model.items import AnyItem, Compaction, Escalation, Hook, Turn, is_a
 from dashboard.model.news import Marks, News
@@ -14,14 +15,14 @@ from dashboard.reports.hooks import HookRun
 
 async def fetch(index: Index, marks: Marks, scope: Scope, *, with_replies: bool = False) -> list[News]:
     """Newest first. Without replies, the text of a finished turn says only that it finished."""
-    items = await index.news(marks, scope)
+    items = await news_queries.news(index, marks, scope)
     sessions = await index.sessions_by_id({item.session_id for item in items}) if items else {}
     failures = sorted((item for item in items if is_a(item, Hook)), key=lambda item: -item.at)
     repeats = hook_repeats.find(failures, {each.id: each.lineage.parent_id for each in sessions.values()})
     items = [item for item in items if item.session_id in sessions and item.id not in repeats]
     rows = [_news(item, sessions[item.session_id]) for item in items]
     if with_replies:
-        replies = await index.last_replies([row.item.id for row in rows if row.kind == "finished"])
+        replies = await news_queries.last_replies(index, [row.item.id for row in rows if row.kind == "finished"])
         for row in rows:
             row.text = replies.get(row.item.id, row.text)
     return rows

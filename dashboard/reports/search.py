@@ -8,13 +8,15 @@ import threading
 from typing import NamedTuple
 
 from dashboard import search_terms
-from dashboard.index import fulltext
-from dashboard.index.queries import Index, IndexedFile, Match
+from dashboard.index import fulltext, search_queries
+from dashboard.index.queries import Index, IndexedFile
+from dashboard.index.search_queries import Match
 from dashboard.model.items import TOOL_CALLS, AnyItem, Script
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.search_terms import HIT_END, HIT_START, fold
 from dashboard.sources import lines
+from dashboard.text import without_markdown
 
 _CONTEXT_CHARACTERS = 60
 _LONGEST_SCANNED_RECORD = 64 << 20
@@ -33,6 +35,11 @@ class Hit(NamedTuple):
     @property
     def kind(self) -> str:
         return "output" if self.in_output else self.item.kind
+
+    @property
+    def readable(self) -> str:
+        """`marked` without the Markdown of a reply."""
+        return without_markdown(self.marked) if self.kind == "reply" else self.marked
 
     @property
     def snippet(self) -> str:
@@ -61,10 +68,12 @@ async def in_index(
 ) -> list[Hit]:
     """The matches in prompts, replies, commands, titles, the names of changed files and failed hooks' output."""
     if expression := fulltext.query(typed):
-        matches = await index.matches(expression, scope, one_per_session=one_per_session, by_relevance=by_relevance)
+        matches = await search_queries.matches(
+            index, expression, scope, one_per_session=one_per_session, by_relevance=by_relevance
+        )
         return await _hits(index, await asyncio.to_thread(_with_snippets, matches, typed))
     terms = search_terms.terms(typed)
-    items = await index.containing(terms, scope) if terms else []
+    items = await search_queries.containing(index, terms, scope) if terms else []
     if one_per_session:
         latest: dict[str, AnyItem] = {}
         for item in items:

@@ -53,6 +53,7 @@ class Board(SessionPage):
         super().__init__()
         self.pinned: str | None = None
         self._has_several_harnesses = False
+        self._has_chosen_tab = False
         #: What the four feeds show while they are paused.
         self.paused_snapshot: Snapshot | None = None
         self.agents: Rows[AgentRow] = Rows(self._draw_agent, lambda row: row.agent.session.id, "agents")
@@ -160,10 +161,18 @@ class Board(SessionPage):
         if (idle_hints := self._idle_hints()) != self.idle_hints:
             self.idle_hints = idle_hints
             self.refresh_hints()
+        if not self._has_chosen_tab and not wanted.is_active:
+            self._show_feed_with_content()
         if self.has_class("-empty") != self._is_empty:
             self.set_class(self._is_empty, "-empty")
             self.agents.has_cursor = not self._is_empty
             self.refresh_hints()
+
+    def _show_feed_with_content(self) -> None:
+        """Until the user chooses a tab, a narrow board shows the hooks if any have run, and otherwise the activity."""
+        tab = self.feeds.index(self.activity if self.activity.rows and not self.hooks.rows else self.hooks)
+        if tab != self.tab:
+            self._select_feed(tab)
 
     def _idle_hints(self) -> set[str]:
         snapshot = self.services.snapshot
@@ -180,8 +189,7 @@ class Board(SessionPage):
     def _show_agents(self, snapshot: Snapshot, wanted: RowFilter) -> None:
         everyone = snapshot.agents + snapshot.latest
         self._has_several_harnesses = len({agent.session.harness for agent in everyone}) > 1
-        kept = filter(wanted.agent, everyone) if self.filter_input else everyone
-        rows = [row for agent in kept for row in agents.flattened(agent)]
+        rows = agents.rows(list(filter(wanted.agent, everyone)) if self.filter_input else everyone)
         self.agents.show(rows, "" if rows else self._why_no_agents(snapshot, wanted))
         self._size_agents()
 
@@ -248,6 +256,7 @@ class Board(SessionPage):
 
     def on_descendant_focus(self) -> None:
         if self.focused in self.feeds:
+            self._has_chosen_tab = True
             self._select_feed(self.feeds.index(self.focused))
         if self.focused in self.panes:
             self.set_class(self.focused is self.agents, "-on-agents")
@@ -272,12 +281,14 @@ class Board(SessionPage):
             self._pane_view.toggle()
         self.set_class(number == _AGENTS_PANE, "-on-agents")
         if number != _AGENTS_PANE:
+            self._has_chosen_tab = True
             self._select_feed(number - _FIRST_FEED_PANE)
         self.set_focus(self.panes[number])
 
     def action_tab(self, number: int) -> None:
         """On a narrow screen, changing the feed leaves the focus on the agents."""
         tab = number % len(self.feeds)
+        self._has_chosen_tab = True
         if self.focused is self.agents and self.size.width < WIDE and not self.has_class("-zoomed"):
             self._select_feed(tab)
         else:

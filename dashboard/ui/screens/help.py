@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 
-from dashboard.keys import EVERYWHERE
+from dashboard.keys import EVERYWHERE, ON_SESSION
 from dashboard.ui.bindings import Shortcut
 from dashboard.ui.lines import Line, cell, heading, paragraph, side_by_side
 from dashboard.ui.screens.page import Page
@@ -25,10 +25,23 @@ _MEANINGS = {
 _MARKS = (
     ("approval?", "warn italic", "a guess; open the row for its evidence"),
     ("•", "info", "something has happened that you have not seen"),
+    ("⚠ cart.ts", "warn", "another live agent has edited this file too"),
+    ("$1.10+", "muted", "an estimate at API prices; + means that some tokens have no price"),
     ("▲85%", "warn", "the context is nearly full"),
     ("✗ ■ ◆ ↯ ⚠", "", "in history: errors, failed hooks, escalations, compactions, no sandbox"),
 )
-_GROUP_WIDTH = 38
+_WORDS = {
+    "harness": "the program that runs an agent, such as Codex or Claude Code",
+    "turn": "an agent's work from one prompt until it stops",
+    "rollout": "the file in which Codex logs a session",
+    "hook": "a command of yours that a harness runs at an event, such as the end of a turn",
+    "capture": "codexdash's optional record of each hook run, with its input and output",
+    "escalation": "an agent's request to do something that its sandbox forbids",
+    "compaction": "the replacing of most of an agent's context with a summary",
+    "Han": "an optional tool that runs hooks from plugins, and logs each run",
+    "hcom": "an optional tool that names agents and passes messages between them",
+}
+_GROUP_WIDTH = 34
 _KEY_WIDTH = 11
 
 
@@ -37,12 +50,13 @@ class HelpScreen(Page):
 
     def __init__(self, shortcuts: dict[str, Shortcut], *, has_panes: bool) -> None:
         super().__init__()
-        here = [shortcut for action, shortcut in shortcuts.items() if action not in _MOVING + EVERYWHERE]
+        here = [shortcut for action, shortcut in shortcuts.items() if action not in _MOVING + ON_SESSION + EVERYWHERE]
+        on_session = [shortcuts[action] for action in ON_SESSION if action in shortcuts]
         moving = [shortcuts[action] for action in _MOVING if action in shortcuts]
         if has_panes:
             moving.append(Shortcut(["1-5", "tab"], "choose a pane"))
         everywhere = [shortcuts[action] for action in EVERYWHERE if action in shortcuts]
-        self._groups = {"Here": here, "Moving": moving, "Everywhere": everywhere}
+        self._groups = {"Here": here, "The selected session": on_session, "Moving": moving, "Everywhere": everywhere}
 
     def body(self) -> ComposeResult:
         yield Pager("detail")
@@ -72,4 +86,7 @@ def _legend(width: int) -> list[Line]:
     drawn = heading("What the marks mean")
     for mark, role, meaning in (*states, *_MARKS):
         drawn += paragraph(meaning, width, lead=[cell(mark, _KEY_WIDTH, role)])
+    drawn += heading("What the words mean")
+    for word, meaning in _WORDS.items():
+        drawn += paragraph(meaning, width, lead=[cell(word, _KEY_WIDTH, "bold")])
     return drawn

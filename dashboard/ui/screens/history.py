@@ -21,9 +21,10 @@ from dashboard.ui.screens.browser import Browser
 from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import history
 from dashboard.ui.widgets.bar import Bar
-from dashboard.ui.widgets.rows import MARGINS
+from dashboard.ui.widgets.rows import MARGINS, Rows
 
 Row = HistoryRow | Hit
+_FIRST_SESSIONS = 200
 _MOST_HITS = 500
 _MOST_OUTPUT_HITS = 5000
 _FILES_PER_PROGRESS_UPDATE = 20
@@ -48,6 +49,8 @@ class HistoryScreen(Browser[Row]):
         super().__init__()
         self._sessions: list[Session] = []
         self._has_several_harnesses = False
+        self._total = 0
+        self._wants_all = False
         self._order = "age"
         self._by_relevance = False
         self._unfolded: set[str] = set()
@@ -82,10 +85,45 @@ class HistoryScreen(Browser[Row]):
         return self._row_filter().typed.words
 
     async def reload(self) -> None:
-        self._sessions = await self.backend.sessions(Scope())
+        latest = await self.backend.latest_sessions(_FIRST_SESSIONS)
+        self._total = latest.total
+        known = {session.id: session for session in (*self._sessions, *latest.sessions)} if self._wants_all else {}
+        self._sessions = list(known.values()) or latest.sessions
+        if self._wants_all and not self._has_all:
+            self._sessions = await self.backend.sessions(Scope())
+            self._total = len(self._listed())
         self._has_several_harnesses = len({session.harness for session in self._sessions}) > 1
         if not self._search_text:
             self._show(reset=False)
+
+    def _listed(self) -> list[Session]:
+        return [session for session in self._sessions if session.lineage.role != "reviewer"]
+
+    @property
+    def _has_all(self) -> bool:
+        return len(self._listed()) == self._total
+
+    def _load_all(self, *, reset: bool) -> None:
+        """The screen opens with the latest sessions, so that it opens as quickly however many there are."""
+
+        async def load() -> None:
+            was_at_end = not reset and self.list.cursor == len(self.list.rows) - 1
+            await self.reload()
+            if not self._search_text:
+                self._show(reset=reset)
+                if was_at_end:
+                    self.list.action_bottom()
+
+        self._wants_all = True
+        self._status_text = f"loading {units.plural(self._total, 'session')}…"
+        self.redraw_bars()
+        self.load(load, "all")
+
+    def on_rows_moved(self, event: Rows.Moved) -> None:
+        is_near_end = self.list.cursor >= min(_FIRST_SESSIONS, len(self.list.rows)) // 2
+        if is_near_end and not self._wants_all and not self._search_text and not self._has_all:
+            self._load_all(reset=False)
+            self.services.hold_keys_while_loading(self)
 
     def filter_changed(self) -> None:
         self._show(reset=True)
@@ -98,10 +136,16 @@ class HistoryScreen(Browser[Row]):
             self._searching = True
             self.load(self._search, "search")
             return
-        kept = [session for session in self._sessions if session.lineage.role != "reviewer"]
+        if (wanted.is_active or self._order != "age") and not self._wants_all and not self._has_all:
+            self._load_all(reset=reset)
+            return
+        kept = self._listed()
         if wanted.is_active:
             kept = [session for session in kept if wanted.keeps_session(session) and wanted.typed.overlaps(session)]
-        self._status_text = f"{units.plural(len(kept), 'session')} by {self._order}"
+        count = len(kept) if wanted.is_active else self._total
+        self._status_text = f"{units.plural(count, 'session')} by {self._order}"
+        if self._wants_all and not self._has_all:
+            self._status_text = f"loading {units.plural(self._total, 'session')}…"
         empty = wanted.no_match("No session matches.") if self.filter_input else _NO_SESSIONS
         self.list.show(fold(kept, self._order, self._unfolded), empty, reset=reset)
         self.redraw_bars()

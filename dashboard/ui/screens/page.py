@@ -14,6 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from dashboard.backend import Backend
+from dashboard.keys import ON_SESSION
 from dashboard.model.session import Session
 from dashboard.ui import bindings, export, session_actions
 from dashboard.ui.bindings import Shortcut, bind
@@ -275,19 +276,7 @@ class Page(Screen[Any]):
 class SessionPage(Page):
     """A page whose selection belongs to a session, with the keys that act on that session."""
 
-    BINDINGS = bind(
-        "transcript",
-        "changes",
-        "request",
-        "jump",
-        "message",
-        "interrupt",
-        "copy_id",
-        "copy_resume",
-        "export",
-        "resume",
-        "fork",
-    )
+    BINDINGS = bind(*ON_SESSION)
 
     def selection(self) -> Selection | None:
         """What the session keys act on now."""

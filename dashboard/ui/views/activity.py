@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dashboard import text
 from dashboard.live.snapshot import Activity
 from dashboard.model.items import AnyItem, Message, Patch
 from dashboard.ui.lines import Line, brief, cell, spread
@@ -57,5 +58,6 @@ def row(entry: Activity, width: int, context: Context) -> list[Line]:
         right = right or line_counts(item)
     else:
         glyph, role = _MARKS.get(item.kind, ("$", "muted"))
-        left += [(f"{glyph} ", role), brief(item.text, "muted" if item.kind == "reply" else "")]
+        words = brief(text.without_markdown(item.text), "muted") if item.kind == "reply" else brief(item.text)
+        left += [(f"{glyph} ", role), words]
     return [spread(left, right, width)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,10 +12,10 @@ from dashboard.model.hosts import bare
 from dashboard.model.news import count_for
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
-from dashboard.ui.lines import BLANK, Line, Span, brief, cell, facts, heading, joined, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, joined, paragraph, spread
 from dashboard.ui.views import changes
 from dashboard.ui.views.charts import gauge
-from dashboard.ui.views.context import ROOMY, Context
+from dashboard.ui.views.context import Context
 
 
 class StateLook(NamedTuple):
@@ -34,6 +35,12 @@ STATES: dict[State, StateLook] = {
     "unknown": StateLook("?", "unknown", "muted"),
 }
 ONE_LINE_WIDTH = 96
+#: From this width a row has room for both the name and the title.
+_TITLE_WIDTH = 56
+#: How much of a title is in view at the least.
+_LEAST_OF_TITLE = 11
+_NAME_WIDTH = 16
+_COLLISION_WIDTH = 144
 _COST_WIDTH = 110
 _BUSY = ("working", "running_hooks", "error", *NEEDS_USER)
 
@@ -41,14 +48,33 @@ _BUSY = ("working", "running_hooks", "error", *NEEDS_USER)
 class AgentRow(NamedTuple):
     agent: Agent
     depth: int = 0
+    title: str = ""
+    #: Whether another agent has the same name, so that only the title tells them apart.
+    has_namesake: bool = False
 
 
-def flattened(agent: Agent, depth: int = 0) -> Iterator[AgentRow]:
-    """Rows for an agent and its busy sub-agents. Those that have finished are shown only in its detail."""
-    yield AgentRow(agent, depth)
+def rows(board: list[Agent]) -> list[AgentRow]:
+    """Rows for the agents and their busy sub-agents. Those that have finished are shown only in an agent's detail."""
+    names = Counter(agent.label for agent in board)
+    starts = Counter(map(_name_and_start_of_title, board))
+    found = []
+    for agent in board:
+        title = agent.session.title or ""
+        if starts[_name_and_start_of_title(agent)] > 1:
+            title = f"{agent.session.short_id[-4:]} {title}"
+        found += [AgentRow(agent, 0, title, names[agent.label] > 1), *_busy_children(agent, 1)]
+    return found
+
+
+def _name_and_start_of_title(agent: Agent) -> tuple[str, str]:
+    return agent.label, (agent.session.title or "")[:_LEAST_OF_TITLE]
+
+
+def _busy_children(agent: Agent, depth: int) -> Iterator[AgentRow]:
     for child in agent.children:
         if any(member.status.state in _BUSY for member in child.family()):
-            yield from flattened(child, depth + 1)
+            yield AgentRow(child, depth)
+            yield from _busy_children(child, depth + 1)
 
 
 def filter_text(agent: Agent) -> str:
@@ -87,7 +113,9 @@ def _doing(agent: Agent, context: Context) -> Line:
                 return [brief(warning.message, "bad")]
     if status.state == "idle" and session.open_questions:
         return [brief(status.detail, "warn")]
-    doing = brief(status.detail, "" if status.state in _BUSY else "muted")
+    if status.state not in _BUSY:
+        return [brief(text.without_markdown(status.detail), "muted")]
+    doing = brief(status.detail)
     silence = context.now - (session.last_activity_at or context.now)
     if status.state == "working" and silence >= context.settings.silence_seconds:
         return [(f"silent {units.timer(silence)} ", "warn"), doing]
@@ -101,10 +129,15 @@ def _remark(agent: Agent, context: Context, width: int) -> Line:
         latest = max(collisions, key=lambda each: each.at)
         name = latest.path.rpartition("/")[2]
         other = text.one_line(latest.other.title or latest.other.short_id, 24)
-        words = f'⚠ {name} also by "{other}"' if width >= ONE_LINE_WIDTH + 24 else f"⚠ {name} shared"
+        words = f'⚠ {name} also by "{other}"' if width >= _COLLISION_WIDTH else f"⚠ {name}"
         return [(text.one_line(words, width // 2), "warn")]
     totals = board.totals.get(agent.session.id)
     return changes.totals(totals) if totals and agent.status.state in ("idle", "ended") else []
+
+
+def _is_nearly_full(agent: Agent, context: Context) -> bool:
+    percent = agent.session.context.used_percent or 0
+    return agent.status.state != "ended" and percent >= context.settings.context_percent
 
 
 def _context_fill(agent: Agent, context: Context, *, with_gauge: bool) -> Line:
@@ -112,7 +145,7 @@ def _context_fill(agent: Agent, context: Context, *, with_gauge: bool) -> Line:
     if percent is None:
         blank_width = 11 if with_gauge else 5
         return [(" " * blank_width, "")]
-    is_full = agent.status.state != "ended" and percent >= context.settings.context_percent
+    is_full = _is_nearly_full(agent, context)
     role = "warn bold" if is_full else "muted"
     label = f"▲{percent}%" if is_full else f"{percent}%"
     figure = (label.rjust(5), role)
@@ -122,17 +155,11 @@ def _context_fill(agent: Agent, context: Context, *, with_gauge: bool) -> Line:
 def _state_columns(agent: Agent, context: Context) -> Line:
     state, role = _state(agent)
     dot = "•" if count_for(agent, context.snapshot.unseen) else " "
-    return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), (" ", ""), (dot, "info")]
+    return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), (dot, "info"), (" ", "")]
 
 
 def harness_word(session: Session) -> str:
     return session.harness.partition("-")[0]
-
-
-def _harness_cell(session: Session | None, width: int) -> Span:
-    """In a narrow pane it has only the first two letters."""
-    name = harness_word(session) if session else ""
-    return cell(name, 7, "muted") if width >= ROOMY else cell(name[:2], 3, "muted")
 
 
 def _name(entry: AgentRow, pinned: str | None) -> tuple[str, str]:
@@ -146,34 +173,45 @@ def _name(entry: AgentRow, pinned: str | None) -> tuple[str, str]:
 
 def row(entry: AgentRow, width: int, context: Context, pinned: str | None, *, with_harness: bool = False) -> list[Line]:
     start = _state_columns(entry.agent, context)
-    if with_harness:
-        start.append(_harness_cell(None if entry.depth else entry.agent.session, width))
+    harness = harness_word(entry.agent.session) if with_harness and not entry.depth else ""
+    if with_harness and width >= ONE_LINE_WIDTH:
+        start.append(cell(harness, 7, "muted"))
     if entry.depth:
         start.append(("  " * (entry.depth - 1) + "└ ", "faint"))
-    if width < ONE_LINE_WIDTH:
-        return _narrow_row(entry, start, width, context, pinned)
-    return [_wide_row(entry, start, width, context, pinned)]
+    if width >= ONE_LINE_WIDTH:
+        return [_wide_row(entry, start, width, context, pinned)]
+    if entry.depth:
+        return [[*start, brief(*_name(entry, pinned)), ("  ", ""), *_doing(entry.agent, context)]]
+    return _narrow_row(entry, start, harness, width, context, pinned)
 
 
-def _narrow_row(entry: AgentRow, start: Line, width: int, context: Context, pinned: str | None) -> list[Line]:
+def _narrow_row(
+    entry: AgentRow, start: Line, harness: str, width: int, context: Context, pinned: str | None
+) -> list[Line]:
+    """Two lines. If the name and the title do not both fit, the first line has the one that tells it from the rest."""
     agent = entry.agent
     name, name_role = _name(entry, pinned)
-    first = [*start, brief(name, name_role)]
-    doing: Line = [("  ", ""), *_doing(agent, context)]
-    if entry.depth:
-        return [first + doing]
-    second = spread(doing, _remark(agent, context, width), width)
-    if width >= 52:
-        first += [("  ", ""), brief(agent.session.title, "muted")]
-    return [spread(first, _context_fill(agent, context, with_gauge=width >= 72), width), second]
+    remark = _remark(agent, context, width)
+    fill = _context_fill(agent, context, with_gauge=width >= 72)
+    if width >= _TITLE_WIDTH:
+        first = [*start, cell(name, 13 if width < 72 else _NAME_WIDTH, name_role), (" ", ""), brief(entry.title)]
+    else:
+        harness = harness[:2]
+        first = [*start, brief(name, name_role)]
+        if entry.has_namesake:
+            first = [*start, brief(f"▸ {entry.title}" if pinned == agent.session.id else entry.title, name_role)]
+            remark = remark or [(text.one_line(agent.label, 13), "muted")]
+    if width < 72 and not _is_nearly_full(agent, context):
+        fill = []
+    right: Line = [brief(harness, "muted"), *fill] if harness else fill
+    return [spread(first, right, width), spread([("  ", ""), *_doing(agent, context)], remark, width)]
 
 
 def _wide_row(entry: AgentRow, start: Line, width: int, context: Context, pinned: str | None) -> Line:
     agent, session = entry.agent, entry.agent.session
     name, name_role = _name(entry, pinned)
-    name_cell = cell(name, max(4, 16 - 2 * entry.depth)) if entry.depth else cell(name, 16, name_role)
-    title = "" if entry.depth else session.title
-    title_cell = cell(title, (width - 60) // 3, "muted" if agent.status.state == "ended" else "")
+    name_cell = cell(name, max(4, _NAME_WIDTH - 2 * entry.depth), "" if entry.depth else name_role)
+    title_cell = cell(entry.title, (width - 60) // 3, "muted" if agent.status.state == "ended" else "")
     compactions = f"↯{session.counts.compactions}" if session.counts.compactions else ""
     remark = _remark(agent, context, width)
     right = [

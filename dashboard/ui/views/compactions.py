@@ -16,7 +16,7 @@ from dashboard.ui.views.context import Context, second_line
 if TYPE_CHECKING:
     from dashboard.reports.compaction_detail import CompactionDetail, HeldEntry
 
-EMPTY_MESSAGE = "No context has been compacted. When one is, what it dropped is shown here."
+EMPTY_MESSAGE = "No compactions. A compaction replaces most of an agent's context with a summary, to make room."
 _CHART_HEIGHT = 5
 #: How many compactions are listed on each side of the one that is shown.
 _CHAIN_NEIGHBOURS = 4

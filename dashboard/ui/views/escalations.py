@@ -21,7 +21,7 @@ OUTCOMES = {
     "abandoned": ("·", "muted"),
     "unconfirmed": ("?", "muted"),
 }
-EMPTY_MESSAGE = "No agent has asked to leave its sandbox. Requests appear here with their outcome."
+EMPTY_MESSAGE = "No escalations. An escalation is an agent's request to do something that its sandbox forbids."
 _DECIDERS = {"user": "you", "rule": "rule", "policy": "policy", "auto_review": "review", "hook": "hook"}
 _LONG_DECIDERS = {"user": "you", "auto_review": "the auto-reviewer"}
 _DECIDED = ("allowed", "denied")

@@ -105,7 +105,9 @@ def _counts(snapshot: Snapshot) -> list[_Figure]:
     for group, role in _ROLES.items():
         if tally[group]:
             number = f"{groups.GLYPHS[group]} {tally[group]}"
-            counts.append(_Figure(full=[(f"{number} {group}", role)], short=[(number, role)]))
+            counts.append(
+                _Figure(full=[(f"{number} {groups.in_words(group, tally[group])}", role)], short=[(number, role)])
+            )
     if failing := len(snapshot.failing):
         noun = "hook" if failing == 1 else "hooks"
         counts.append(_Figure(full=[(f"✗ {failing} {noun} failing", "bad")], short=[(f"✗ {failing} hook", "bad")]))
@@ -163,7 +165,7 @@ def waiting(snapshot: Snapshot, *, brief_form: bool) -> Line:
     count = groups.tally(snapshot.agents)["needs you"]
     if not count:
         return []
-    return [(f"◆ {count}" if brief_form else f"◆ {count} needs you", "warn bold")]
+    return [(f"◆ {count}" if brief_form else f"◆ {count} {groups.in_words('needs you', count)}", "warn bold")]
 
 
 def host_trouble(snapshot: Snapshot) -> Line:

@@ -120,9 +120,9 @@ def column_titles(width: int, *, with_harness: bool) -> Line:
     return spread([("  age  title", "muted")], [(titles, "muted")], width + 1)
 
 
-def snippet(marked: str) -> Line:
+def snippet(hit: Hit) -> Line:
     """A search result's text, with what lies between the hit markers highlighted."""
-    pieces = search_terms.pieces(text.one_line(marked, 600))
+    pieces = search_terms.pieces(text.one_line(hit.readable, 600))
     return [(words, "hit" if is_hit else "muted") for words, is_hit in pieces]
 
 
@@ -143,19 +143,20 @@ def hit_row(hit: Hit, width: int, context: Context) -> list[Line]:
     title = [age, (" ", ""), brief(_title(hit.session), "bold")]
     return [
         spread(title, [brief(text.clip(where, width // 3), "muted")], width),
-        [(" " * 5, ""), (f"{hit.kind} ", "info"), *_starting_near_hit(snippet(hit.marked), width)],
+        [(" " * 5, ""), (f"{hit.kind} ", "info"), *_starting_near_hit(snippet(hit), width)],
     ]
 
 
 def preview(session: Session, hit: Hit | None, latest: list[AnyItem], cost: Cost | None, width: int) -> list[Line]:
     drawn = paragraph(_title(session), width, "bold")
     if hit:
-        drawn += [*wrap(snippet(hit.marked), width), BLANK]
+        drawn += [*wrap(snippet(hit), width), BLANK]
     drawn += facts(session_facts(session, cost), width)
     if latest:
         drawn += heading("Latest")
     for item in reversed(latest):
         is_prompt = item.kind == "prompt"
         lead: Line = [("❯ ", "accent") if is_prompt else ("• ", "muted")]
-        drawn += wrap([brief(item.text, "" if is_prompt else "muted")], width, lead)[:3]
+        words = brief(item.text) if is_prompt else brief(text.without_markdown(item.text), "muted")
+        drawn += wrap([words], width, lead)[:3]
     return drawn

@@ -15,6 +15,7 @@ def message(snapshot: Snapshot, settings: Settings, harness_titles: list[str], f
     listed = "\n".join(f"  {text.from_home(folder)}" for folder in folders)
     return (
         f"No {', '.join(harness_titles)} or Han logs yet. Watching:\n\n{listed}\n\n"
-        "Start an agent, and it appears here at its first prompt. `codexdash doctor` says how to look elsewhere.\n\n"
+        "Start an agent, and it appears here at its first prompt. Han, which runs hooks from plugins, is optional. "
+        "`codexdash doctor` says how to look elsewhere.\n\n"
         f"Press {settings.keys.get('demo', 'D')} for a demo, or run `codexdash demo`."
     )
