@@ -7,9 +7,9 @@ KEYS: dict[str, tuple[str, str]] = {
     "palette": ("colon,ctrl+p", "commands"),
     "theme": ("T", "light or dark"),
     "mute": ("M", "mute alerts"),
-    "requests": ("a", "answer"),
+    "requests": ("a", "answer who waits"),
     "request": ("A", "answer this agent"),
-    "inbox": ("u", "unseen"),
+    "inbox": ("u", "inbox of what is unseen"),
     "history": ("H", "history"),
     "hooks": ("K", "hooks"),
     "escalations": ("L", "escalations"),
@@ -61,6 +61,8 @@ KEYS: dict[str, tuple[str, str]] = {
     "next_turn": ("right_curly_bracket", "next turn"),
     "previous_turn": ("left_curly_bracket", "previous turn"),
 }
+#: The hints at the bottom of a screen have less room than the help.
+SHORT_LABELS = {"answer who waits": "answer", "inbox of what is unseen": "inbox"}
 #: The actions that work on every screen.
 EVERYWHERE = (
     "requests", "inbox", "history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help",

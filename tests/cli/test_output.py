@@ -12,7 +12,7 @@ import pytest
 from rich.cells import cell_len
 
 from dashboard.errors import UserError
-from tests.homes import CODEXDASH
+from tests.homes import CODEXDASH, meta, uuid7
 
 LONG = "a very long command that goes on and on " * 8
 
@@ -122,3 +122,14 @@ def test_harness_narrows_a_list_and_is_a_column_only_among_several(home):
     assert "HARNESS" not in home.run("sessions", "--harness", "codex").stdout
     with pytest.raises(UserError, match="No session is from a harness named 'codx'"):
         home.run("sessions", "--harness", "codx")
+
+
+def test_doctor_leads_with_the_problems_and_keeps_the_versions_for_verbose(home):
+    for number in range(30):
+        home.write(uuid7(number), meta(uuid7(number), cli_version=f"0.{number}.0"), b"damaged\n" * (number < 6))
+    home.settings.store_path.parent.mkdir(parents=True)
+    home.settings.store_path.write_text("not a database" * 100)
+    lines = home.run("doctor").stdout.splitlines()
+    assert (lines[0], len(lines) < 25, "    and 2 more" in lines) == ("7 problems", True, True)
+    assert "  ✓ Codex: 30 sessions, of 30 versions" in lines
+    assert home.run("doctor", "--verbose").stdout.count(".0: 1 session") == 30

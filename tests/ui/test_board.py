@@ -113,7 +113,7 @@ async def test_zoom_tabs_resizing_and_the_mouse(home, two_agents):
         await pilot.resize_terminal(70, 30)
         await shows(pilot.app, "[Hooks] ✗2")
         await press(pilot, "right")
-        await shows(pilot.app, "[Escalations]", "No agent has asked")
+        await shows(pilot.app, "[Escalations]", "No escalations")
         await pilot.click("#tabs", offset=(4, 0))
         await shows(pilot.app, "[Hooks]")
         await pilot.double_click("#agents", offset=(20, 2))
@@ -201,3 +201,38 @@ async def test_brackets_are_shown_as_they_are(home):
     async with home.app().run_test(size=(140, 40)) as pilot:
         await settled(pilot)
         await shows(pilot.app, "[b + and [/x]")
+
+
+@pytest.mark.parametrize("width", [40, 60, 80, 140])
+async def test_agents_of_one_project_can_be_told_apart(home, width):
+    threads = [home.thread("shop", title) for title in ("Split the cart", "Fix the tests", "Fix the tests")]
+    for thread in threads:
+        thread.prompt("Go")
+    async with home.app().run_test(size=(width, 30)) as pilot:
+        await shows(pilot.app, "Split the", f"{threads[1].id[-4:]} Fix", f"{threads[2].id[-4:]} Fix", "shop")
+
+
+async def test_a_narrow_board_opens_on_a_tab_that_has_content_until_the_user_chooses_one(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    async with home.app().run_test(size=(60, 20)) as pilot:
+        await shows(pilot.app, "[Activity]")
+        thread.hook("lint", "ruff").exits("bad", 1)
+        await shows(pilot.app, "[Hooks]")
+        await press(pilot, "right")
+        thread.say("Later")
+        await until(lambda: pilot.app.snapshot.activity[0].item.text == "Later")
+        await shows(pilot.app, "[Escalations]", "An escalation is")
+
+
+async def test_a_reply_on_one_line_has_no_markdown_and_a_command_keeps_its_stars(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.command("ls **/`pwd`").exits("")
+    thread.say("## Done\n**Both** use `retry()`, see [the docs](https://x.example/a). 2 ** 3", "final_answer")
+    thread.end_turn()
+    plain = "Done Both use retry(), see the docs. 2 ** 3"
+    async with home.app().run_test(size=(200, 30)) as pilot:
+        await shows(pilot.app, f'"{plain}"', f"• {plain}", "ls **/`pwd`")
+        await press(pilot, "H", "slash", "'both")
+        await shows(pilot.app, f"reply {plain}")

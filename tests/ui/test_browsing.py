@@ -2,7 +2,7 @@ import pytest
 
 from dashboard.ui.lines import length
 from dashboard.ui.views import transcript
-from tests.driving import cursor_line, press, screen_text, settled, shows
+from tests.driving import cursor_line, press, screen_text, settled, shows, until
 from tests.homes import RECORDINGS
 
 WIDE, NARROW = (140, 40), (50, 24)
@@ -167,3 +167,27 @@ async def test_the_statistics_take_a_filter_and_refuse_plain_words(home):
         await shows(pilot.app, "1 session · 1 turn · 1 prompt")
         await press(pilot, "' words")
         await shows(pilot.app, "not plain words")
+
+
+@pytest.fixture
+def more_than_a_first_page(home, monkeypatch):
+    monkeypatch.setattr("dashboard.ui.screens.history._FIRST_SESSIONS", 8)
+    parent = home.thread("shop", "Old parent")
+    parent.prompt("Go")
+    for number in range(30):
+        home.thread("zoo" if number else "aardvark", f"Session {number:02}").prompt("Go")
+    home.thread("shop", "late child", parent).prompt("Go")
+
+
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [((), "Old parent"), (("G",), "Session 00"), (("s", "s", "s"), "Session 00"), (("slash", "'project:aard"), "00")],
+)
+async def test_history_opens_with_the_latest_and_loads_the_rest_when_needed(home, more_than_a_first_page, keys, wanted):
+    async with home.app().run_test(size=(140, 50)) as pilot:
+        await settled(pilot)
+        await press(pilot, "H")
+        await shows(pilot.app, "32 sessions by age")
+        assert len(pilot.app.screen.list.rows) == 8
+        await press(pilot, *keys)
+        await until(lambda: wanted in cursor_line(pilot.app))

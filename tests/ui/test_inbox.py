@@ -26,7 +26,7 @@ async def unseen(home):
 async def test_one_key_walks_through_the_inbox_with_each_last_message(home, finished, size):
     alpha, beta = finished
     async with home.app().run_test(size=size) as pilot:
-        await shows(pilot.app, "• 2", "•alpha", "•beta")
+        await shows(pilot.app, "• 2", "• alpha", "• beta")
         await press(pilot, "u")
         await shows(pilot.app, "2 sessions", "The last word of beta")
         await press(pilot, "u")
@@ -36,7 +36,7 @@ async def test_one_key_walks_through_the_inbox_with_each_last_message(home, fini
         await press(pilot, "u")
         await shows(pilot.app, "Nothing new")
         await press(pilot, "u")
-        await shows(pilot.app, "  alpha", "  beta")
+        await shows(pilot.app, "   alpha", "   beta")
 
 
 @pytest.mark.parametrize("key", ["enter", "t", "d"])

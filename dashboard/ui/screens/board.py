@@ -65,7 +65,7 @@ class Board(SessionPage):
         self.feeds: list[Rows[Any]] = [self.hooks, self.escalations, self.compactions, self.activity]
         self.panes: list[Rows[Any]] = [self.agents, *self.feeds]
         self._pane_view = PaneView(self.read_pane)
-        self._pane_view.border_title = "Its pane"
+        self._pane_view.border_title = " Its pane "
         #: What each feed was last drawn from.
         self._feed_inputs: dict[Rows[Any], object] = {}
         self._older_hooks = OlderRows(self._fetch_hooks)

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from dashboard.backend import Backend
-from dashboard.keys import ON_SESSION
+from dashboard.keys import ON_SESSION, SHORT_LABELS
 from dashboard.model.session import Session
 from dashboard.ui import bindings, export, session_actions
 from dashboard.ui.bindings import Shortcut, bind
@@ -39,8 +39,8 @@ class _HasServices(Protocol):
 
 
 def _hint(action: str, shortcut: Shortcut) -> Line:
-    on_click = f"@press('{action}')"
-    return [(shortcut.keys[0], f"accent {on_click}"), (f" {shortcut.label}", f"muted {on_click}")]
+    on_click, label = f"@press('{action}')", SHORT_LABELS.get(shortcut.label, shortcut.label)
+    return [(shortcut.keys[0], f"accent {on_click}"), (f" {label}", f"muted {on_click}")]
 
 
 class Page(Screen[Any]):

@@ -155,7 +155,7 @@ def _context_fill(agent: Agent, context: Context, *, with_gauge: bool) -> Line:
 def _state_columns(agent: Agent, context: Context) -> Line:
     state, role = _state(agent)
     dot = "•" if count_for(agent, context.snapshot.unseen) else " "
-    return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), (dot, "info"), (" ", "")]
+    return [cell(state, 11, role), cell(_timer(agent, context), 5, role, right=True), (f" {dot} ", "info")]
 
 
 def harness_word(session: Session) -> str:
@@ -201,9 +201,9 @@ def _narrow_row(
         if entry.has_namesake:
             first = [*start, brief(f"▸ {entry.title}" if pinned == agent.session.id else entry.title, name_role)]
             remark = remark or [(text.one_line(agent.label, 13), "muted")]
-    if width < 72 and not _is_nearly_full(agent, context):
+    if harness and width < 72 and not _is_nearly_full(agent, context):
         fill = []
-    right: Line = [brief(harness, "muted"), *fill] if harness else fill
+    right = [cell(harness, 7 if width >= 72 else len(harness), "muted"), *fill] if harness else fill
     return [spread(first, right, width), spread([("  ", ""), *_doing(agent, context)], remark, width)]
 
 

@@ -47,9 +47,13 @@ def session_row(row: ChangedFile, width: int, context: Context) -> list[Line]:
 
 def edits(path: str, details: list[EditDetail], width: int, context: Context) -> list[Line]:
     drawn: list[Line] = []
+    last_prompt = None
     for edit in details:
-        drawn.append([("  ", ""), *context.time_column(edit.at, width), ("❯ ", "accent"), brief(edit.prompt, "muted")])
-        for line in _coloured(path, edit.diff):
+        is_new = edit.prompt and edit.prompt != last_prompt
+        prompt: Line = [("❯ ", "accent"), brief(edit.prompt, "muted")] if is_new else []
+        drawn.append([("  ", ""), *context.time_column(edit.at, width), *prompt])
+        last_prompt = edit.prompt
+        for line in _coloured(path, edit.diff.removeprefix("@@\n")):
             drawn += wrap(line[1:], width, [_RAIL, line[0]], [_RAIL, (" ", "")])
     return drawn
 

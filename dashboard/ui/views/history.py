@@ -26,7 +26,7 @@ from dashboard.ui.views.agents import harness_word, session_facts
 from dashboard.ui.views.context import Context
 
 ONE_LINE_WIDTH = 76
-#: From these widths the table has a column for the model, and one for the branch.
+#: From these widths the table has columns for the model and the prompts, and one for the branch.
 _MODEL_WIDTH, _BRANCH_WIDTH = 92, 104
 #: The most characters that are kept before the hit when a snippet is too long.
 _LEAD_IN = 24
@@ -81,13 +81,18 @@ def row(entry: HistoryRow, cost: Cost | None, width: int, context: Context, *, w
 def _two_line_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> list[Line]:
     session = entry.session
     title = [_age_cell(session, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
-    notes = [session.place, harness_word(session) if with_harness else None, session.branch]
+    notes = [session.place, harness_word(session) if with_harness else None]
+    if width >= 56:
+        notes.append(session.branch)
     if session.counts.prompts:
         notes.append(units.plural(session.counts.prompts, "prompt"))
     notes += [units.count(session.total_tokens), spent]
     if width >= 56:
         notes.append(session.model)
-    second: Line = [(" " * 5, ""), brief(" · ".join(filter(None, notes)), "muted")]
+    known = list(filter(None, notes))
+    while len(known) > 1 and len(" · ".join(known)) > width - 10:  # A sum that is cut short would be misread.
+        known.pop()
+    second: Line = [(" " * 5, ""), brief(" · ".join(known), "muted")]
     present_marks = [(glyph, role) for glyph, role in marks(session) if role]
     return [spread(title, _fold_mark(entry), width), spread(second, present_marks, width)]
 
@@ -101,8 +106,8 @@ def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, w
         columns += [cell(session.branch, 10, "muted"), (" ", "")]
     if width >= _MODEL_WIDTH:
         columns.append(cell(session.model or session.harness, 13, "muted"))
+        columns.append(cell(str(session.counts.prompts or ""), 7, "muted", right=True))
     columns += [
-        cell(str(session.counts.prompts or ""), 7, "muted", right=True),
         cell(units.count(session.total_tokens), 7, "muted", right=True),
         cell(spent, 8, "muted", right=True),
         (" ", ""),
@@ -114,9 +119,9 @@ def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, w
 
 def column_titles(width: int, *, with_harness: bool) -> Line:
     branch = "branch".ljust(11) if width >= _BRANCH_WIDTH else ""
-    model = "model".ljust(13) if width >= _MODEL_WIDTH else ""
+    model = f"{'model':<13}prompts" if width >= _MODEL_WIDTH else ""
     harness = "harness " if with_harness else ""
-    titles = f"{'project':<15}{harness}{branch}{model}prompts tokens    cost      "
+    titles = f"{'project':<15}{harness}{branch}{model} tokens    cost      "
     return spread([("  age  title", "muted")], [(titles, "muted")], width + 1)
 
 

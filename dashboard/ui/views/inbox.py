@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dashboard import units
 from dashboard.model.news import News, NewsKind
 from dashboard.model.session import Session
-from dashboard.ui.lines import BLANK, Line, brief, cell, heading_line, joined, paragraph, spread
+from dashboard.ui.lines import Line, brief, cell, heading, joined, paragraph, spread
 from dashboard.ui.views import output
 from dashboard.ui.views.context import Context
 
@@ -45,8 +45,8 @@ def row(entry: SessionNews, width: int, context: Context) -> list[Line]:
     name = [
         age,
         (" ", ""),
-        brief(context.snapshot.label(entry.session), "bold"),
-        ("  ", ""),
+        cell(context.snapshot.label(entry.session), context.name_width(width) + 2, "bold"),
+        (" ", ""),
         brief(entry.session.title),
     ]
     tally: list[Line] = [[(f"{look.glyph}{counts[kind]}", look.role)] for kind, look in _LOOKS.items() if counts[kind]]
@@ -58,10 +58,11 @@ def detail(entry: SessionNews, last_message: str | None, width: int, context: Co
     counts = Counter(each.kind for each in entry.news)
     summary = ", ".join(units.plural(counts[kind], look.noun) for kind, look in _LOOKS.items() if counts[kind])
     drawn += paragraph(summary, width, "bold")
-    for each in entry.news:
-        if each.kind != "finished":
-            look = _LOOKS[each.kind]
-            drawn.append([*context.time_column(each.at, width), (f"{look.glyph} ", look.role), brief(each.text)])
     if last_message:
-        drawn += [BLANK, heading_line("Its last message"), *output.markdown(last_message, width)]
+        drawn += [*heading("Its last message"), *output.markdown(last_message, width)]
+    if events := [each for each in entry.news if each.kind != "finished"]:
+        drawn += heading("What happened")
+    for each in events:
+        look = _LOOKS[each.kind]
+        drawn.append([*context.time_column(each.at, width), (f"{look.glyph} ", look.role), brief(each.text)])
     return drawn
