@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from dashboard.capture import command
+from dashboard.capture import command, wrapper
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Harness
 from dashboard.model.config import HookDefinition
-from dashboard.settings import Settings
+from dashboard.settings import Settings, config_path
 from dashboard.sources import config_files, han
 
 _BYTE_ORDER_MARK = "\ufeff"
@@ -141,6 +141,17 @@ def _replace(target: Path, content: bytes) -> None:
         os.replace(name, target)
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+def point_at_settings(settings: Settings) -> None:
+    """Tell the wrapper where the settings are, because a harness may not have our flags or our environment."""
+    pointer = settings.capture_dir / wrapper.SETTINGS_POINTER
+    try:
+        pointer.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        pointer.touch(0o600)
+        pointer.write_bytes(os.fsencode(os.path.abspath(settings.file or config_path())))
+    except OSError as error:
+        raise UserError(f"Cannot write {error.filename or pointer}: {error.strerror}. No hook was changed.") from error
 
 
 def old_records(settings: Settings, before: float) -> list[Path]:

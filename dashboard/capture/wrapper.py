@@ -15,6 +15,10 @@ import sys
 import time
 
 KEPT_BYTES = 32_000
+KEPT_INPUT_BYTES = 256_000
+#: The file in the capture folder that holds the path of the settings file which `capture on` was given.
+SETTINGS_POINTER = "settings-path"
+SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl")
 SHELL_WORDS = (
     "cd echo exit exec export eval set source if for while until case read printf command type trap test true false"
 )
@@ -108,6 +112,45 @@ def log_failure(folder: str) -> None:
         return  # The folder itself is the trouble, so there is nowhere to say so.
 
 
+def read_if_there(path: str) -> bytes:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read() or b""
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+
+
+def may_keep_input(folder: str) -> bool:
+    """No other setting has this name, so a look at each line stands in for a TOML parser."""
+    paths = (
+        os.fsdecode(read_if_there(f"{folder}/{SETTINGS_POINTER}")),
+        f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/codexdash/config.toml",
+        f"{os.path.dirname(folder)}/config.toml",  # On macOS the settings are in the data folder.
+    )
+    lines = [line for path in paths for line in read_if_there(path).removeprefix(b"\xef\xbb\xbf").splitlines()]
+    return all(line.partition(b"#")[0].translate(None, b" \t\"'") != b"capture_input=false" for line in lines)
+
+
+def input_fields(stdin: bytes) -> Fields:
+    kept = stdin[:KEPT_INPUT_BYTES].decode(errors="replace")
+    return {"input": kept, "input_bytes": len(stdin), "input_cut": kept.encode() != stdin or None}
+
+
+def script_time(command: str) -> int | None:
+    """When a script that the command names was last saved, in milliseconds. It tells a mended hook from a flaky one."""
+    times = []
+    for word in command.replace('"', "").replace("'", "").replace("{", "").replace("}", "").split():
+        start, slash, rest = word.rstrip(";").partition("/")
+        if start.startswith("$"):
+            start = os.environ.get(start[1:], start)
+        elif start.endswith(")"):  # It is most likely $(git rev-parse --show-toplevel).
+            start = "."
+        path = os.path.expanduser(start + slash + rest)
+        if os.path.isfile(path) and (path.endswith(SCRIPT_SUFFIXES) or os.access(path, os.X_OK)):
+            times.append(os.stat(path).st_mtime_ns // 1_000_000)
+    return max(times, default=None)
+
+
 class Recorder:
     """Whatever goes wrong here, the hook must not notice."""
 
@@ -120,6 +163,8 @@ class Recorder:
         given = payload.get("tool_input")
         about = fields(given).get("command") or fields(given).get("file_path") or payload.get("prompt") or ""
         subject = ": ".join(str(part) for part in (payload.get("tool_name"), about) if part)
+        self.stdin, self.command, self.tool = stdin, command, str(payload.get("tool_name") or "")
+        self.subject = subject[:500]
         self.data: Fields = {
             "plugin": self.harness,
             "hook": name,
@@ -127,12 +172,23 @@ class Recorder:
             "directory": self.cwd,
             "cached": False,
             "command": command,
-            "subject": subject[:500] or None,
+            "subject": self.tool or None,
             "tool_use_id": str(payload.get("tool_use_id") or "") or None,
             "turn_id": str(payload.get("turn_id") or "") or None,
             "timeout_ms": int(timeout) * 1000 if timeout.isdecimal() else None,
             "async": mode == "async" or None,
         }
+
+    def start(self) -> None:
+        extras: Fields = {}
+        try:
+            extras["script_saved_ms"] = script_time(self.command)
+            if may_keep_input(self.folder):
+                self.data["subject"] = self.subject or None
+                extras |= input_fields(self.stdin)
+        except Exception:
+            log_failure(self.folder)
+        self.write("hook_run", extras)
 
     def write(self, kind: str, data: Fields) -> None:
         try:
@@ -220,7 +276,7 @@ class Supervisor:
         self.lifeline, self.report, self.is_watched = lifeline, report, True
         self.stdin = memoryview(sys.stdin.buffer.read() if sys.stdin else b"")
         self.recorder = Recorder(settings, argv[-1], bytes(self.stdin))
-        self.recorder.write("hook_run", {})
+        self.recorder.start()
         (hook_in, feed), (out, hook_out), (err, hook_err) = os.pipe(), os.pipe(), os.pipe()
         self.signals = signal_pipe(_signal.SIGCHLD, _signal.SIGTERM)
         self.hook = os.fork()

@@ -12,7 +12,7 @@ import click
 
 from dashboard import text, units
 from dashboard.backend import Backend
-from dashboard.capture import command, install
+from dashboard.capture import command, install, wrapper
 from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
@@ -21,6 +21,7 @@ from dashboard.cli.working_folders import working_folders
 from dashboard.errors import UserError
 from dashboard.filters import parse_time
 from dashboard.reports.hook_setup import ConfiguredHook
+from dashboard.settings import Settings
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
@@ -80,11 +81,16 @@ def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: boo
         for file in planned.files:
             _print_plan(file, printer)
         stays_wrapped = 0 if wrapped else planned.left_alone_count
+        count = units.plural(planned.change_count, "hook")
+        if wrapped and planned.files:
+            printer.line(f"\n{_what_is_kept(backend.settings)}")
         if planned.change_count:
             printer.line(f"\n{planned.warning}", "yellow")
-            count = units.plural(planned.change_count, "hook")
             if ask:
                 confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
+        if wrapped and planned.files:
+            install.point_at_settings(backend.settings)
+        if planned.change_count:
             backups = await backend.apply_capture(planned)
             printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
         elif not planned.files:
@@ -97,6 +103,16 @@ def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: boo
             raise UserError(f"{units.plural(stays_wrapped, 'hook is', 'hooks are')} still wrapped.")
 
     with_backend(change)
+
+
+def _what_is_kept(settings: Settings) -> str:
+    kept = f"Records are kept in {settings.capture_dir}, where only you can read them."
+    if not settings.capture_input:
+        return f"{kept}\nThey do not hold the hooks' input, because the settings have `capture_input = false`."
+    return (
+        f"{kept}\nThey hold up to {wrapper.KEPT_INPUT_BYTES:,} bytes of each hook's input, which has your prompts and "
+        "commands.\nTo leave it out, put `capture_input = false` in the settings."
+    )
 
 
 def _print_plan(file: install.FilePlan, printer: Printer) -> None:
@@ -135,7 +151,7 @@ def status(project: str | None, harness: str | None, as_json: bool) -> None:
         else:
             printer = Printer(backend.settings)
             _print_hooks(setup.hooks, printer)
-            printer.line(f"Records are kept in {backend.settings.capture_dir}", dim=True)
+            printer.line(_what_is_kept(backend.settings), dim=True)
         for warning in setup.warnings:
             click.echo(f"Warning: {text.one_line(warning.message, 2000)}", err=as_json)
         for note in setup.notes:

@@ -17,7 +17,7 @@ from dashboard.cli.output import Printer, end_if_unread, print_json, print_probl
 from dashboard.cli.public_json import Fields
 from dashboard.cli.with_backend import with_backend
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_health
+from dashboard.reports import hook_health, hook_ids
 from dashboard.reports.hook_health import Health, HookWarning
 from dashboard.reports.hooks import BAD, OUTCOME_GLYPHS, HookRecords, HookRun
 
@@ -33,11 +33,13 @@ _NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the r
 @click.command()
 @click.option("--failed", is_flag=True, help="Only runs that failed, blocked or were killed.")
 @click.option("--health", is_flag=True, help="One row for each hook, worst first.")
+@click.option("--causes", is_flag=True, help="--health, as each hook's failures grouped by cause.")
 @click.option("--follow", is_flag=True, help="Keep running, and print each run as it starts and ends.")
 @filter_options
-def hooks(failed: bool, health: bool, follow: bool, **options: Any) -> None:
+def hooks(failed: bool, health: bool, causes: bool, follow: bool, **options: Any) -> None:
     """Hook runs and their results."""
     filters = Filters(**options)
+    health = health or causes
     if health and follow:
         raise click.UsageError("--health is a summary, so it cannot be followed.")
 
@@ -52,7 +54,10 @@ def hooks(failed: bool, health: bool, follow: bool, **options: Any) -> None:
         warnings = (await backend.hook_setup()).warnings + hook_health.warnings(runs, backend.settings.loop_failures)
         if health:
             rows = [row for row in hook_health.health(runs) if not failed or row.passed < row.runs]
-            _print_health(rows, warnings, printer, as_json=filters.as_json)
+            if causes and not filters.as_json:
+                _print_patterns(rows, printer, live.now)
+            else:
+                _print_health(rows, warnings, printer, as_json=filters.as_json)
         else:
             latest = filters.latest([run for run in runs if not failed or run.outcome in BAD])
             await _print_runs(backend, latest[::-1], warnings, as_json=filters.as_json)
@@ -67,25 +72,28 @@ def hooks(failed: bool, health: bool, follow: bool, **options: Any) -> None:
 def _cells(run: HookRun) -> tuple[str, ...]:
     item, session = run.item, run.session
     took = units.duration(item.duration_ms)
-    return units.local(item.at), session.short_id, session.project, run.event, run.name, run.outcome, took, run.headline
+    where = units.local(item.at), session.short_id, session.project
+    return *where, run.event, run.name, run.outcome, took, hook_ids.id_of(run), run.headline
 
 
 async def _as_json(backend: Backend, runs: list[HookRun], warnings: list[HookWarning]) -> list[Fields]:
-    outputs = await backend.hook_outputs(runs)
+    outputs, inputs = await backend.hook_outputs(runs), await backend.hook_inputs(runs)
     about_run = defaultdict(list)
     for warning in warnings:
         if warning.run:
             about_run[warning.run.item.id].append(warning)
-    return [public_json.hook_run(run, outputs[run.item.id], about_run[run.item.id]) for run in runs]
+    return [
+        public_json.hook_run(run, inputs.get(run.item.id), outputs[run.item.id], about_run[run.item.id]) for run in runs
+    ]
 
 
 async def _print_runs(backend: Backend, runs: list[HookRun], warnings: list[HookWarning], *, as_json: bool) -> None:
     if as_json:
         print_json(await _as_json(backend, runs, warnings))
     else:
-        headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "says")
+        headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "id", "says")
         table = with_harness(headings, ((run.session, _cells(run)) for run in runs))
-        drop = (">took", "harness", "session", "event", "time", "project", "says")
+        drop = (">took", "harness", "session", "event", "time", "project", "id", "says")
         Printer(backend.settings).table(*table, _NO_RUNS, drop)
 
 
@@ -107,6 +115,18 @@ def _print_health(rows: list[Health], warnings: list[HookWarning], printer: Prin
         if warning.run:
             about_hook[warning.run.identity].append(warning)
     print_json([public_json.hook_health(row, about_hook[row.latest.identity]) for row in rows])
+
+
+def _print_patterns(rows: list[Health], printer: Printer, now: float) -> None:
+    failing = [row for row in rows if row.pattern.causes]
+    for row in failing:
+        printer.line(text.one_line(f"{row.name}, on {row.event}"), bold=True)
+        if sentences := row.pattern.sentences(now):
+            printer.line(f"  {' '.join(sentences)}")
+        for cause in row.pattern.causes:
+            printer.line(f"  {cause.runs:>3}× {text.one_line(cause.text)}")
+    if not failing:
+        printer.line("No hook has failed.")
 
 
 def _health_cells(row: Health) -> tuple[object, ...]:

@@ -36,12 +36,40 @@ class HookDefinition(Struct, kw_only=True):
     trust: Trust | None = None
     cannot_wrap: str | None = None
     never_runs: NeverRuns | None = None
+    origin: Literal["user", "project", "plugin"] = "user"
+    #: A plugin's folders. The harness exports these, and also puts them in place of `${NAME}` in the command.
+    plugin_variables: dict[str, str] = field(default_factory=dict)
 
 
 class HookDefinitions(Struct):
     hooks: list[HookDefinition] = field(default_factory=list)
     #: A message for each file that the harness cannot load.
     errors: list[str] = field(default_factory=list)
+
+
+class SessionHooks(Struct, kw_only=True):
+    """The hooks that a session would have today, and how its harness would run them."""
+
+    definitions: HookDefinitions
+    shell: str
+    #: What the harness adds to every hook's environment.
+    variables: dict[str, str]
+    #: What the project's own files add, which may be anything, PATH included.
+    project_variables: dict[str, str] = field(default_factory=dict)
+    #: It is `unknown` where the harness keeps its list of trusted folders in a file that we must not open.
+    folder_trust: Literal["trusted", "untrusted", "undecided", "unknown"]
+    #: Whether a run lasts until its outputs close, and not only until its shell exits.
+    waits_for_outputs: bool
+
+
+class HookAnswer(NamedTuple):
+    """What an answer that a harness accepts asks for, apart from a block."""
+
+    #: The text that the model is given.
+    context: str = ""
+    #: Whether it ends the agent's turn.
+    halts: bool = False
+    tool_call: Literal["approved", "rewritten", "put to the user"] | None = None
 
 
 class HookJudgement(NamedTuple):

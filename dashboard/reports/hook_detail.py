@@ -1,20 +1,26 @@
-"""One hook run in full: its output, what changed since it last passed, and how it differs from its last failure."""
+"""One hook run in full: its input, output and effect, and what has changed since its earlier runs."""
 
 from __future__ import annotations
 
+import asyncio
 import difflib
+from collections import defaultdict
 from typing import NamedTuple
 
 from dashboard import text
-from dashboard.index.queries import Index
-from dashboard.model.items import Patch
+from dashboard.harnesses import registry
+from dashboard.index.queries import Index, IndexedFile, file_of
+from dashboard.model.items import Hook, Item, Patch
+from dashboard.model.rerun import Effect, HookInput, HookRecord
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import bodies, hooks
+from dashboard.reports import bodies, hook_effects, hooks
 from dashboard.reports.hooks import BAD, HookRun
+from dashboard.sources import lines
 from dashboard.sources.hook_output import without_timings
 
 _DIFFED_LINES = 2000
+_RECORD_LIMIT = 16 << 20
 
 
 class HookDetail(NamedTuple):
@@ -26,6 +32,10 @@ class HookDetail(NamedTuple):
     previous_failure: HookRun | None
     #: It is empty if only timings differ.
     diff: list[str]
+    input: HookInput | None
+    #: Why there is no input, and what would record it.
+    why_no_input: str
+    effect: Effect
 
 
 async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
@@ -35,6 +45,7 @@ async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
     last_pass = next((other for other in earlier if other.outcome == "passed"), None)
     failure = next((other for other in earlier if other.outcome in BAD), None) if run.outcome in BAD else None
     printed = await outputs(index, [run, failure] if failure else [run])
+    record = (await records(index, [run]))[run.item.id]
     return HookDetail(
         run,
         text.without_escapes(printed[run.item.id], keep_colours=True),
@@ -42,7 +53,48 @@ async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
         await _changed_files(index, run, since=last_pass.item.at if last_pass else 0),
         failure,
         _diff(printed[failure.item.id], printed[run.item.id]) if failure else [],
+        record.input,
+        why_no_input(run),
+        hook_effects.of_run(run, record.stdout, printed[run.item.id]),
     )
+
+
+def why_no_input(run: HookRun) -> str:
+    if run.source == "han":
+        return "Han does not log a hook's input."
+    if run.source == "capture":
+        return "Its input was not kept. Either `capture_input` was false, or an older codexdash recorded it."
+    harness = run.session.harness
+    flag = "" if harness == registry.DEFAULT_HARNESS else f" --harness {harness}"
+    missing = "input" if run.source == "transcript" else "input and output"
+    return f"`codexdash capture on{flag}` would add its {missing}."
+
+
+async def inputs(index: Index, runs: list[HookRun]) -> dict[int, HookInput]:
+    """The input of each run that has one, by the id of its item."""
+    found = await records(index, [run for run in runs if run.source == "capture"])
+    return {item_id: record.input for item_id, record in found.items() if record.input}
+
+
+async def records(index: Index, runs: list[HookRun]) -> dict[int, HookRecord]:
+    """What only the logs hold of each run, by the id of its item."""
+    by_file = defaultdict(list)
+    for run in runs:
+        by_file[file_of(run.item)].append(run.item)
+    found = {run.item.id: HookRecord() for run in runs}
+    for file in (await index.files_by_id(by_file)).values():
+        found |= await asyncio.to_thread(_read_records, file, by_file[file.id])
+    return found
+
+
+def _read_records(file: IndexedFile, items: list[Item[Hook]]) -> dict[int, HookRecord]:
+    offsets = [offset for item in items for offset in (item.offset, *item.output_offsets)]
+    at = {offset: lines.record_in(line) for offset, line in lines.lines_at(file.path, offsets, _RECORD_LIMIT)}
+    found = {}
+    for item in items:
+        result = {} if item.result_offset is None else at.get(item.result_offset, {})
+        found[item.id] = file.format.hook_record(at.get(item.offset, {}), result, file.path)
+    return found
 
 
 async def outputs(index: Index, runs: list[HookRun]) -> dict[int, str]:

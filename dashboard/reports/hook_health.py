@@ -10,8 +10,12 @@ from typing import Literal, NamedTuple
 
 from dashboard.model.items import HookOutcome
 from dashboard.model.session import Session
+from dashboard.reports import hook_patterns
+from dashboard.reports.hook_patterns import Pattern
 from dashboard.reports.hooks import BAD, HookIdentity, HookRun
 
+#: The screens sum up this many of the latest runs.
+MOST_RUNS = 20_000
 _RECENT_RUNS = 20
 #: Where a harness logs no turns, a pause this long is taken for the end of one.
 _TURN_GAP_SECONDS = 600
@@ -32,6 +36,7 @@ class Health(NamedTuple):
     #: Oldest first.
     recent: list[HookOutcome]
     latest: HookRun
+    pattern: Pattern
     #: Whether some passes may be missing from the log, so that the pass rate is the least that it can be.
     is_lower_bound: bool = False
 
@@ -63,14 +68,23 @@ class HookWarning(NamedTuple):
 
 def health(runs: list[HookRun]) -> list[Health]:
     """Worst first. Traces are left out, because a transcript shows only blocks and they would skew the rate."""
-    by_hook = defaultdict(list)
+    by_hook, by_name = defaultdict(list), defaultdict(list)
     for run in runs:
         if run.outcome != "running" and not run.item.detail.is_trace:
-            by_hook[run.identity].append(run)
-    return sorted(map(_health_of, by_hook.values()), key=lambda row: (row.pass_rate, -row.waited_ms, row.name))
+            identity = run.identity
+            by_hook[identity].append(run)
+            by_name[identity.name, identity.event].append(run)
+    rows = (_health_of(own, by_name[identity.name, identity.event]) for identity, own in by_hook.items())
+    return sorted(rows, key=lambda row: (row.pass_rate, -row.waited_ms, row.name))
 
 
-def _health_of(runs: list[HookRun]) -> Health:
+def pattern_of(run: HookRun, runs: list[HookRun]) -> Pattern | None:
+    """That of one run's hook. None if the list has no run of it that counts."""
+    namesakes = [other for other in runs if (other.name, other.event) == (run.name, run.event)]
+    return next((row.pattern for row in health(namesakes) if row.latest.identity == run.identity), None)
+
+
+def _health_of(runs: list[HookRun], namesakes: list[HookRun]) -> Health:
     times = sorted(run.item.duration_ms for run in runs if run.item.duration_ms is not None)
     count = len(times)
     return Health(
@@ -83,6 +97,7 @@ def _health_of(runs: list[HookRun]) -> Health:
         waited_ms=sum(run.item.duration_ms or 0 for run in runs if not run.item.detail.background),
         recent=[run.outcome for run in reversed(runs[:_RECENT_RUNS])],
         latest=runs[0],
+        pattern=hook_patterns.find(runs, namesakes),
         is_lower_bound=any(run.item.detail.omits_silent_passes for run in runs),
     )
 

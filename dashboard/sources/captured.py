@@ -1,14 +1,32 @@
-"""Judges a captured hook run as its harness did. A record holds only what the hook printed and its exit code."""
+"""Reads the record of a captured hook run, and judges the run as its harness did."""
 
 from __future__ import annotations
 
 import re
+import zlib
 
 from dashboard.model.config import HookJudge, HookJudgement
-from dashboard.sources.values import Json, integer, parse, string
+from dashboard.model.rerun import HookInput
+from dashboard.sources.values import Json, compact, integer, mapping, parse, string
 
 #: What the wrapper puts in place of the middle of a long output.
 _CUT = re.compile(r"\n\.\.\. \[\d+ bytes left out\] \.\.\.\n")
+#: These fields of an input differ from run to run, although the hook is asked the same.
+_INCIDENTAL = ("_id", "transcript_path", "scratchpad_dir", "context_window", "duration_ms")
+
+
+def input_of(start: Json) -> HookInput | None:
+    if not isinstance(kept := start.get("input"), str):
+        return None
+    return HookInput(kept, integer(start.get("input_bytes")) or 0, is_cut=start.get("input_cut") is True)
+
+
+def input_digest(start: Json) -> int | None:
+    given = input_of(start)
+    if given is None or given.is_cut:
+        return None
+    asked = {key: value for key, value in mapping(parse(given.text)).items() if not key.endswith(_INCIDENTAL)}
+    return zlib.crc32((compact(asked) if asked else given.text).encode())
 
 
 def judgement(result: Json, judge: HookJudge) -> HookJudgement | None:
@@ -17,11 +35,11 @@ def judgement(result: Json, judge: HookJudge) -> HookJudgement | None:
     # No harness waits for the answer of a hook that runs in the background.
     if not event or exit_code is None or result.get("async") is True:
         return None
-    stdout = _stdout(result) if exit_code == 0 else string(result.get("output"))
+    stdout = stdout_of(result) if exit_code == 0 else string(result.get("output"))
     return None if stdout is None else judge(event, exit_code, stdout, string(result.get("error")))
 
 
-def _stdout(result: Json) -> str | None:
+def stdout_of(result: Json) -> str | None:
     """The stdout, or a text that is judged the same. None if the part that decides was cut out."""
     output = string(result.get("output"))
     if "answer" in result:

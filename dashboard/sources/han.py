@@ -10,11 +10,12 @@ import msgspec
 
 from dashboard.model.config import HookJudge
 from dashboard.model.items import AnyItem, HookSource
+from dashboard.model.rerun import HookRecord
 from dashboard.model.session import Session
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, LogFormat, Root
-from dashboard.sources.values import Json, mapping
+from dashboard.sources.values import Json, mapping, string
 
 if TYPE_CHECKING:
     from dashboard.sources.reader import Reader
@@ -62,6 +63,14 @@ class HanFormat(LogFormat):
 
         return han_reader.output(mapping(han_reader.resolve(path, record).get("data")))
 
+    def hook_record(self, start: Json, result: Json, path: str) -> HookRecord:
+        from dashboard.sources import han_reader
+
+        record = han_reader.resolve(path, start)
+        # Han core's directory may be relative.
+        folder = os.path.join(string(record.get("cwd")), string(mapping(record.get("data")).get("directory")))
+        return HookRecord(folder)
+
 
 class CaptureFormat(HanFormat):
     name = "capture"
@@ -73,6 +82,13 @@ class CaptureFormat(HanFormat):
     def roots(self, settings: Settings) -> list[Root]:
         advice = "Optional: `codexdash capture on` records the runs of your own hooks here."
         return [Root(str(settings.capture_dir), self, 0, advice=advice)]
+
+    def hook_record(self, start: Json, result: Json, path: str) -> HookRecord:
+        from dashboard.sources import captured
+
+        data = mapping(start.get("data"))
+        stdout = captured.stdout_of(mapping(result.get("data"))) or ""
+        return HookRecord(string(start.get("cwd")), string(data.get("command")), captured.input_of(data), stdout)
 
     def _default_harness(self, root: Root) -> str:
         return "codex"

@@ -95,6 +95,8 @@ class HanReader(Struct, dict=True):
             subject=text.clip(string(data.get("subject")), Hook.LONGEST_TEXT) or None,
             timeout_ms=integer(data.get("timeout_ms")) or None,
             background=data.get("async") is True,
+            input_digest=captured.input_digest(data),
+            script_saved_ms=integer(data.get("script_saved_ms")),
         )
         return self.log.add(hook, name=string(data.get("hook")))
 

@@ -14,7 +14,7 @@ _RUNNERS = frozenset(
         "perl", "poetry", "pipx", "run", "sudo", "timeout", "nice",
     }
 )  # fmt: skip
-_SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|zsh|py|[mc]?[jt]s|rb|pl)$")
+SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|zsh|py|[mc]?[jt]s|rb|pl)$")
 _PLAIN_WORD = re.compile(r"[A-Za-z][\w:.-]*")
 _HAN = re.compile(
     r"(?:^|[\s;&|/\"'])han(?:\.exe)?[\"']? hook\b|codex-plugin-han|han[\w-]*[-/]bridge|/han/.*bridge", re.I
@@ -55,7 +55,7 @@ def name_of(command: str) -> str:
             return shell.program(words[position - 1])
         if program.rstrip("0123456789.") in _RUNNERS or word.startswith("-") or re.match(r"\w+=|\d+$", word):
             continue
-        name = _SCRIPT_SUFFIX.sub("", program)
+        name = SCRIPT_SUFFIX.sub("", program)
         arguments = [] if word.endswith(";") else words[position + 1 :]
         if arguments[:1] == ["run"]:
             arguments = arguments[1:]

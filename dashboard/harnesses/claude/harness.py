@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
 from dashboard.harnesses.claude.formats import TranscriptFormat
-from dashboard.model.config import HookJudgement
+from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
 
@@ -35,6 +35,11 @@ class ClaudeCode:
         from dashboard.harnesses.claude import judging
 
         return judging.judge(event, exit_code, stdout, stderr)
+
+    def read_hook_answer(self, event: str, stdout: str) -> HookAnswer:
+        from dashboard.harnesses.claude import judging
+
+        return judging.read(event, stdout)
 
     def rule_books(self, settings: Settings) -> Sequence[RuleBook]:
         return []

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dashboard.errors import UserError
-from dashboard.model.config import HookDefinition, HookDefinitions
+from dashboard.harnesses.claude.ids import SESSION_ID
+from dashboard.model.config import HookDefinition, HookDefinitions, SessionHooks
+from dashboard.model.session import Session
 from dashboard.settings import read_text
 from dashboard.sources import located_json
 from dashboard.sources.values import Json, mapping, number, sequence
@@ -17,6 +20,7 @@ _PROJECT_FILES = ("settings.json", "settings.local.json")
 _USUAL_TIMEOUT = 600
 #: The events whose hooks get less time, in seconds, unless they set a timeout.
 _TIMEOUTS = {"UserPromptSubmit": 30, "PreModelSwitch": 30, "PostModelSwitch": 30, "MessageDisplay": 10, "SessionEnd": 2}
+_WITH_ENV_FILE = ("SessionStart", "Setup", "CwdChanged", "FileChanged")
 
 
 class ClaudeHookConfig:
@@ -34,17 +38,38 @@ class ClaudeHookConfig:
         for path, document in documents.items():
             enabled_plugins |= mapping(document.get("enabledPlugins"))
             hooks = list(_defined(path, document))
-            if self._is_disabled(path, documents):
-                for hook in hooks:
+            for hook in hooks:
+                if path not in self.editable_files(None):
+                    # The trusted folders are listed in .claude.json, which may hold credentials and is never opened.
+                    hook.origin, hook.trust = "project", None
+                if self._is_disabled(path, documents):
                     hook.trust = "disabled"
             found.hooks += hooks
-        for folder in self._plugin_folders(enabled_plugins, found):
+        for folder, name in self._plugin_folders(enabled_plugins, found).items():
             for hook in _of_plugin(folder, found):
-                hook.cannot_wrap = "part of a plugin"
+                hook.origin, hook.cannot_wrap = "plugin", "part of a plugin"
+                data = self._home / "plugins/data" / re.sub(r"[^\w-]", "-", name, flags=re.ASCII)
+                hook.plugin_variables = {"CLAUDE_PLUGIN_ROOT": str(folder), "CLAUDE_PLUGIN_DATA": str(data)}
                 if self._is_disabled(self._home / "settings.json", documents):
                     hook.trust = "disabled"
                 found.hooks.append(hook)
         return found
+
+    def of_session(self, session: Session, folder: Path, event: str) -> SessionHooks:
+        variables = _variables_in(self.editable_files(None)) | {"CLAUDECODE": "1", "CLAUDE_PROJECT_DIR": str(folder)}
+        if SESSION_ID.fullmatch(session.id):
+            variables["CLAUDE_CODE_SESSION_ID"] = session.id
+        if event in _WITH_ENV_FILE:
+            variables["CLAUDE_ENV_FILE"] = os.devnull  # The real file would change the session's environment.
+        of_project = _variables_in([path for path in self.editable_files(folder) if path.parent != self._home])
+        return SessionHooks(
+            definitions=self.load([folder]),
+            shell="/bin/sh",
+            variables=variables,
+            project_variables=of_project,
+            folder_trust="unknown",
+            waits_for_outputs=False,
+        )
 
     def files(self, folders: Sequence[Path]) -> list[Path]:
         return [*self._settings_files(folders), self._plugin_list]
@@ -77,15 +102,16 @@ class ClaudeHookConfig:
                 return candidate
         return start / ".claude"
 
-    def _plugin_folders(self, enabled: Json, found: HookDefinitions) -> list[Path]:
-        folders = []
+    def _plugin_folders(self, enabled: Json, found: HookDefinitions) -> dict[Path, str]:
+        """The name of each enabled plugin, by its folder."""
+        folders = {}
         installed = mapping(_read(self._plugin_list, found).get("plugins")) if enabled else {}
         for name, copies in installed.items():
             # Old versions list one copy of a plugin, and new ones a copy for each scope.
             for copy in map(mapping, sequence(copies) or [copies]):
                 if enabled.get(name) and isinstance(folder := copy.get("installPath"), str):
-                    folders.append(Path(folder))
-        return list(dict.fromkeys(folders))
+                    folders[Path(folder)] = name
+        return folders
 
 
 def _document(path: Path, source: str) -> Json:
@@ -101,6 +127,12 @@ def _read(path: Path, found: HookDefinitions) -> Json:
     except UserError as error:
         found.errors.append(str(error))
         return {}
+
+
+def _variables_in(paths: list[Path]) -> dict[str, str]:
+    """The `env` of some settings files. `load` reports their mistakes."""
+    found = (mapping(_read(path, HookDefinitions()).get("env")) for path in paths)
+    return {name: str(value) for env in found for name, value in env.items() if isinstance(value, str | int)}
 
 
 def _of_plugin(folder: Path, found: HookDefinitions) -> Iterator[HookDefinition]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dashboard.model.config import HookJudgement
+from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.sources.values import Json, mapping, parse, string
 
 #: An exit with 2 blocks nothing on these events. It is an error like any other.
@@ -13,6 +13,8 @@ _CANNOT_BLOCK = frozenset(
         "PostCompact", "PostModelSwitch", "MessageDisplay",
     }
 )  # fmt: skip
+#: On these events, plain text goes to the model.
+_TEXT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit")
 #: Claude Code refuses an answer in which one of these fields has another type.
 _FIELD_TYPES = {
     "continue": bool,
@@ -39,6 +41,20 @@ def judge(event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement
     if answer is None and printed.startswith("{") and printed.endswith("}"):
         return HookJudgement("failed", "Claude Code refuses this answer: it is not valid JSON")
     return HookJudgement("passed" if exit_code == 0 or answer is not None else "failed")
+
+
+def read(event: str, stdout: str) -> HookAnswer:
+    answer = parse(stdout)
+    if not isinstance(answer, dict):
+        return HookAnswer(stdout.strip() if event in _TEXT_IS_CONTEXT else "")
+    specific = mapping(answer.get("hookSpecificOutput"))
+    found = HookAnswer(string(specific.get("additionalContext")), halts=answer.get("continue") is False)
+    decision = specific.get("permissionDecision") or mapping(specific.get("decision")).get("behavior")
+    if decision == "ask":
+        return found._replace(tool_call="put to the user")
+    if "updatedInput" in specific:
+        return found._replace(tool_call="rewritten")
+    return found._replace(tool_call="approved") if decision == "allow" else found
 
 
 def halt_in(stdout: str) -> HookJudgement | None:

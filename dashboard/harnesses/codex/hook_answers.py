@@ -8,12 +8,15 @@ import msgspec
 import orjson
 from msgspec import Struct, field
 
-from dashboard.model.config import HookJudgement
+from dashboard.model.config import HookAnswer, HookJudgement
+from dashboard.sources.values import mapping, parse, string
 
 _PASSED = HookJudgement("passed")
 _BLOCKED_BY_EXIT_2 = ("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop")
 #: On the other events, Codex lets plain text pass.
 _ONLY_JSON = ("Stop", "SubagentStop", "Interrupt")
+#: On these events, plain text goes to the model.
+_TEXT_IS_CONTEXT = ("SessionStart", "SubagentStart", "UserPromptSubmit")
 #: Codex wants one of these names, but it need not be that of the event that fired.
 _EventName = Literal[
     "PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop", "SessionStart",
@@ -203,3 +206,17 @@ def judge(event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement
         return _refused(f"it starts with {answer[0]}, but is not valid JSON")
     except msgspec.ValidationError as error:
         return _refused(f"it does not fit {event}. {error}")
+
+
+def read(event: str, stdout: str) -> HookAnswer:
+    answer = mapping(parse(stdout)) if event in _ANSWERS else {}
+    if not stdout.lstrip().startswith("{"):
+        return HookAnswer(stdout.strip() if event in _TEXT_IS_CONTEXT else "")
+    specific = mapping(answer.get("hookSpecificOutput"))
+    # After a tool call, `continue` only replaces the call's result.
+    halts = answer.get("continue") is False and event not in ("PostToolUse", "SubagentStart")
+    found = HookAnswer(string(specific.get("additionalContext")), halts)
+    if specific.get("updatedInput") is not None:
+        return found._replace(tool_call="rewritten")
+    is_approval = mapping(specific.get("decision")).get("behavior") == "allow"
+    return found._replace(tool_call="approved") if is_approval else found

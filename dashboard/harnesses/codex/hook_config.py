@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import hook_mistakes, hooks, plugins, projects
-from dashboard.model.config import HookDefinition, HookDefinitions, NeverRuns
+from dashboard.model.config import HookDefinition, HookDefinitions, NeverRuns, SessionHooks
+from dashboard.model.session import Session
 from dashboard.settings import Settings
 from dashboard.sources import config_files
 from dashboard.sources.values import Json, mapping
@@ -17,6 +20,7 @@ from dashboard.sources.values import Json, mapping
 _NOT_LOADED = NeverRuns("the file has a mistake")
 _TURNED_OFF = NeverRuns("hooks are turned off under [features] in config.toml")
 _IN_WORKTREE = "a git worktree uses the hooks of its main checkout"
+_FOLDER_TRUST: dict[str, Literal["trusted", "untrusted"]] = {"trusted": "trusted", "untrusted": "untrusted"}
 
 
 class CodexHookConfig:
@@ -30,14 +34,22 @@ class CodexHookConfig:
         self._homes = settings.codex_homes
 
     def load(self, folders: Sequence[Path]) -> HookDefinitions:
+        return _Files().load(self._homes, folders)
+
+    def of_session(self, session: Session, folder: Path, event: str) -> SessionHooks:
+        # A session that is known only from its hooks may be of any home.
+        homes = [home for home in self._homes if not session.transcript or str(home) == session.transcript.home]
+        if not homes:
+            raise UserError("That session's Codex runs on another machine, and so do its hooks.")
         files = _Files()
-        best: dict[tuple[Path, str, str, int, int], HookDefinition] = {}
-        for home in self._homes:
-            for hook, definition in files.definitions(home, folders):
-                # We cannot tell which home and folder a session will have, so a hook counts where it does best.
-                place = hook.file, hook.plugin_key, hook.event, hook.group, hook.position
-                best[place] = max(best.get(place, definition), definition, key=_prospects)
-        return HookDefinitions(list(best.values()), list(files.errors))
+        levels = (projects.trust_level(folder, folder, files.config(home) or {}) for home in homes)
+        return SessionHooks(
+            definitions=files.load(homes, [folder]),
+            shell=_account_shell(),
+            variables={"CODEX_HOME": str(homes[0])} if homes[0] != Path.home() / ".codex" else {},
+            folder_trust=_FOLDER_TRUST.get(next(filter(None, levels), ""), "undecided"),
+            waits_for_outputs=True,
+        )
 
     def files(self, folders: Sequence[Path]) -> list[Path]:
         files = _Files()
@@ -64,6 +76,18 @@ class CodexHookConfig:
         return [hook.definition(None, _IN_WORKTREE if is_unused else None) for hook in hooks.parse_json(path, source)]
 
 
+def _account_shell() -> str:
+    """Codex takes the shell from the user's account and not from $SHELL, and only if it is one that it knows."""
+    import pwd  # Windows has no such module.
+
+    try:
+        own = pwd.getpwuid(os.getuid()).pw_shell
+    except KeyError:  # A container's user may have no account.
+        own = ""
+    usual = "zsh" if sys.platform == "darwin" else "bash"
+    return own if os.path.basename(own) in ("bash", "zsh", "sh") else shutil.which(usual) or "/bin/sh"
+
+
 def _prospects(definition: HookDefinition) -> tuple[bool, bool]:
     return definition.never_runs is None, definition.trust == "trusted"
 
@@ -74,6 +98,7 @@ class _Source(NamedTuple):
     hooks: list[hooks.Hook]
     cannot_wrap: str | None = None
     never_runs: NeverRuns | None = None
+    plugin_variables: dict[str, str] | None = None
 
 
 class _Files:
@@ -86,6 +111,15 @@ class _Files:
         self._configs: dict[Path, Json | None] = {}
         self._json_sources: dict[tuple[Path, str], _Source] = {}
 
+    def load(self, homes: Sequence[Path], folders: Sequence[Path]) -> HookDefinitions:
+        best: dict[tuple[Path, str, str, int, int], HookDefinition] = {}
+        for home in homes:
+            for hook, definition in self.definitions(home, folders):
+                # We cannot tell which home and folder a session will have, so a hook counts where it does best.
+                place = hook.file, hook.plugin_key, hook.event, hook.group, hook.position
+                best[place] = max(best.get(place, definition), definition, key=_prospects)
+        return HookDefinitions(list(best.values()), list(self.errors))
+
     def definitions(self, home: Path, folders: Sequence[Path]) -> Iterator[tuple[hooks.Hook, HookDefinition]]:
         config = self.config(home)
         states = None if config is None else mapping(mapping(config.get("hooks")).get("state"))
@@ -95,9 +129,14 @@ class _Files:
             configs = [config, *(self.config(layer.folder) for layer in layers if layer.is_trusted)]
             turned_off = None if _hooks_are_on(configs) else _TURNED_OFF
             of_project = [source for layer in layers for source in self._of_layer(layer, config is not None)]
-            for source in own + of_project:
+            for position, source in enumerate(own + of_project):
                 for hook in source.hooks:
-                    yield hook, hook.definition(states, source.cannot_wrap, turned_off or source.never_runs)
+                    definition = hook.definition(states, source.cannot_wrap, turned_off or source.never_runs)
+                    if source.plugin_variables:
+                        definition.origin, definition.plugin_variables = "plugin", source.plugin_variables
+                    elif position >= len(own):
+                        definition.origin = "project"
+                    yield hook, definition
 
     def config(self, folder: Path) -> Json | None:
         """None if the file cannot be read."""
@@ -133,7 +172,8 @@ class _Files:
                     source = self._of_json(found.path, found.key)
                 else:
                     source = _Source(list(hooks.defined(found.path, found.inline, found.key)))
-                yield source._replace(cannot_wrap="part of a plugin")
+                variables = plugins.variables(home, plugin_id, manifest)
+                yield source._replace(cannot_wrap="part of a plugin", plugin_variables=variables)
 
     def _of_json(self, path: Path, plugin_key: str = "") -> _Source:
         if (path, plugin_key) not in self._json_sources:

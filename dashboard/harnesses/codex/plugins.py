@@ -62,3 +62,10 @@ def hooks_of(plugin_id: str, manifest: Path, source: str) -> Iterator[PluginHook
         paths = [Path(_DEFAULT_HOOKS)]
     for path in paths:
         yield PluginHooks(root / path, f"{plugin_id}:{path}")
+
+
+def variables(home: Path, plugin_id: str, manifest: Path) -> dict[str, str]:
+    """Codex also sets Claude Code's names, for the plugins that were written for that."""
+    name, _, marketplace = plugin_id.rpartition("@")
+    own = {"PLUGIN_ROOT": str(manifest.parents[1]), "PLUGIN_DATA": f"{home}/plugins/data/{name}-{marketplace}"}
+    return own | {f"CLAUDE_{variable}": value for variable, value in own.items()}

@@ -41,10 +41,16 @@ def layers(working_folder: Path, home: Path, config: Json) -> list[Layer]:
     found = []
     for folder in reversed(folders):
         if os.path.isdir(folder / ".codex") and os.path.realpath(folder / ".codex") not in homes:
-            repository = in_main_checkout(_nearest_with(working_folder, [".git"]) or root)
-            trust_level = _trust_level([folder, root, repository], config)
-            found.append(Layer(folder / ".codex", in_main_checkout(folder) / ".codex", trust_level))
+            level = trust_level(folder, working_folder, config)
+            found.append(Layer(folder / ".codex", in_main_checkout(folder) / ".codex", level))
     return found
+
+
+def trust_level(folder: Path, working_folder: Path, config: Json) -> str:
+    """That of a working folder, or of a folder between it and its project's root."""
+    root = root_of(working_folder, config)
+    repository = in_main_checkout(_nearest_with(working_folder, [".git"]) or root)
+    return _first_trust_level([folder, root, repository], config)
 
 
 def root_of(working_folder: Path, config: Json) -> Path:
@@ -77,7 +83,7 @@ def _nearest_with(start: Path, markers: list[str]) -> Path | None:
     return None
 
 
-def _trust_level(folders: list[Path], config: Json) -> str:
+def _first_trust_level(folders: list[Path], config: Json) -> str:
     """The first of these folders that the config names decides."""
     projects = mapping(config.get("projects"))
     for folder in folders:

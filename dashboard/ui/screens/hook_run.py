@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.containers import Container
 
 from dashboard import search_terms, text
+from dashboard.model.scope import Scope
+from dashboard.reports import hook_health
 from dashboard.reports.hook_detail import HookDetail
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks import BAD, HookRun
 from dashboard.ui.bindings import bind
-from dashboard.ui.screens.page import Selection, SessionPage
+from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage
+from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import hooks
 from dashboard.ui.widgets.pager import Pager
 from dashboard.ui.widgets.rows import Rows
 
 
-class HookRunScreen(SessionPage):
+class HookRunScreen(HookPage):
     BINDINGS = bind("search", "next_hit", "previous_hit", "zoom", copy="copy output")
-    HINTS = ("search", "next_hit", "copy", "transcript", "zoom")
+    HINTS = (*HOOK_KEYS, "search", "next_hit", "copy", "transcript", "zoom")
     FILTER_PLACEHOLDER = "search the output"
     heading = "Hook run"
 
@@ -38,7 +43,18 @@ class HookRunScreen(SessionPage):
         self._detail = detail
         self._run = detail.run
         self.output.display_document(lambda width: hooks.summary_and_output(detail, width, self.context))
-        self.changes.display_document(lambda width: hooks.changes(detail, width, self.context))
+        self.changes.display_document(lambda width: hooks.background(detail, None, width, self.context))
+        if detail.run.outcome in BAD:
+            self.load(partial(self._add_pattern, detail), "pattern")
+
+    async def _add_pattern(self, detail: HookDetail) -> None:
+        """It takes every session's runs, so neither the keys nor the rest of the screen wait for it."""
+        records = await self.backend.hook_records(Scope(limit=hook_health.MOST_RUNS))
+        pattern = hook_health.pattern_of(detail.run, records.at(self.services.snapshot.live))
+        self.changes.display_document(lambda width: hooks.background(detail, pattern, width, self.context), reset=False)
+
+    def selected_run(self) -> HookRun:
+        return self._run
 
     def selection(self) -> Selection:
         return Selection(self._run.session, self._run.item.id)
@@ -64,10 +80,10 @@ class HookRunScreen(SessionPage):
         self.services.copy(text.without_escapes(self._detail.output if self._detail else ""))
 
 
-class PassesScreen(SessionPage):
+class PassesScreen(HookPage):
     """The runs that the feed folded into one row because they all passed."""
 
-    HINTS = ("open", "transcript")
+    HINTS = ("open", *HOOK_KEYS, "transcript")
     heading = "Hooks that passed"
 
     def __init__(self, runs: list[HookRun]) -> None:
@@ -80,6 +96,9 @@ class PassesScreen(SessionPage):
 
     def redraw(self) -> None:
         self.runs.show(self._runs)
+
+    def selected_run(self) -> HookRun | None:
+        return self.runs.current
 
     def selection(self) -> Selection | None:
         run = self.runs.current

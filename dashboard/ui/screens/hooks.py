@@ -8,24 +8,25 @@ from dashboard import filters
 from dashboard.model.scope import Scope
 from dashboard.reports import hook_health
 from dashboard.reports.hook_health import Health, HookWarning
+from dashboard.reports.hook_patterns import Pattern
 from dashboard.reports.hooks import BAD, HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, paragraph
 from dashboard.ui.row_filter import SEARCHING, OlderRows, RowFilter
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
+from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage
 from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import hooks
 
 Row = hooks.FeedRow | Health
-_MOST_RUNS = 20_000
 _FEED_TAB, _HEALTH_TAB, _WARNINGS_TAB = range(3)
 _NO_WARNINGS = "No loop, no turn that finished over a failure, and no untrusted hook."
 
 
-class HooksScreen(Browser[Row]):
+class HooksScreen(Browser[Row], HookPage):
     BINDINGS = bind("filter", "only_failures")
-    HINTS = ("open", "next_tab", "filter", "only_failures", "transcript", "zoom")
+    HINTS = ("open", "next_tab", "filter", "only_failures", *HOOK_KEYS, "transcript", "zoom")
     TABS = ("Feed", "Health", "Warnings")
     FILTER_PLACEHOLDER = "words, outcome:failed, project:NAME, since:2h"
     heading = "Hooks"
@@ -44,7 +45,7 @@ class HooksScreen(Browser[Row]):
         return [("failures only", "warn")] if self._only_failures else []
 
     async def reload(self) -> None:
-        records = await self.backend.hook_records(Scope(limit=_MOST_RUNS))
+        records = await self.backend.hook_records(Scope(limit=hook_health.MOST_RUNS))
         self._runs = records.at(self.services.snapshot.live)
         self._find_health()
         self._warnings = hook_health.warnings(self._runs, self.services.settings.loop_failures)
@@ -98,14 +99,17 @@ class HooksScreen(Browser[Row]):
         if self._previewed != self._preview_key():
             self.update_preview()
 
-    def _selected_run(self) -> HookRun | None:
+    def selected_run(self) -> HookRun | None:
         row = self.list.current
         return None if row is None else hooks.run_of(row)
 
     def _preview_key(self) -> object:
-        """Changes when the preview must be loaded again: another run is selected, or this one has ended."""
-        run = self._selected_run()
-        return (run.item.id, run.outcome) if run else None
+        """Changes when another run is selected, when this one ends, and when its pattern is first known."""
+        run = self.selected_run()
+        return (run.item.id, run.outcome, self._pattern_of(run) is None) if run else None
+
+    def _pattern_of(self, run: HookRun) -> Pattern | None:
+        return next((hook.pattern for hook in self._health if hook.latest.identity == run.identity), None)
 
     def draw_row(self, row: Row, width: int) -> list[Line]:
         return hooks.row(row, width, self.context)
@@ -120,7 +124,8 @@ class HooksScreen(Browser[Row]):
         async def show() -> None:
             if run:
                 detail = await self.backend.hook_detail(run, self.services.snapshot.live)
-                self.preview.display_document(lambda width: hooks.preview(detail, width, self.context))
+                draw = hooks.health_preview if isinstance(row, Health) else hooks.preview
+                self.preview.display_document(lambda width: draw(detail, self._pattern_of(run), width, self.context))
             elif isinstance(row, HookWarning):
                 self.preview.display_document(lambda width: paragraph(row.message, width))
 
@@ -130,7 +135,7 @@ class HooksScreen(Browser[Row]):
         self.app.push_screen(details.for_row(row.latest if isinstance(row, Health) else row))
 
     def selection(self) -> Selection | None:
-        run = self._selected_run()
+        run = self.selected_run()
         return Selection(run.session, run.item.id) if run else None
 
     def action_only_failures(self) -> None:

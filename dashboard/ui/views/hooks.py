@@ -6,10 +6,15 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from dashboard import units
+import msgspec
+
+from dashboard import text, units
+from dashboard.model.rerun import Effect, HookInput
+from dashboard.reports import hook_ids
 from dashboard.reports.hook_health import Health, HookWarning
+from dashboard.reports.hook_patterns import Pattern
 from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
-from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread, wrap
 from dashboard.ui.views import output
 from dashboard.ui.views.charts import gauge
 from dashboard.ui.views.context import ROOMY, Context, second_line
@@ -22,6 +27,9 @@ FeedRow = HookRun | list[HookRun] | HookWarning
 ROLES = {"running": "info", "passed": "good", "failed": "bad", "blocked": "warn", "killed": "bad"}
 EMPTY_MESSAGE = "No hook has run yet. Han's hooks appear by themselves; `codexdash capture on` records the rest."
 _TOGETHER_SECONDS = 60
+_SHOWN_CAUSES = 5
+_SHOWN_INPUT = 40_000
+_ROUTINE_FIELDS = ("_id", "_path", "_dir", "cwd", "model", "permission_mode", "effort", "context_window")
 _SOURCES = {
     "han": "Han",
     "capture": "codexdash capture",
@@ -155,7 +163,7 @@ def _health(hook: Health, width: int) -> list[Line]:
     rate: Line = [*gauge(hook.pass_percent, role), cell(hook.pass_text, 5, role, right=True), (" ", "")]
     recent: Line = [(OUTCOME_GLYPHS[outcome], ROLES[outcome]) for outcome in hook.recent[-max(5, width // 4) :]]
     first = spread([*rate, brief(hook.name, "bold"), ("  ", ""), brief(hook.event, "muted")], recent, width)
-    notes = []
+    notes = ["flaky"] if hook.pattern.is_flaky else []
     if width >= 58:
         notes.append(units.plural(hook.runs, "run"))
     if hook.p95_ms is not None:
@@ -165,17 +173,18 @@ def _health(hook: Health, width: int) -> list[Line]:
     return [first, *paragraph(" · ".join(notes), width, "muted", [(" " * indent, "")])]
 
 
-def _summary(run: HookRun, width: int, context: Context) -> list[Line]:
-    item = run.item
+def _summary(detail: HookDetail, width: int, context: Context) -> list[Line]:
+    run, item = detail.run, detail.run.item
     role = ROLES[run.outcome]
     ending = ", ".join(filter(None, [outcome_text(run), units.duration(item.duration_ms)]))
     pairs = [
         ("session", context.full_name(run.session)),
         ("when", f"{units.local(item.at)}, on {run.event}"),
-        ("about", item.detail.subject),
+        ("fired by", item.detail.subject),
         ("command", item.detail.command),
-        ("reason", item.detail.reason),
+        ("reason", None if detail.effect.told and run.outcome == "blocked" else item.detail.reason),
         ("from", _SOURCES[run.source]),
+        ("id", hook_ids.id_of(run)),
     ]
     return [
         [(f"{OUTCOME_GLYPHS[run.outcome]} ", role), brief(run.name, "bold"), (f"  {ending}", role)],
@@ -186,14 +195,72 @@ def _summary(run: HookRun, width: int, context: Context) -> list[Line]:
 def _printed(detail: HookDetail, width: int) -> list[Line]:
     if detail.output.strip():
         return output.coloured(detail.output, width)
+    if detail.run.source not in ("han", "capture", "transcript"):
+        return []  # What it printed is not known.
     return paragraph(_NO_OUTPUT.get(detail.run.outcome, "It printed nothing."), width, "muted")
 
 
 def summary_and_output(detail: HookDetail, width: int, context: Context) -> list[Line]:
-    return [*_summary(detail.run, width, context), BLANK, *_printed(detail, width)]
+    drawn = _summary(detail, width, context)
+    if detail.input is None:
+        drawn += paragraph(detail.why_no_input, width, "muted")
+    if detail.effect.told and detail.effect.told == text.without_escapes(detail.output).strip():
+        return _sections(drawn, paragraph(detail.effect.sentence, width) + _printed(detail, width))
+    return _sections(drawn, effect(detail.effect, width), _printed(detail, width))
 
 
-def changes(detail: HookDetail, width: int, context: Context) -> list[Line]:
+def effect(result: Effect, width: int, lead: Line = BLANK) -> list[Line]:
+    quote: Line = [*lead, ("│ ", "faint")]
+    told = paragraph(result.told, width, "", quote, quote) if result.told else []
+    return [*paragraph(result.sentence, width, "", lead), *told]
+
+
+def _readable(given: str) -> str:
+    """Indented, and with the fields that every input has at the end."""
+    try:
+        fields = msgspec.json.decode(given, type=dict[str, msgspec.Raw])
+        ordered = sorted(fields.items(), key=lambda member: member[0].endswith(_ROUTINE_FIELDS))
+        return msgspec.json.format(msgspec.json.encode(dict(ordered))).decode()
+    except (msgspec.DecodeError, RecursionError):  # It is cut, or is no JSON object, so it is shown as it is.
+        return given
+
+
+def _input(given: HookInput, width: int) -> list[Line]:
+    drawn = [heading_line("Input")]
+    if given.is_cut:
+        drawn += paragraph(f"It was cut. The hook got {given.size:,} bytes.", width, "warn", [("⚠ ", "warn")])
+    for row in text.lines(text.clip_middle(_readable(given.text), _SHOWN_INPUT)):
+        indent = " " * min(len(row) - len(row.lstrip()), width // 2)
+        key, colon, value = row.lstrip().partition('": ')
+        line: Line = [(key + colon, "muted"), (value, "")] if colon else [(key, "")]
+        drawn += wrap(line, width - 2, [(indent, "")], [(f"{indent}  ", "")])
+    return drawn
+
+
+def _pattern(pattern: Pattern | None, width: int, context: Context) -> list[Line]:
+    if pattern is None or not pattern.causes:
+        return []
+    drawn = [heading_line("Its failures, by cause")]
+    for cause in pattern.causes[:_SHOWN_CAUSES]:
+        drawn += paragraph(cause.text, width, lead=[(f"{cause.runs}× ", "bad")])[:2]
+    if len(pattern.causes) > _SHOWN_CAUSES:
+        drawn.append([(f"and {units.plural(len(pattern.causes) - _SHOWN_CAUSES, 'other cause')}", "muted")])
+    if sentences := pattern.sentences(context.now):
+        drawn += paragraph(" ".join(sentences), width, "muted")
+    return drawn
+
+
+def _sections(*sections: list[Line]) -> list[Line]:
+    return [line for section in sections if section for line in (BLANK, *section)][1:]
+
+
+def background(detail: HookDetail, pattern: Pattern | None, width: int, context: Context) -> list[Line]:
+    """What led up to a run."""
+    given = _input(detail.input, width) if detail.input else []
+    return _sections(given, _pattern(pattern, width, context), _changes(detail, width, context))
+
+
+def _changes(detail: HookDetail, width: int, context: Context) -> list[Line]:
     """The files changed since the hook last passed, and how its output differs from its previous failure."""
     passed, failed = detail.last_pass, detail.previous_failure
     since = f"it last passed, {units.clock(passed.item.at, context.now)}" if passed else "the session began"
@@ -211,5 +278,10 @@ def changes(detail: HookDetail, width: int, context: Context) -> list[Line]:
     return drawn
 
 
-def preview(detail: HookDetail, width: int, context: Context) -> list[Line]:
-    return [*summary_and_output(detail, width, context), BLANK, *changes(detail, width, context)]
+def preview(detail: HookDetail, pattern: Pattern | None, width: int, context: Context) -> list[Line]:
+    return _sections(summary_and_output(detail, width, context), background(detail, pattern, width, context))
+
+
+def health_preview(detail: HookDetail, pattern: Pattern | None, width: int, context: Context) -> list[Line]:
+    """A hook's failures come first, and then its latest run."""
+    return _sections(_pattern(pattern, width, context), preview(detail, None, width, context))
