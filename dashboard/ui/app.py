@@ -24,7 +24,7 @@ from textual.worker import WorkerFailed
 
 from dashboard import text
 from dashboard.actions import clipboard, notify
-from dashboard.backend import Backend
+from dashboard.backend import Backend, NewBackend
 from dashboard.errors import UserError
 from dashboard.keys import EVERYWHERE
 from dashboard.live.alerts import Alert, Alerts
@@ -70,12 +70,19 @@ class Dashboard(App[bool]):
         Binding("ctrl+c", "quit", show=False),
     ]
 
-    def __init__(self, settings: Settings, *, is_demo: bool = False, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        new_backend: NewBackend = Backend,
+        *,
+        is_demo: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.is_demo = is_demo
         self.muted = settings.muted
-        self.backend = Backend(settings, self.show_message, clock=clock)
+        self.backend = new_backend(settings, self.show_message, None, clock)
         self.snapshot = Snapshot(LiveState(clock()))
         self.drafts: dict[str, str] = {}
         self._alerts = Alerts(clock(), settings.long_turn_seconds)
@@ -121,7 +128,7 @@ class Dashboard(App[bool]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
-        self.run_worker(self.backend.follow(self._take_snapshot), group="monitor")
+        self.run_worker(self.backend.follow(self._take_snapshot, with_costs=True), group="monitor")
         self.input_queue.hold_for(self.run_worker(self._board_is_ready.wait), self.screen, input_queue.LOAD_SECONDS)
 
     async def on_event(self, event: events.Event) -> None:
@@ -189,6 +196,9 @@ class Dashboard(App[bool]):
             flags.append([("DEMO", "hit bold")])
         if progress := self.snapshot.progress:
             flags.append([(f"indexing {progress.percent}%", "info")])
+        for state, mark, role in (("lost", "⚠", "bad"), ("connecting", "…", "muted")):
+            if names := [host.name for host in self.snapshot.hosts if host.state == state]:
+                flags.append([(f"{mark} {names[0] if len(names) == 1 else f'{len(names)} hosts'}", role)])
         if self.muted:
             flags.append([("muted", "muted")])
         return flags
