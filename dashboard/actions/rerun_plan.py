@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from dashboard import text
 from dashboard.capture import command as wrapping
-from dashboard.capture import wrapper
+from dashboard.capture import supervisor
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.model.actions import TURNED_OFF, request_id
@@ -99,7 +99,7 @@ def prepare(subject: Subject, settings: Settings) -> Prepared:
     elif hooks.project_variables:
         planned.cautions.append("It does not get the project's own variables, as the project may not be trusted.")
     stdin = _stdin(subject, planned)
-    argv = wrapper.shell_argv(subject.run.session.harness, hooks.shell, found.command)
+    argv = supervisor.shell_argv(subject.run.session.harness, hooks.shell, found.command)
     planned.command, planned.file, planned.folder = found.command, definition.file, subject.folder
     planned.scripts = [file.path for file in found.files if file.is_script]
     planned.shell, planned.timeout_seconds = " ".join(argv[:-1]), definition.timeout_seconds

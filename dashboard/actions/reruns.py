@@ -23,7 +23,6 @@ from dashboard.model.config import HookJudgement
 from dashboard.model.items import HookOutcome
 from dashboard.model.rerun import TIMED_OUT, Place, RerunPlan, RerunProgress, RerunResult
 from dashboard.model.scope import Scope
-from dashboard.model.status import LiveState
 from dashboard.reports import hook_detail, hook_effects, hook_ids
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
@@ -62,16 +61,13 @@ class Reruns:
         self._settings = settings
         self._keeper = keeper
         self._fetch_runs = fetch_runs
+        self._is_closed = False
         self._by_handle: dict[str, _Rerun] = {}
         #: By the id of the run.
         self._watches: dict[str, hook_files.Watch] = defaultdict(hook_files.Watch)
 
-    async def find_run(self, typed: str, session_id: str | None = None) -> HookRun:
-        runs = (await self._fetch_runs(Scope(session_id=session_id))).at(LiveState(0))
-        return hook_ids.find(runs, typed)
-
     async def _subject(self, session_id: str, run_id: str) -> Subject:
-        run = await self.find_run(run_id, session_id)
+        run = hook_ids.find((await self._fetch_runs(Scope(session_id=session_id))).runs, run_id)
         return await self._keeper.use(lambda opened: _load_subject(opened.index, run))
 
     async def plan(self, session_id: str, run_id: str) -> RerunPlan:
@@ -87,6 +83,8 @@ class Reruns:
         self._watches[plan.run_id].before_run(prepared.found, named)
         process = ProcessGroup(plan.timeout_seconds, waits_for_outputs=prepared.found.hooks.waits_for_outputs)
         await process.start(prepared.argv, plan.folder, os.environ | prepared.variables, prepared.stdin)
+        if self._is_closed:
+            process.stop()
         handle = secrets.token_hex(8)
         self._by_handle[handle] = _Rerun(subject, prepared, process)
         return handle
@@ -123,6 +121,7 @@ class Reruns:
         return await asyncio.to_thread(hook_files.places, subject, output, self._settings)
 
     async def close(self) -> None:
+        self._is_closed = True
         reruns, self._by_handle = self._by_handle.values(), {}
         for rerun in reruns:
             rerun.process.stop()

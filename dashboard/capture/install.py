@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import py_compile
 import shutil
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dashboard.capture import command, wrapper
+from dashboard.capture import command, supervisor
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Harness
 from dashboard.model.config import HookDefinition
@@ -143,15 +145,17 @@ def _replace(target: Path, content: bytes) -> None:
         Path(name).unlink(missing_ok=True)
 
 
-def point_at_settings(settings: Settings) -> None:
-    """Tell the wrapper where the settings are, because a harness may not have our flags or our environment."""
-    pointer = settings.capture_dir / wrapper.SETTINGS_POINTER
+def prepare_wrapper(settings: Settings) -> None:
+    """Tell it where the settings are, as a harness may not have our flags or environment, and cache its code."""
+    pointer = settings.capture_dir / supervisor.SETTINGS_POINTER
     try:
         pointer.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         pointer.touch(0o600)
         pointer.write_bytes(os.fsencode(os.path.abspath(settings.file or config_path())))
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or pointer}: {error.strerror}. No hook was changed.") from error
+    with suppress(OSError):  # The installation may be read-only. The wrapper is then only slower.
+        py_compile.compile(supervisor.__file__, optimize=0)
 
 
 def old_records(settings: Settings, before: float) -> list[Path]:

@@ -12,7 +12,7 @@ import click
 
 from dashboard import text, units
 from dashboard.backend import Backend
-from dashboard.capture import command, install, wrapper
+from dashboard.capture import command, install, supervisor
 from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
@@ -89,7 +89,7 @@ def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: boo
             if ask:
                 confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
         if wrapped and planned.files:
-            install.point_at_settings(backend.settings)
+            install.prepare_wrapper(backend.settings)
         if planned.change_count:
             backups = await backend.apply_capture(planned)
             printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
@@ -110,8 +110,8 @@ def _what_is_kept(settings: Settings) -> str:
     if not settings.capture_input:
         return f"{kept}\nThey do not hold the hooks' input, because the settings have `capture_input = false`."
     return (
-        f"{kept}\nThey hold up to {wrapper.KEPT_INPUT_BYTES:,} bytes of each hook's input, which has your prompts and "
-        "commands.\nTo leave it out, put `capture_input = false` in the settings."
+        f"{kept}\nThey hold up to {supervisor.KEPT_INPUT_BYTES:,} bytes of each hook's input, which has your "
+        "prompts and commands.\nTo leave it out, put `capture_input = false` in the settings."
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from dashboard.model.hosts import Name, host_of
 from dashboard.model.items import HookOutcome
 
 #: The exit code of a rerun that reached its timeout. `timeout` uses the same.
@@ -47,7 +48,7 @@ class Effect(NamedTuple):
 class RerunPlan(Struct, kw_only=True):
     """What running a hook again would do, or why it cannot be done."""
 
-    session_id: str
+    session_id: Name
     run_id: str
     name: str
     event: str
@@ -75,8 +76,9 @@ class RerunPlan(Struct, kw_only=True):
     def facts(self) -> list[tuple[str, str]]:
         """The labels and values that go below the command."""
         given = "none" if self.input_size is None else f"the {self.input_size:,} bytes that it got"
+        host = host_of(self.session_id)
         return [
-            ("in", self.folder),
+            ("in", f"{host}:{self.folder}" if host else self.folder),
             *(("script", script) for script in self.scripts),
             ("from", self.file),
             ("shell", f"{self.shell}, for at most {self.timeout_seconds} s"),

@@ -6,18 +6,25 @@ import hashlib
 
 from dashboard.errors import UserError
 from dashboard.index.schema import FILE_SHIFT
+from dashboard.model.hosts import bare
 from dashboard.reports.hooks import HookRun
 
 _ID_BYTES = 5
 
 
 def id_of(run: HookRun) -> str:
-    """It rests only on the log, so it is the same while the run goes on, and after the index is rebuilt."""
-    item = run.item
-    # One record of a transcript can hold several runs, and a later record can correct their times and names.
-    own = item.id % (1 << FILE_SHIFT) if run.source in ("transcript", "rollout") else f"{item.at:.3f} {item.name}"
-    facts = f"{item.session_id} {run.source} {item.offset} {run.event} {own}"
+    """It is the same while the run goes on, after the index is rebuilt, and from any machine."""
+    facts = f"{bare(run.session.id)} {run.source} {run.item.offset} {run.event} {_distinction(run)}"
     return hashlib.blake2s(facts.encode(errors="replace"), digest_size=_ID_BYTES).hexdigest()
+
+
+def _distinction(run: HookRun) -> int:
+    """What tells a run from any other at the same offset."""
+    if run.source in ("transcript", "rollout"):
+        # One record can hold several runs, and a later record can correct their times and names.
+        return run.item.id % (1 << FILE_SHIFT)
+    # A session may have several files. Only the milliseconds count, as a host's times are shifted by whole seconds.
+    return round(run.item.at * 1000) % 1000
 
 
 def find(runs: list[HookRun], typed: str) -> HookRun:

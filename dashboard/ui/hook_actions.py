@@ -6,7 +6,6 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import ModalScreen
 
-from dashboard.actions import editor
 from dashboard.model.rerun import Place
 from dashboard.reports import hook_ids
 from dashboard.reports.hooks import HookRun
@@ -44,4 +43,4 @@ async def edit(services: AppServices, run: HookRun, handle: str | None = None) -
     places = await services.backend.hook_places(run.session.id, hook_ids.id_of(run), handle)
     place = places[0] if len(places) == 1 else await services.ask(PlacePrompt(places))
     if place:
-        await session_actions.run_in_terminal(services, editor.launch(place))
+        await session_actions.run(services, await services.backend.launch_editor(run.session.id, place))

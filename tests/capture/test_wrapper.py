@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from dashboard.capture import command, wrapper
+from dashboard.capture import command, supervisor
 from dashboard.harnesses.codex.hooks import Hook
 
 SHELLS = [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.which(name))]
@@ -65,13 +65,15 @@ def test_death_by_a_signal_is_passed_on(home):
     assert run(wrapped(home, "kill -TERM $$"), payload())[0] == -signal.SIGTERM
 
 
-@pytest.mark.parametrize("fault", ["no python", "no wrapper", "no folder", "no json"])
+@pytest.mark.parametrize("fault", ["no python", "no wrapper", "no supervisor", "no folder", "no json"])
 def test_whatever_is_wrong_the_hook_runs_once_with_its_own_exit_code(home, fault):
     line = wrapped(home, "cat; echo ran >> count; exit 5")
     line = {
         "no python": line.replace(sys.executable, "/gone"),
         "no wrapper": line.replace("/capture/wrapper", "/gone"),
     }.get(fault, line)
+    if fault == "no supervisor":
+        line = line.replace(str(command.WRAPPER), shutil.copy(command.WRAPPER, home.path))
     if fault == "no folder":
         (home.path / ".local").write_text("a file where the folder should be")
     stdin = b"not json" if fault == "no json" else payload()
@@ -136,8 +138,8 @@ def test_a_hook_that_is_asked_to_end_may_tidy_up_and_counts_as_killed(home):
 
 
 def test_input_is_read_even_if_pythons_private_scanner_changes(monkeypatch):
-    monkeypatch.delattr(wrapper._JsonOptions, "object_hook")
-    assert (wrapper.decode(b'{"session_id": "s"}'), wrapper.decode(b"{no")) == ({"session_id": "s"}, None)
+    monkeypatch.delattr(supervisor._JsonOptions, "object_hook")
+    assert (supervisor.decode(b'{"session_id": "s"}'), supervisor.decode(b"{no")) == ({"session_id": "s"}, None)
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])

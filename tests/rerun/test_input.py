@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from dashboard.capture.wrapper import KEPT_INPUT_BYTES
+from dashboard.capture.supervisor import KEPT_BYTES
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
 from tests.rerun.projects import Project
@@ -35,8 +35,8 @@ def test_a_long_input_is_cut_and_says_so(home):
     stdin = Project(home).fire("wc -c", tool_response="x" * 1_000_000)
     (row,) = home.rows("hooks")
     assert int(row["output"]) == len(stdin)
-    assert row["input_cut"] is True
-    assert row["input"].encode() == stdin[:KEPT_INPUT_BYTES] + b"\n... [cut: the hook got %d bytes] ...\n" % len(stdin)
+    assert (row["input_cut"], row["subject"], row["event"]) == (True, "Bash: rm -rf é", "PreToolUse")
+    assert row["input"].encode() == stdin[:KEPT_BYTES] + b"\n... [cut: the hook got %d bytes] ...\n" % len(stdin)
 
 
 @pytest.mark.parametrize(

@@ -106,8 +106,25 @@ class RerunScreen(Page):
             self._problem = str(error)
             self._enter("done")
 
+    async def _start(self, plan: RerunPlan) -> str:
+        """A host starts the hook even if the user leaves before it has answered, so it is then stopped."""
+        backend = self.backend
+        starting = asyncio.ensure_future(backend.start_rerun(plan.session_id, plan.run_id, plan.id))
+
+        async def stop() -> None:
+            await backend.stop_rerun(plan.session_id, await starting)
+
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            if self.app.is_running:
+                self.services.start(stop)
+            else:
+                starting.cancel()
+            raise
+
     async def _follow(self, plan: RerunPlan) -> None:
-        earlier, self._handle = self._handle, await self.backend.start_rerun(plan.session_id, plan.run_id, plan.id)
+        earlier, self._handle = self._handle, await self._start(plan)
         self._enter("running")
         if earlier:
             await self.backend.stop_rerun(plan.session_id, earlier)
