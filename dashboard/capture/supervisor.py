@@ -20,6 +20,8 @@ SHELL_WORDS = (
     "cd echo exit exec export eval set source if for while until case read printf command type trap test true false"
 )
 _WHOLE_ANSWER_BYTES = 8 << 20
+#: The control characters other than a line break.
+_CONTROLS = (*range(10), *range(11, 32))
 #: One read of this size empties a pipe.
 _LARGEST_PIPE_BYTES = 1 << 20
 
@@ -66,7 +68,9 @@ def fields(value: object) -> Fields:
 
 
 def encode(value: object) -> list[bytes]:
-    """JSON in pieces, because each join would copy a long input again."""
+    """JSON in pieces, because each join would copy a long input again. Bytes must be UTF-8 with no _CONTROLS."""
+    if isinstance(value, bytes):
+        return [b'"', value.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n"), b'"']
     if not isinstance(value, dict):
         return [(_json.encode_basestring_ascii(value) if isinstance(value, str) else str(value).lower()).encode()]
     pieces = []
@@ -145,7 +149,9 @@ def may_keep_input(folder: str) -> bool:
 def input_fields(stdin: bytes) -> Fields:
     if len(stdin) <= KEPT_INPUT_BYTES:
         try:
-            return {"input": stdin.decode(), "input_bytes": len(stdin)}
+            whole = stdin.decode()
+            # Escaping the bytes themselves is several times quicker.
+            return {"input": whole if any(code in stdin for code in _CONTROLS) else stdin, "input_bytes": len(stdin)}
         except UnicodeDecodeError:
             pass  # Text cannot hold it exactly, so it counts as cut.
     # An input that is not whole is never given to a hook again, so its start is enough.

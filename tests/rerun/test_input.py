@@ -31,6 +31,13 @@ def test_the_input_is_kept_exactly_and_stays_out_of_the_index(home, harness):
     assert stored(home) == ""
 
 
+@pytest.mark.parametrize("stdin", [b"", b'{"a": "\\\\\\""}\n', b"\t\r\0\x7f", b"\xff"])
+def test_any_bytes_are_kept_exactly_or_marked_as_cut(home, stdin):
+    subprocess.run(["sh", "-c", Project(home).wrapped("true")], input=stdin)
+    (row,) = home.rows("hooks")
+    assert (row["input"].encode() == stdin, row["input_cut"]) == (stdin != b"\xff", stdin == b"\xff")
+
+
 def test_a_long_input_is_cut_and_says_so(home):
     stdin = Project(home).fire("wc -c", tool_response="x" * 1_000_000)
     (row,) = home.rows("hooks")
