@@ -33,6 +33,7 @@ _ROUTINE_FIELDS = ("_id", "_path", "_dir", "cwd", "model", "permission_mode", "e
 _SOURCES = {
     "han": "Han",
     "capture": "codexdash capture",
+    "daemon": "Codex's daemon",
     "rollout": "the transcript, which shows only blocks",
     "transcript": "the transcript, which leaves out most silent passes",
 }
