@@ -99,3 +99,17 @@ def test_under_claude_code_while_watching_with_the_editor_in_a_window(home, tmux
     dashboard.edit_the_script()
     dashboard.shows("✓ passed", "Claude Code would count that as passed.")
     assert_each_run_was_given_the_same(home, 3)
+
+
+def test_with_capture_off_a_transcript_shows_that_claude_code_ran_a_projects_hook(home, claude, monkeypatch):  # noqa: F811
+    project = home.path / "shop"
+    (project / ".claude").mkdir(parents=True)
+    handler = {"type": "command", "command": "wc -c; pwd; exit 3"}
+    (project / ".claude/settings.json").write_text(json.dumps({"hooks": {"Stop": [{"hooks": [handler]}]}}))
+    monkeypatch.chdir(project)
+    claude("-p", "Go", commands=[])
+    (row,) = home.rows("hooks")
+    done = home.run("rerun", row["id"], "--yes")
+    assert (row["source"], done.exit_code, done.stdout.split()) == ("transcript", 3, ["0", str(project)])
+    assert "It gets no input" in done.stderr
+    assert "`codexdash capture on --harness claude-code` would add its input." in done.stderr

@@ -1,10 +1,12 @@
 """Running a hook again from the screens."""
 
 import asyncio
+import json
 from contextlib import nullcontext
 
 import pytest
 
+from dashboard import units
 from dashboard.ui import key_guard
 from dashboard.ui.screens.rerun import RerunScreen
 from tests.driving import press, screen_text, settled, shows, until
@@ -149,3 +151,23 @@ async def test_hans_command_line_can_be_copied(home):
         await shows(pilot.app, "Not run", "Han runs its own hooks", "y copy")
         await press(pilot, "y")
         await until(lambda: pilot.app.clipboard == f"cd {thread.cwd} && han hook run ruff lint --no-cache")
+
+
+async def test_a_run_that_only_the_daemon_saw_says_what_capture_would_add_and_runs_with_no_input(home, project):
+    project.configure("sh check.sh", event="Stop")
+    record = {
+        "version": 1, "type": "ended", "timestamp": units.iso(home.clock.now), "session_id": "s1", "turn_id": "t",
+        "run_id": "stop:0", "event": "Stop", "name": "check", "started_second": home.clock.now, "status": "failed",
+        "cwd": str(project.path), "command": "sh check.sh", "entries": [{"kind": "error", "text": "hook exited"}],
+    }  # fmt: skip
+    home.settings.daemon_hooks_dir.mkdir(parents=True)
+    (home.settings.daemon_hooks_dir / "s1.jsonl").write_text(json.dumps(record) + "\n")
+    async with home.app().run_test(size=(140, 24)) as pilot:
+        await settled(pilot)
+        await press(pilot, "2", "enter")
+        await shows(pilot.app, "`codexdash capture on` would add its input and output.")
+        assert "printed nothing" not in screen_text(pilot.app)
+        await press(pilot, "R")
+        await shows(pilot.app, "It gets no input, so it may not behave as it did.")
+        await agree(pilot)
+        await shows(pilot.app, "✗ failed", "app.py:2: error: name is not defined")

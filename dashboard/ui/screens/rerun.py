@@ -264,6 +264,8 @@ class RerunScreen(Page):
 
     def action_copy(self) -> None:
         if self._stage == "refused" and self._plan and self._plan.to_copy:
-            self.services.copy(self._plan.to_copy)
+            # Han's line holds only names. Any other is a command from a log, which may hold a secret.
+            copy = self.services.copy_unmasked if self._run.source == "han" else self.services.copy
+            copy(self._plan.to_copy)
         else:
             self.services.copy(text.without_escapes(self._output.decode(errors="replace")))
