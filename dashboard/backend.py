@@ -42,12 +42,14 @@ from dashboard.sources.lines import LineFinder
 from dashboard.store import seen
 
 if TYPE_CHECKING:
+    from dashboard.actions.reruns import Reruns
     from dashboard.capture.install import CapturePlan
     from dashboard.filters import Filter
     from dashboard.live.snapshot import Activity, Snapshot
     from dashboard.model.actions import Action, OpenRequest, RequestDetail
     from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
+    from dashboard.model.rerun import HookInput, Place, RerunPlan, RerunProgress
     from dashboard.model.terminal import Launch, LaunchVerb, Pane
     from dashboard.reports.compaction_detail import CompactionDetail
     from dashboard.reports.compactions import CompactionRow
@@ -116,6 +118,8 @@ class Backend:
         return await self._keeper.use(lambda opened: report(opened.index, *args, **kwargs))
 
     async def close(self) -> None:
+        if "_reruns" in vars(self):
+            await self._reruns.close()
         await self._observer.close()
         await self._keeper.shut_down()
         self._line_finder.close()
@@ -338,6 +342,11 @@ class Backend:
 
         return await self._ask(hook_detail.outputs, runs)
 
+    async def hook_inputs(self, runs: list[HookRun]) -> dict[ItemId, HookInput]:
+        from dashboard.reports import hook_detail
+
+        return await self._ask(hook_detail.inputs, runs)
+
     async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
         from dashboard.reports import hook_detail
 
@@ -350,6 +359,49 @@ class Backend:
 
         setup = await asyncio.to_thread(hook_setup.load, self.settings, working_folders, harness)
         return await self._ask(hook_setup.with_last_runs, setup) if with_last_runs else setup
+
+    # Running a hook again. Each call names the run's session, which says on which machine it ran.
+
+    @cached_property
+    def _reruns(self) -> Reruns:
+        from dashboard.actions.reruns import Reruns
+
+        return Reruns(self.settings, self._keeper, self.hook_records)
+
+    async def find_hook_run(self, typed: str) -> HookRun:
+        """By any unambiguous start of its id."""
+        from dashboard.reports import hook_ids
+
+        return hook_ids.find((await self.hook_records(Scope())).runs, typed)
+
+    async def plan_rerun(self, session_id: Name, run_id: str) -> RerunPlan:
+        return await self._reruns.plan(session_id, run_id)
+
+    async def start_rerun(self, session_id: Name, run_id: str, plan_id: str) -> str:
+        """Returns a handle. It plans again, and raises UserError unless that gives the same plan."""
+        return await self._reruns.start(session_id, run_id, plan_id)
+
+    async def rerun_progress(self, session_id: Name, handle: str) -> RerunProgress:
+        """It waits a few seconds at most for more output or for the result."""
+        return await self._reruns.progress(handle)
+
+    async def stop_rerun(self, session_id: Name, handle: str) -> None:
+        """Ends its processes, if it has any left, and lets the handle go."""
+        await self._reruns.stop(handle)
+
+    async def wait_for_save(self, session_id: Name, handle: str) -> list[str]:
+        """The hook's files that have been saved since a rerun. It returns none after a few seconds."""
+        return await self._reruns.wait_for_save(handle)
+
+    async def hook_places(self, session_id: Name, run_id: str, handle: str | None = None) -> list[Place]:
+        """The hook's script and definition, and the files in the output of the run or of a rerun."""
+        return await self._reruns.places(session_id, run_id, handle)
+
+    async def launch_editor(self, session_id: Name, place: Place) -> Launch:
+        """The caller runs it, because it needs a terminal."""
+        from dashboard.actions import editor
+
+        return editor.launch(place)
 
     # Escalations, rules and compactions
 

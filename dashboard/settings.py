@@ -37,6 +37,7 @@ class Settings:
     actions: bool = True
     use_daemon: bool = True
     redact: bool = True
+    capture_input: bool = True
     muted: bool = False
     toast: bool = True
     bell: bool = True
@@ -168,6 +169,7 @@ OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "actions": ("actions", _switch),
     "daemon": ("use_daemon", _switch),
     "redact": ("redact", _switch),
+    "capture_input": ("capture_input", _switch),  # capture/supervisor.py reads this one for itself.
     "hosts": ("hosts", host_names),
     "remote_command": ("remote_command", _word),
     "homes.codex": ("codex_homes", _folders),

@@ -25,6 +25,7 @@ COMMANDS = {
     "send": "act",
     "sessions": "lists",
     "hooks": "hooks",
+    "rerun": "rerun",
     "escalations": "lists",
     "compactions": "lists",
     "changes": "changes",

@@ -12,6 +12,7 @@ from dashboard.model.hcom import Identity
 from dashboard.model.hosts import HostState, bare, host_of
 from dashboard.model.items import WindowContents
 from dashboard.model.news import News, count_for
+from dashboard.model.rerun import HookInput
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
 from dashboard.model.tokens import RateLimit, Tokens
@@ -148,9 +149,12 @@ def limit(row: RateLimit, now: float) -> Fields:
     }
 
 
-def hook_run(run: HookRun, output: str, warnings: Sequence[HookWarning]) -> Fields:
+def hook_run(run: HookRun, given: HookInput | None, output: str, warnings: Sequence[HookWarning]) -> Fields:
+    from dashboard.reports import hook_ids
+
     item, hook = run.item, run.item.detail
     return {
+        "id": hook_ids.id_of(run),
         **_origin(item.session_id),
         "at": units.iso(item.at),
         "source": hook.source,
@@ -160,6 +164,8 @@ def hook_run(run: HookRun, output: str, warnings: Sequence[HookWarning]) -> Fiel
         "outcome": run.outcome,
         "exit_code": item.exit_code,
         "duration_ms": item.duration_ms,
+        "input": given.marked_text if given else None,
+        "input_cut": given.is_cut if given else None,
         "output": output if item.outcome else None,
         "headline": run.headline or None,
         # All that is known of a trace is the reason that it gave.
@@ -183,6 +189,18 @@ def hook_health(row: Health, warnings: Sequence[HookWarning]) -> Fields:
         "waited_ms": row.waited_ms,
         "recent": row.recent,
         "pass_rate": round(row.pass_rate, 4),
+        "causes": [
+            {
+                "text": each.text,
+                "runs": each.runs,
+                "first_at": units.iso(each.first_at),
+                "last_at": units.iso(each.last_at),
+            }
+            for each in row.pattern.causes
+        ],
+        "failing_since": units.iso(row.pattern.failing_since),
+        "changed": row.pattern.change,
+        "flaky": row.pattern.is_flaky,
         "warnings": [_hook_warning(warning) for warning in warnings],
     }
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
-from dashboard.model.config import HookDefinition, HookDefinitions, HookJudgement, Rule
+from dashboard.model.config import HookAnswer, HookDefinition, HookDefinitions, HookJudgement, Rule, SessionHooks
 from dashboard.model.findings import Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner
@@ -104,6 +104,9 @@ class HookConfig(Protocol):
 
     def load(self, folders: Sequence[Path]) -> HookDefinitions: ...
 
+    def of_session(self, session: Session, folder: Path, event: str) -> SessionHooks:
+        """`session` is a main one, and `folder` is where it started. Raises UserError if it ran on another machine."""
+
     def files(self, folders: Sequence[Path]) -> list[Path]:
         """The files whose change calls for another `load`. They need not exist."""
 
@@ -151,5 +154,8 @@ class Harness(Protocol):
 
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         """What the harness makes of a hook that it waited for. This runs in worker processes too."""
+
+    def read_hook_answer(self, event: str, stdout: str) -> HookAnswer:
+        """It is called only for a hook that did not fail."""
 
     def rule_books(self, settings: Settings) -> Sequence[RuleBook]: ...

@@ -155,6 +155,9 @@ class Hook(BaseDetail):
     headline: str | None = None
     #: A checksum of a failure's output that ignores timings.
     digest: int | None = None
+    #: A checksum of a captured run's input that ignores its ids, and when its script had last been saved.
+    input_digest: int | None = None
+    script_saved_ms: int | None = None
     timeout_ms: int | None = None
     #: Whether the agent goes on without waiting for it.
     background: bool = False

@@ -21,6 +21,7 @@ from dashboard.model.hcom import Identity
 from dashboard.model.hosts import THIS_MACHINE, HostState, bare, host_of
 from dashboard.model.items import AnyItem, Body
 from dashboard.model.news import News
+from dashboard.model.rerun import HookInput, Place, RerunPlan, RerunProgress
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
@@ -240,6 +241,11 @@ class Fleet(Backend):
         parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.hook_outputs, own))
         return merging.united([dict.fromkeys((run.item.id for run in runs), ""), *parts])
 
+    async def hook_inputs(self, runs: list[HookRun]) -> dict[int, HookInput]:
+        groups = self._machines.grouped(runs, lambda run: run.session.id)
+        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.hook_inputs, own))
+        return merging.united(parts)
+
     async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
         live = self._machines.own_part(live, run.session.id)
         return await self._machines.of(run.session.id).call(Backend.hook_detail, run, live)
@@ -281,3 +287,27 @@ class Fleet(Backend):
     async def launch(self, session: Session, verb: LaunchVerb) -> Launch:
         launch = await self._machines.of(session.id).call(Backend.launch, session, verb)
         return ssh.in_terminal(session.host, launch) if session.host else launch
+
+    async def plan_rerun(self, session_id: str, run_id: str) -> RerunPlan:
+        return await self._machines.of(session_id).call(Backend.plan_rerun, session_id, run_id)
+
+    async def start_rerun(self, session_id: str, run_id: str, plan_id: str) -> str:
+        if not self.settings.actions:
+            raise UserError(TURNED_OFF)
+        return await self._machines.of(session_id).call(Backend.start_rerun, session_id, run_id, plan_id)
+
+    async def rerun_progress(self, session_id: str, handle: str) -> RerunProgress:
+        return await self._machines.of(session_id).call(Backend.rerun_progress, session_id, handle)
+
+    async def stop_rerun(self, session_id: str, handle: str) -> None:
+        await self._machines.of(session_id).call(Backend.stop_rerun, session_id, handle)
+
+    async def wait_for_save(self, session_id: str, handle: str) -> list[str]:
+        return await self._machines.of(session_id).call(Backend.wait_for_save, session_id, handle)
+
+    async def hook_places(self, session_id: str, run_id: str, handle: str | None = None) -> list[Place]:
+        return await self._machines.of(session_id).call(Backend.hook_places, session_id, run_id, handle)
+
+    async def launch_editor(self, session_id: str, place: Place) -> Launch:
+        launch = await self._machines.of(session_id).call(Backend.launch_editor, session_id, place)
+        return ssh.in_terminal(host, launch) if (host := host_of(session_id)) else launch

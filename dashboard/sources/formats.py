@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
+from dashboard.model.rerun import HookRecord
 from dashboard.settings import Settings
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ class LogFormat(ABC):
     def output(self, item: AnyItem, record: Json, path: str) -> str:
         """What was printed, from the record at one of an item's output offsets."""
         return ""
+
+    def hook_record(self, start: Json, result: Json, path: str) -> HookRecord:
+        """What the index leaves out of a hook's run, from the records at its offset and at its result's."""
+        return HookRecord()
 
     def kept_by(self, compaction: Item[Compaction], record: Json) -> list[WindowEntry]:
         """What a compaction carried into the next context window, from the record at its offset."""

@@ -8,6 +8,7 @@ import msgspec
 
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.items import AnyItem
+from dashboard.model.rerun import HookRecord
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFile, LogFormat, Root
 
@@ -50,3 +51,8 @@ class TranscriptFormat(LogFormat):
         from dashboard.harnesses.claude.transcript import bodies
 
         return bodies.output(item, record)
+
+    def hook_record(self, start: Json, result: Json, path: str) -> HookRecord:
+        from dashboard.sources.values import mapping, string
+
+        return HookRecord(string(start.get("cwd")), stdout=string(mapping(result.get("attachment")).get("stdout")))

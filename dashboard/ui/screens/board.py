@@ -21,7 +21,8 @@ from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.row_filter import SEARCHING, OlderRows, Row, RowFilter
-from dashboard.ui.screens.page import Selection, SessionPage
+from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage
+from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import activity, agents, compactions, escalations, header, hooks, welcome
 from dashboard.ui.views.agents import AgentRow
 from dashboard.ui.views.context import Context
@@ -38,14 +39,14 @@ _AGENTS_PANE = 0
 _FIRST_FEED_PANE = 1
 
 
-class Board(SessionPage):
+class Board(HookPage):
     BINDINGS = [
         *bind("filter", "zoom", "pause", "pin", "view_pane", "demo"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
     HINTS = (
-        "demo", "requests", "open", "inbox", "filter", "history", "jump", "view_pane", "zoom", "message", "hooks",
-        "escalations", "compactions",
+        "demo", "requests", "open", *HOOK_KEYS, "inbox", "filter", "history", "jump", "view_pane", "zoom", "message",
+        "hooks", "escalations", "compactions",
     )  # fmt: skip
     FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
@@ -300,6 +301,8 @@ class Board(SessionPage):
             return bool(self.query("Input") or is_in_mode)
         if action == "demo":
             return self._is_empty and not self.services.is_demo
+        if action in HOOK_KEYS:
+            return self.focused is self.hooks
         return not self._is_empty or action == "press"
 
     def action_zoom(self) -> None:
@@ -342,6 +345,9 @@ class Board(SessionPage):
     def _changed_mode(self) -> None:
         self.redraw()
         self.refresh_hints()
+
+    def selected_run(self) -> HookRun | None:
+        return None if self.hooks.current is None else hooks.run_of(self.hooks.current)
 
     def selection(self) -> Selection | None:
         pane: Rows[Any] = next((feed for feed in self.feeds if feed is self.focused), self.agents)

@@ -27,7 +27,7 @@ def has_hidden(detail: RequestDetail) -> bool:
     return any(map(_is_hidden, set(detail.request.text + detail.body)))
 
 
-def _revealed(row: str, role: str) -> Line:
+def revealed(row: str, role: str) -> Line:
     """A line with each hidden character written as its code."""
     return [
         ("".join(run).encode("unicode_escape").decode(), "hit") if is_hidden else ("".join(run), role)
@@ -39,14 +39,14 @@ def _subject(detail: RequestDetail, width: int) -> list[Line]:
     """A line break in a command starts another command, so it is marked, to tell it from a line that was wrapped."""
     *rows, last = detail.request.text.split("\n")
     mark: Line = [("⏎", "warn")] if detail.request.kind == "command" else []
-    lines = [*(_revealed(row, "bold") + mark for row in rows), _revealed(last, "bold")]
+    lines = [*(revealed(row, "bold") + mark for row in rows), revealed(last, "bold")]
     return [wrapped for line in lines for wrapped in wrap(line, width, _INDENT)]
 
 
 def _body(detail: RequestDetail, width: int) -> list[Line]:
     is_diff = detail.request.kind == "patch"
     rows = detail.body.split("\n") if detail.body else []
-    lines = (_revealed(row, _DIFF_ROLES.get(row[:1], "muted") if is_diff else "") for row in rows)
+    lines = (revealed(row, _DIFF_ROLES.get(row[:1], "muted") if is_diff else "") for row in rows)
     return [wrapped for line in lines for wrapped in wrap(line, width, [("│ ", "faint")], [("│ ", "faint")])]
 
 
