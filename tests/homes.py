@@ -11,7 +11,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from dashboard import settings, units
-from dashboard.backend import CatchUp
+from dashboard.backend.base import CatchUp
 from dashboard.cli import codexdash
 from dashboard.demo.logs import Clock, Thread
 from dashboard.harnesses import registry

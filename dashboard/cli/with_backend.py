@@ -10,7 +10,8 @@ from contextlib import ExitStack
 import click
 
 from dashboard import text
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import Backend
+from dashboard.backend.base import CatchUp
 from dashboard.cli.options import current_settings
 from dashboard.failure_log import logging_to
 from dashboard.model.indexing import Progress

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import Backend
+from dashboard.backend.base import CatchUp
 from dashboard.demo.stage import Stage
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes

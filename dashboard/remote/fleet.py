@@ -9,7 +9,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import Backend
+from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
 from dashboard.live.agents import Assessment
 from dashboard.live.snapshot import Activity, Snapshot

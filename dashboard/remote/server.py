@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import msgspec
 
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import Backend
+from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
 from dashboard.live.snapshot import Snapshot
 from dashboard.model.actions import UnconfirmedError

@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 from websockets.asyncio.server import unix_serve
 
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import Backend
+from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import daemon_actions
 from dashboard.model.actions import Answer, Approve, Deny, Interrupt, Send, UnconfirmedError

@@ -11,7 +11,8 @@ from dataclasses import replace
 import pytest
 from websockets.asyncio.server import broadcast, unix_serve
 
-from dashboard.backend import Backend, CatchUp
+from dashboard.backend import Backend
+from dashboard.backend.base import CatchUp
 from dashboard.capture import command
 from dashboard.harnesses.codex import daemon as daemon_client
 from dashboard.model.config import HookDefinition

@@ -7,56 +7,46 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from dashboard.backend.action_calls import ActionCalls
+from dashboard.backend.base import CatchUp
+from dashboard.backend.hook_calls import HookCalls
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import schema
-from dashboard.index.feed import Feed
 from dashboard.index.queries import Index
-from dashboard.index.recovery import IndexKeeper
-from dashboard.live import prober, unseen
+from dashboard.live import unseen
 from dashboard.live.agents import Assessment
-from dashboard.live.observer import Observer
 from dashboard.live.status import decide
 from dashboard.model.cost import Cost
 from dashboard.model.hcom import Identity, identify
 from dashboard.model.hosts import HostState, ItemId, Name
-from dashboard.model.indexing import IndexTotals, Progress
+from dashboard.model.indexing import IndexTotals
 from dashboard.model.items import AnyItem, Body, Prompt, Reply
 from dashboard.model.news import News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import hooks, inbox
-from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.reports import inbox
 from dashboard.settings import Settings
-from dashboard.sources.lines import LineFinder
 from dashboard.store import seen
 
 if TYPE_CHECKING:
-    from dashboard.actions.reruns import Reruns
-    from dashboard.capture.install import CapturePlan
     from dashboard.filters import Filter
     from dashboard.live.snapshot import Activity, Snapshot
-    from dashboard.model.actions import Action, OpenRequest, RequestDetail
     from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
-    from dashboard.model.rerun import HookInput, Place, RerunPlan, RerunProgress
-    from dashboard.model.terminal import Launch, LaunchVerb, Pane
     from dashboard.reports.compaction_detail import CompactionDetail
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRecords, EscalationRow
     from dashboard.reports.history import Latest
-    from dashboard.reports.hook_detail import HookDetail
-    from dashboard.reports.hook_setup import HookSetup
     from dashboard.reports.prices import PriceList
     from dashboard.reports.rules import RulesReport
     from dashboard.reports.search import Hit
@@ -64,58 +54,23 @@ if TYPE_CHECKING:
     from dashboard.reports.timeline import Timeline
     from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 
-P = ParamSpec("P")
-T = TypeVar("T")
 #: How long `follow` waits before it tries an index that could not be used again.
 _RETRY_SECONDS = 10
 logger = logging.getLogger(__name__)
-
-
-class CatchUp(NamedTuple):
-    """Asks for the index to be brought up to date before anything is answered from it."""
-
-    on_progress: Callable[[Progress | None], None]
-    rebuild: bool = False
 
 
 #: Makes a backend from the arguments that `Backend` takes.
 NewBackend = Callable[[Settings, Callable[[str], None], CatchUp | None, Callable[[], float] | None], "Backend"]
 
 
-class Backend:
+class Backend(HookCalls, ActionCalls):
     """The index is opened by the first call that needs it. `on_notice` gets a message for the user."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        on_notice: Callable[[str], None],
-        catch_up: CatchUp | None = None,
-        clock: Callable[[], float] | None = None,
-    ) -> None:
-        self.settings = settings
-        self.clock = clock or time.time
-        self._catch_up = catch_up
-        self._keeper = IndexKeeper(settings, self._prepare, on_notice)
-        self._line_finder = LineFinder()
-        self._wake = asyncio.Event()
-        self._observer = Observer(settings, self.clock, self._wake.set)
-        self._on_notice = on_notice
 
     @cached_property
     def _prices(self) -> PriceList:
         from dashboard.reports.prices import PriceList
 
         return PriceList(self.settings, self._on_notice)
-
-    async def _prepare(self, feed: Feed) -> None:
-        if self._catch_up:
-            try:
-                await feed.catch_up(self._catch_up.on_progress, rebuild=self._catch_up.rebuild)
-            finally:
-                self._catch_up.on_progress(None)
-
-    async def _ask(self, report: Callable[Concatenate[Index, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._keeper.use(lambda opened: report(opened.index, *args, **kwargs))
 
     async def close(self) -> None:
         if "_reruns" in vars(self):
@@ -144,9 +99,6 @@ class Backend:
     async def look(self) -> Assessment:
         """The agents as they are now, for a command that then exits."""
         return await self._look_here()
-
-    async def _look_here(self) -> Assessment:
-        return await self._ask(prober.probe_once, self._observer, self.settings, self.clock())
 
     async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]], *, with_costs: bool = False) -> None:
         """Give a snapshot on every change and once a second, until this is cancelled."""
@@ -332,77 +284,6 @@ class Backend:
 
         return await self._ask(search.in_output, file_id, typed, scope)
 
-    # Hooks
-
-    async def hook_records(self, scope: Scope) -> HookRecords:
-        return await self._ask(hooks.fetch, scope)
-
-    async def hook_outputs(self, runs: list[HookRun]) -> dict[ItemId, str]:
-        from dashboard.reports import hook_detail
-
-        return await self._ask(hook_detail.outputs, runs)
-
-    async def hook_inputs(self, runs: list[HookRun]) -> dict[ItemId, HookInput]:
-        from dashboard.reports import hook_detail
-
-        return await self._ask(hook_detail.inputs, runs)
-
-    async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
-        from dashboard.reports import hook_detail
-
-        return await self._ask(hook_detail.load, run, live)
-
-    async def hook_setup(
-        self, working_folders: Sequence[Path] = (), *, harness: str | None = None, with_last_runs: bool = False
-    ) -> HookSetup:
-        from dashboard.reports import hook_setup
-
-        setup = await asyncio.to_thread(hook_setup.load, self.settings, working_folders, harness)
-        return await self._ask(hook_setup.with_last_runs, setup) if with_last_runs else setup
-
-    # Running a hook again. Each call names the run's session, which says on which machine it ran.
-
-    @cached_property
-    def _reruns(self) -> Reruns:
-        from dashboard.actions.reruns import Reruns
-
-        return Reruns(self.settings, self._keeper, self.hook_records)
-
-    async def find_hook_run(self, typed: str) -> HookRun:
-        """By any unambiguous start of its id."""
-        from dashboard.reports import hook_ids
-
-        return hook_ids.find((await self.hook_records(Scope())).runs, typed)
-
-    async def plan_rerun(self, session_id: Name, run_id: str) -> RerunPlan:
-        return await self._reruns.plan(session_id, run_id)
-
-    async def start_rerun(self, session_id: Name, run_id: str, plan_id: str) -> str:
-        """Returns a handle. It plans again, and raises UserError unless that gives the same plan."""
-        return await self._reruns.start(session_id, run_id, plan_id)
-
-    async def rerun_progress(self, session_id: Name, handle: str) -> RerunProgress:
-        """It waits a few seconds at most for more output or for the result."""
-        return await self._reruns.progress(handle)
-
-    async def stop_rerun(self, session_id: Name, handle: str) -> None:
-        """Ends its processes, if it has any left, and lets the handle go."""
-        await self._reruns.stop(handle)
-
-    async def wait_for_save(self, session_id: Name, handle: str) -> list[str]:
-        """The hook's files that have been saved since a rerun. It returns none after a few seconds."""
-        return await self._reruns.wait_for_save(handle)
-
-    async def hook_places(self, session_id: Name, run_id: str, handle: str | None = None) -> list[Place]:
-        """The hook's script and definition, and the files in the output of the run or of a rerun."""
-        return await self._reruns.places(session_id, run_id, handle)
-
-    async def launch_editor(self, session_id: Name, place: Place) -> Launch:
-        """The caller runs it, because it needs a terminal."""
-        from dashboard.actions import editor
-
-        return editor.launch(place)
-
     # Escalations, rules and compactions
 
     async def escalation_records(self, scope: Scope) -> EscalationRecords:
@@ -461,57 +342,3 @@ class Backend:
             *doctor.store(self.settings),
             *doctor.failure_logs(self.settings),
         ]
-
-    # Actions
-
-    async def find_panes(self, session: Session) -> list[Pane]:
-        from dashboard.actions import sessions
-
-        return await sessions.find_panes(session, self._observer.owner(session.id))
-
-    def launch_for_pane(self, pane: Pane) -> Launch | None:
-        """The command that shows a pane of another machine. None for one of this machine's."""
-        return None
-
-    async def preview(self, session_id: Name) -> list[str]:
-        """The rows of the agent's tmux pane. They keep the escapes for colours, which carry on from row to row."""
-        from dashboard.actions import sessions
-
-        if not self._observer.has_probed:
-            await self._look_here()
-        return await self._ask(sessions.preview, self._observer, session_id)
-
-    async def request_detail(self, request: OpenRequest) -> RequestDetail:
-        """It looks afresh. A request that has gone is returned as it was given, with an obstacle."""
-        from dashboard.actions.acting import Actor
-
-        return await Actor(self.settings, self._keeper, self.clock).detail(request)
-
-    async def perform(self, session_id: Name, action: Action) -> str:
-        """Returns a sentence once the effect is seen. Of the UserErrors, only UnconfirmedError has sent anything."""
-        from dashboard.actions.acting import Actor
-
-        sentence = await Actor(self.settings, self._keeper, self.clock).perform(session_id, action)
-        # The ledger has new evidence, even if no log has changed.
-        await self._keeper.use(lambda opened: opened.feed.refresh())
-        self._wake.set()
-        return sentence
-
-    async def plan_capture(self, harness: str | None, folder: Path | None, *, wrapped: bool) -> CapturePlan:
-        """What it would take to wrap or unwrap the hooks of a project, or with no folder the user's own."""
-        from dashboard.capture import install
-
-        chosen = registry.HARNESSES[harness or registry.DEFAULT_HARNESS]
-        return install.plan(chosen, folder, self.settings, wrapped=wrapped)
-
-    async def apply_capture(self, planned: CapturePlan) -> list[Path]:
-        """Returns where the backups are."""
-        from dashboard.capture import install
-
-        return install.apply(planned, self.settings)
-
-    async def launch(self, session: Session, verb: LaunchVerb) -> Launch:
-        """The command that would resume or fork a session. The caller runs it, because it needs a terminal."""
-        from dashboard.actions import sessions
-
-        return sessions.launch(session, verb)
