@@ -7,7 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.figures import FIGURES, Homes
+from tests.bench import commands, hosts, screens
+from tests.bench.measuring import Homes
+
+#: Each figure yields rows: its label, what was measured, the target, and whether that was met.
+FIGURES = {
+    figure.__name__: figure
+    for figure in (
+        commands.cold, commands.warm, screens.first_rows, screens.idle, screens.latency, screens.endurance,
+        screens.history, screens.long_session, commands.long_line, commands.wrapper, hosts.hosts,
+    )
+}  # fmt: skip
 
 
 def main():

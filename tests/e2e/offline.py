@@ -3,7 +3,8 @@
     unshare -rn python offline.py '["shell command", ...]' codex exec ...
     unshare -rn python offline.py '["shell command", ...]' claude -p ...
 
-The model calls each of the shell commands in turn, and then says that it is done.
+The model calls each of the shell commands in turn, and then says that it is done. For Claude Code, a pair of a tool's
+name and its input can stand in place of a command.
 """
 
 import fcntl
@@ -38,8 +39,9 @@ class Model(BaseHTTPRequestHandler):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
         # A request with no tools is one of Claude Code's own, such as for a title.
         for command in self.server.commands[step : step + 1] if request.get("tools") else ():
-            block = {"type": "tool_use", "id": f"toolu_{step}", "name": "Bash", "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+            tool, given = ("Bash", {"command": command}) if isinstance(command, str) else command
+            block = {"type": "tool_use", "id": f"toolu_{step}", "name": tool, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
         usage = {"input_tokens": 100, "output_tokens": 10}
         message = {"id": f"msg_{len(request['messages'])}", "role": "assistant", "model": request["model"]}
         stop = {"stop_reason": "tool_use" if block["type"] == "tool_use" else "end_turn"}

@@ -38,6 +38,25 @@ def test_a_recorded_edit_has_its_lines_and_its_prompt(home, recording):
     ]
 
 
+PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-old\n+new\n+EOF\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "path"),
+    [
+        ({"cmd": f"apply_patch <<'EOF'\n{PATCH}\nEOF\n"}, "a.py"),
+        ({"command": ["bash", "-lc", f'cd "my src" && applypatch <<PATCH\n{PATCH}\nPATCH']}, "my src/a.py"),
+        ({"command": f"cd lib && apply_patch << 'EOF'\n{PATCH}\nEOF", "workdir": "/home/dev/shop/src"}, "src/lib/a.py"),
+        ({"command": ["apply_patch", PATCH], "workdir": "/home/dev/shop/src"}, "src/a.py"),
+        ({"cmd": f"cat <<'EOF'\n{PATCH}\nEOF"}, None),
+        ({"cmd": f"apply_patch <<'EOF'\n{PATCH}\nEOF\nrm -r build; cat <<EOF\nEOF"}, None),
+    ],
+)
+def test_a_patch_that_is_given_to_the_shell_counts_if_it_is_the_whole_command(home, arguments, path):
+    working(home).call("exec_command" if "cmd" in arguments else "shell", arguments).answer(DONE)
+    assert summary(home.ask("changes")) == ([(f"/home/dev/shop/{path}", "update", 1, 2, 1)] if path else [])
+
+
 def test_each_file_has_one_row_with_its_kind_and_its_sums(home):
     thread = working(home)
     patch(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from typing import Literal
 
@@ -10,15 +11,37 @@ from dashboard.model.items import FileChange, Patch
 from dashboard.sources.values import Json, mapping, string, strings
 
 _HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+?)\s*$", re.MULTILINE)
+#: Codex takes a shell command for a patch only if it is this and nothing more.
+_HERE_DOCUMENT = re.compile(
+    r"(?:cd +(?P<folder>'[^'\n]*'|\"[^\"\n]*\"|[^\s&]+) *&&\s*)?apply_?patch *<<-? *['\"]?(?P<end>\w+)['\"]? *\n"
+    r"(?P<patch>(?:(?!(?P=end)\n).*\n)*+)(?P=end)"
+)
 _KINDS: dict[str, Literal["add", "update", "delete"]] = {"add": "add", "update": "update", "delete": "delete"}
 
 
 def text_in(tool: str, argument: object) -> str | None:
-    """The patch in a call, if it holds one. Older models pass it to the shell tool."""
+    """The patch in a call, if it holds one. Some models pass it to a shell tool, and Codex then applies it itself."""
+    arguments = mapping(argument)
     if tool == "apply_patch":
-        return string(argument) or string(mapping(argument).get("input") or mapping(argument).get("patch"))
-    words = strings(mapping(argument).get("command"))
-    return words[1] if len(words) == 2 and words[0] in ("apply_patch", "applypatch") else None
+        return string(argument) or string(arguments.get("input") or arguments.get("patch"))
+    command = arguments.get("cmd") or arguments.get("command")
+    words = strings(command)
+    folder = string(arguments.get("workdir"))
+    if len(words) == 2 and words[0] in ("apply_patch", "applypatch"):
+        return _under(folder, words[1])
+    typed = words[-1] if words else string(command)
+    if "*** Begin Patch" in typed and (found := _HERE_DOCUMENT.fullmatch(typed.strip())):
+        return _under(posixpath.join(folder, (found["folder"] or "").strip("'\"")), found["patch"])
+    return None
+
+
+def _under(folder: str, patch: str) -> str:
+    """The patch with its relative paths led from the session's folder, when it was applied in another."""
+    if not folder:
+        return patch
+    return _HEADER.sub(
+        lambda header: f"*** {header[1]}: {posixpath.normpath(posixpath.join(folder, header[2]))}", patch
+    )
 
 
 def written_changes(patch: str) -> list[FileChange]:

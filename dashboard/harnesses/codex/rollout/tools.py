@@ -100,7 +100,7 @@ class Step(Struct, omit_defaults=True):
 
 def describe(tool: str, argument: object, policy: Policy) -> Step:
     arguments = mapping(argument)
-    if "cmd" not in arguments and (patch := patches.text_in(tool, argument)) is not None:
+    if (patch := patches.text_in(tool, argument)) is not None:
         return _written_patch(patch, policy)
     if tool in _COMMAND_TOOLS:
         command = shell.typed(arguments.get("cmd") or arguments.get("command")) or UNKNOWN
