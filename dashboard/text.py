@@ -18,6 +18,8 @@ def safe(text: str) -> str:
 
 def one_line(text: str, limit: int = 500) -> str:
     """The start of a text, on one line."""
+    if len(text) <= limit and text.isprintable() and "  " not in text:
+        return text.strip()
     return safe(clip(" ".join(COLOUR.sub("", text[: limit * 4]).split()), limit))
 
 

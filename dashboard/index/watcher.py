@@ -15,8 +15,10 @@ from queue import Empty, SimpleQueue
 
 from dashboard.index.ingest import Ingest
 from dashboard.sources import discovery
-from dashboard.sources.formats import LogFile, Root
+from dashboard.sources.formats import LogFile, Root, Signature
 
+#: watchfiles wakes this often, and hands over an event at the second step after it.
+_EVENT_STEP_MS = 10
 _POLL_SECONDS = 0.5
 #: After a poll has found a change that no event announced, polls come this often for this long.
 _EAGER_POLL_SECONDS, _EAGER_FOR_SECONDS = 0.1, 120
@@ -52,8 +54,8 @@ class FileEvents:
                 *self.folders,
                 watch_filter=lambda _, path: ".jsonl" in path,
                 force_polling=False,  # On WSL it would otherwise rescan every folder three times a second.
-                step=25,
-                debounce=20,
+                step=_EVENT_STEP_MS,
+                debounce=0,
                 stop_event=self._stop,
                 raise_interrupt=False,
                 ignore_permission_denied=True,
@@ -97,6 +99,7 @@ class Watcher:
         self._logs: dict[str, LogFile] = {}
         #: The files that changed last, oldest first. They are polled too, in case their session is not known to live.
         self._recent: list[str] = []
+        self._polled: dict[str, Signature | None] = {}
         self._stamps: dict[tuple[str, Root], FolderStamp] = {}
         self._next_sweep = self._next_folder_check = self._eager_until = 0.0
         #: The paths that events named, or None when it is time to stop.
@@ -143,8 +146,14 @@ class Watcher:
             self._check_folders()
         if now >= self._next_sweep:
             self._sweep()
-        elif self._read([*self.live_paths, *self._recent]):
+        elif self._read(self._touched_since_last_poll()):
             self._eager_until = now + _EAGER_FOR_SECONDS
+
+    def _touched_since_last_poll(self) -> list[str]:
+        """One stat for each file is all that a quiet poll costs."""
+        before = self._polled
+        self._polled = {path: discovery.signature(path) for path in {*self.live_paths, *self._recent}}
+        return [path for path, signature in self._polled.items() if path not in before or before[path] != signature]
 
     def _sweep(self) -> None:
         walked: discovery.Folders = set()

@@ -57,7 +57,7 @@ class Alerts:
         self._forget(snapshot, oldest)
         candidates = [candidate for agent in snapshot.agents for candidate in self._of_agent(agent)]
         due = []
-        for key, alert in [*candidates, *_of_hooks(snapshot), *_of_collisions(snapshot)]:
+        for key, alert in [*candidates, *_of_hooks(snapshot, oldest), *_of_collisions(snapshot)]:
             if alert.at < oldest or self._waits_for_log(alert, now):
                 continue
             if key not in self._fired and not self._repeats_prompt(alert, now):
@@ -152,10 +152,10 @@ def _of_collisions(snapshot: Snapshot) -> Iterator[_Candidate]:
                 yield _Candidate(("collision", frozenset((agent.session.id, other.id))), alert)
 
 
-def _of_hooks(snapshot: Snapshot) -> Iterator[_Candidate]:
+def _of_hooks(snapshot: Snapshot, oldest: float) -> Iterator[_Candidate]:
     for warning in snapshot.warnings:
         session, run = warning.session, warning.run
-        if session is None or run is None or session.lineage.role == "reviewer":
+        if warning.at < oldest or session is None or run is None or session.lineage.role == "reviewer":
             continue
         what = "is in a hook loop" if warning.kind == "loop" else "finished over a failed hook"
         title = f"{text.one_line(snapshot.label(session), 60)} {what}"

@@ -141,12 +141,13 @@ def _start_time(process: psutil.Process) -> float:
 
 
 def start_ticks(pid: int) -> int | None:
-    """When a process started, in clock ticks since the boot. Only Linux gives this."""
+    """When a process started, in clock ticks since the boot. Only Linux gives this, and not for a zombie."""
     try:
         # The name is the second field, and it may hold spaces and brackets.
-        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return None
+    return None if state == b"Z" else int(fields[18])
 
 
 def is_running(pid: int) -> bool:

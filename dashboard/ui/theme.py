@@ -106,7 +106,9 @@ class Palette:
 
     def strip(self, line: Line, width: int, base: Style) -> Strip:
         """A line at exactly this width, with its roles laid over the base style."""
-        segments = [Segment(text.safe(words), base + self._style(role)) for words, role in line if words]
+        segments = [
+            Segment(text.safe(words), base + self._style(role) if role else base) for words, role in line if words
+        ]
         return Strip(segments).adjust_cell_length(width, base)
 
 

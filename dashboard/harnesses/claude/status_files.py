@@ -92,11 +92,11 @@ def _seconds(facts: Json, name: str) -> float | None:
 
 def _wrote(pid: int, facts: Json) -> bool:
     """Whether the process that has this id now is the one that wrote the file. Ids are used again."""
-    if not processes.is_running(pid):
-        return False
     logged, actual = string(facts.get("procStart")), processes.start_ticks(pid)
     if logged.isdecimal() and actual is not None:
         return logged == str(actual)
+    if not processes.is_running(pid):
+        return False
     started_at, written_at = processes.started_at(pid), _seconds(facts, "startedAt")
     return started_at is not None and written_at is not None and started_at <= written_at + _CLOCK_SLACK_SECONDS
 

@@ -136,7 +136,7 @@ class Page(Screen[Any]):
                 return
 
     def redraw_bars(self) -> None:
-        for bar in self.query(Bar):
+        for bar in self.walk_children(Bar):
             bar.redraw()
 
     def on_descendant_focus(self) -> None:
@@ -185,7 +185,7 @@ class Page(Screen[Any]):
         snapshot = self.services.snapshot
         is_current = snapshot.revision == self._loaded_revision and not self._is_reloading
         if is_current and snapshot.complete and not snapshot.progress:
-            for rows in self.query(Rows):
+            for rows in self.walk_children(Rows):
                 rows.is_filling = False
 
     async def reload(self) -> None:

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from rich.style import Style
 from textual import events
 from textual.geometry import Region
 from textual.message import Message
@@ -45,6 +47,17 @@ class _ScreenLine(NamedTuple):
 
 _START = _Place(0, 0)
 _NO_ROW = -1
+
+
+def _changed_width(old: _ScreenLine | None, new: _ScreenLine | None, width: int) -> int:
+    """How much of a line must be sent again. When only a timer has ticked, the rest of the line stays."""
+    if old is None or new is None or old.is_shaded != new.is_shaded:
+        return width
+    old_start, new_start = list(old.line), list(new.line)
+    while old_start and new_start and old_start[-1] == new_start[-1]:
+        del old_start[-1], new_start[-1]
+    changed = length(new_start)
+    return changed if changed and changed == length(old_start) else width
 
 
 class Rows(LineWidget, Generic[T], can_focus=True):
@@ -214,13 +227,13 @@ class Rows(LineWidget, Generic[T], can_focus=True):
             return
         old_frame = self._frame
         self._frame = self._frame_of_rows(height) if self.rows else self._empty_frame(height)
-        for y, (old, new) in enumerate(zip_longest(old_frame, self._frame)):
-            if old != new:
-                self.refresh(Region(0, y, width, 1))
+        pairs = enumerate(zip_longest(old_frame, self._frame))
+        if changed := [Region(0, y, _changed_width(old, new, width), 1) for y, (old, new) in pairs if old != new]:
+            self.refresh(*changed)
 
     def _empty_frame(self, height: int) -> list[_ScreenLine]:
         lines = paragraph(self.empty_message, self.line_width, "muted")
-        return [self._with_margins(line, _NO_ROW, has_thumb=False) for line in lines[:height]]
+        return [self._with_margins(line, _NO_ROW, self.line_width, has_thumb=False) for line in lines[:height]]
 
     def _frame_of_rows(self, height: int) -> list[_ScreenLine]:
         self._settle_scroll(height)
@@ -236,8 +249,11 @@ class Rows(LineWidget, Generic[T], can_focus=True):
             skipped = 0
         if len(self._line_cache) > _CACHED_SCREENS * height:
             self._line_cache = {}
-        thumb = self._thumb(height, row_of_line)
-        return [self._with_margins(line, row_of_line[y], has_thumb=y in thumb) for y, line in enumerate(lines[:height])]
+        thumb, width = self._thumb(height, row_of_line), self.line_width
+        return [
+            self._with_margins(line, row_of_line[y], width, has_thumb=y in thumb)
+            for y, line in enumerate(lines[:height])
+        ]
 
     def _thumb(self, height: int, row_of_line: list[int]) -> range:
         """The screen lines that the scroll thumb covers."""
@@ -253,21 +269,29 @@ class Rows(LineWidget, Generic[T], can_focus=True):
             start = min(start, int(height * rows_above / len(self.rows)))
         return range(start, start + size)
 
-    def _with_margins(self, line: Line, row: int, *, has_thumb: bool) -> _ScreenLine:
-        line = crop(line, self.line_width)
+    def _with_margins(self, line: Line, row: int, width: int, *, has_thumb: bool) -> _ScreenLine:
+        line = crop(line, width)
         is_cursor = self.has_cursor and row == self.cursor
         is_active = is_cursor and (self.has_focus or self.has_class("-filtering"))
         framed: Line = [("▌" if is_active else " ", "accent"), *line]
         if has_thumb:
-            framed += [(" " * (self.line_width - length(line)), ""), ("▐", "faint")]
+            framed += [(" " * (width - length(line)), ""), ("▐", "faint")]
         return _ScreenLine(framed, row, is_active and len(self._lines(row)) <= _TALLEST_SHADED_ROW)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        vars(self).pop("_canvas", None)
+        return super().render_lines(crop)
+
+    @cached_property
+    def _canvas(self) -> tuple[int, Style]:
+        """The width and the base style. Textual takes as long to work them out as a line takes to draw."""
+        return self.size.width, self.rich_style
 
     def render_line(self, y: int) -> Strip:
         if y >= len(self._frame):
-            return self.palette.strip([], self.size.width, self.rich_style)
-        shown = self._frame[y]
-        base = self.rich_style + self.palette.selected if shown.is_shaded else self.rich_style
-        return self.palette.strip(shown.line, self.size.width, base)
+            return self.palette.strip([], *self._canvas)
+        shown, (width, base) = self._frame[y], self._canvas
+        return self.palette.strip(shown.line, width, base + self.palette.selected if shown.is_shaded else base)
 
     def watch_has_focus(self, value: bool) -> None:
         super().watch_has_focus(value)
