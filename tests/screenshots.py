@@ -1,4 +1,4 @@
-"""`make screenshots`: pictures of the real app, running on the demo's logs at a fixed moment.
+"""`make screenshots`: pictures of the real app, running on the demo's logs at a fixed moment, and a recording.
 
 With a folder as its argument it draws every screen there instead, at three sizes and in both themes.
 """
@@ -7,17 +7,20 @@ import asyncio
 import os
 import sys
 import tempfile
-import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
-from dashboard import settings
 from dashboard.demo.backend import DemoBackend
-from dashboard.demo.stage import Stage, settings_for
 from dashboard.ui.app import Dashboard
-from tests.driving import START, press, settled
+from tests import tour
+from tests.conftest import _OUTSIDE
+from tests.driving import START, press, settled, shows
+from tests.homes import Home
+from tests.rerun.projects import Project
+from tests.tour import demo_stage
 
 MOMENT = START + 13.5
 #: The keys that lead from the board to each screen. A leading ' types the rest.
@@ -44,21 +47,19 @@ SCREENS = {
 }
 WIDE, MEDIUM, NARROW = (140, 40), (80, 24), (50, 30)
 PUBLISHED = [
-    ("board", (140, 30), "dark"),
     ("board", NARROW, "dark"),
-    ("board", MEDIUM, "light"),
-    *((name, (140, 30), "dark") for name in ("hooks", "ledger", "window", "history", "transcript", "stats")),
+    ("request", (80, 10), "dark"),
+    ("changes", (110, 20), "light"),
+    *((name, (140, 30), "dark") for name in ("board", "hooks", "ledger", "window", "history", "transcript", "stats")),
 ]
+#: It means to block a command, but Codex does not know this answer, and so lets the command run.
+GUARD = """grep -q 'rm -rf' && echo '{"decision": "deny", "reason": "Move it to the bin instead."}'\n"""
 
 
 @contextmanager
 def demo_app(home, **changes):
-    os.environ |= {"TZ": "UTC", "HOME": str(home)}
-    time.tzset()
-    with closing(Stage(home, START)) as stage:
-        stage.advance(MOMENT)
-        base = settings.Settings((), *[home] * 6)
-        own = replace(settings_for(home, base), **changes)
+    with demo_stage(home, MOMENT) as (stage, own):
+        own = replace(own, **changes)
         yield lambda **more: Dashboard(replace(own, **more), partial(DemoBackend, stage), clock=lambda: MOMENT)
 
 
@@ -69,17 +70,46 @@ async def picture(app, name, size):
         return app.export_screenshot()
 
 
-def main():
-    folder = Path(sys.argv[1] if sys.argv[1:] else "screenshots")
-    names = sys.argv[2:] or SCREENS
-    everything = [
-        (name, size, theme) for name in names for size in (WIDE, MEDIUM, NARROW) for theme in ("dark", "light")
-    ]
-    folder.mkdir(exist_ok=True)
+async def rerun_picture(folder):
+    """The demo's hooks are Han's, which cannot be run again, so this one is a real script in a project of its own."""
+    os.environ["HOME"] = str(folder)
+    home = Home(folder)
+    project = Project(home)
+    project.write("guard.sh", GUARD)
+    project.configure("sh guard.sh")
+    project.fire("sh guard.sh")
+    async with home.app().run_test(size=(80, 12)) as pilot:
+        await settled(pilot)
+        await press(pilot, "2", "W")
+        await shows(pilot.app, "y run it")
+        await asyncio.sleep(tour.PAUSE_SECONDS)
+        await pilot.press("y")
+        await shows(pilot.app, "✗ failed")
+        project.write("guard.sh", GUARD.replace("deny", "block"))
+        await shows(pilot.app, "■ blocked")
+        return pilot.app.export_screenshot()
+
+
+def draw_screens(folder, wanted):
     with tempfile.TemporaryDirectory() as scratch, demo_app(Path(scratch)) as new_app:
-        for name, size, theme in everything if sys.argv[1:] else PUBLISHED:
+        for name, size, theme in wanted:
             svg = asyncio.run(picture(new_app(theme=theme), name, size))
             (folder / f"{name}-{size[0]}-{theme}.svg").write_text(svg)
+
+
+def main():
+    # Neither the user's logs nor a choice of colours may reach a picture.
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
+        del os.environ[name]
+    folder = Path(sys.argv[1] if sys.argv[1:] else "screenshots")
+    folder.mkdir(exist_ok=True)
+    if sys.argv[1:]:
+        draw_screens(folder, product(sys.argv[2:] or SCREENS, (WIDE, MEDIUM, NARROW), ("dark", "light")))
+        return
+    draw_screens(folder, PUBLISHED)
+    for name, draw in {"rerun-80-dark.svg": rerun_picture, "tour.svg": tour.record}.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            (folder / name).write_text(asyncio.run(draw(Path(scratch))))
 
 
 if __name__ == "__main__":
