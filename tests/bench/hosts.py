@@ -48,7 +48,6 @@ def hosts(homes):
         )
         yield "Traffic of a quiet host", f"{rate:.0f} bytes a second", "1,000", rate < 1000
         local = p90_ms(delays(terminal, threads["here"], 60))
-        terminal.forget()
         remote = p90_ms(delays(terminal, threads[NAMES[0]], 60))
         measured = f"{remote:.0f} ms; {local:.0f} ms for a local one"
         yield "A host's hook failure on screen, p90", measured, "100 ms more", remote - local <= 100

@@ -93,6 +93,7 @@ def delays(terminal, thread, count, keep_going=lambda: True):
             marker = f"FAILED marker{len(found)}x"
             stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time())) + f"{now % 1:.6f}"[1:] + "Z"
             data = result["data"] | {"hook": f"h{len(found)}", "success": False, "exit_code": 1, "output": marker}
+            terminal.forget()
             began = time.perf_counter()
             file.write(json.dumps(result | {"timestamp": stamp, "hookRunId": "", "data": data}).encode() + b"\n")
             found.append(terminal.wait_for(marker) - began)
@@ -133,7 +134,6 @@ def latency(homes):
         time.sleep(2)
         yield row("otherwise quiet", 50, delays(terminal, threads[0], 60))
         with writing([*threads, *others]):
-            terminal.forget()
             yield row("20 agents writing", 80, delays(terminal, threads[1], 60))
     home = homes.get("year", indexed=False)
     with live_agents(home, 1) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:

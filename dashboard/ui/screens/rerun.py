@@ -226,7 +226,7 @@ class RerunScreen(Page):
         if action == "copy":
             return bool(self._plan and self._plan.to_copy) if self._stage == "refused" else bool(self._output)
         if action == "rerun":
-            return self._stage in ("running", "done", "refused")
+            return self._stage in ("running", "done", "refused") and self._run.source != "han"
         if action == "watch":
             return self._handle is not None and self._stage != "asking"
         return super().check_action(action, parameters)

@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 #: A run, passes folded together, or a warning.
 FeedRow = HookRun | list[HookRun] | HookWarning
 ROLES = {"running": "info", "passed": "good", "failed": "bad", "blocked": "warn", "killed": "bad"}
-EMPTY_MESSAGE = "No hook has run yet. Han's hooks appear by themselves; `codexdash capture on` records the rest."
+EMPTY_MESSAGE = (
+    "No hook has run yet. A hook is a command that runs at a set point in an agent's work. Those of Han, a tool"
+    " that runs hooks, appear by themselves. `codexdash capture on` records the rest."
+)
 _TOGETHER_SECONDS = 60
 _SHOWN_CAUSES = 5
 _SHOWN_INPUT = 40_000
