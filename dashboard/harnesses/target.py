@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
 from dashboard.errors import UserError
+from dashboard.model.actions import UnconfirmedError
 from dashboard.model.items import Item, Prompt
 from dashboard.model.session import Session
 from dashboard.model.status import Owner
@@ -53,6 +55,17 @@ class Target(Struct, kw_only=True):
             (prompt.at, prompt.offset) not in known and prompt.text.split() == message.split()
             for prompt in await self.log.latest_prompts()
         )
+
+
+@contextmanager
+def after_typing(what: str) -> Iterator[None]:
+    """Once something has been typed, no failure may say that nothing was."""
+    try:
+        yield
+    except UnconfirmedError:
+        raise
+    except UserError as error:
+        raise UnconfirmedError(f"{what} Look at the agent's pane.") from error
 
 
 async def seen(look: Callable[[], Awaitable[T]], seconds: float = EFFECT_SECONDS) -> T | None:

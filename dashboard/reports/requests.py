@@ -11,7 +11,7 @@ from msgspec import structs
 from dashboard.errors import UserError
 from dashboard.index.queries import Index
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
-from dashboard.model.items import TOOL_CALLS, Escalation, Item
+from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import bodies
@@ -19,17 +19,25 @@ from dashboard.store import actions
 
 #: An open call is among a session's latest few.
 _LATEST_CALLS = 64
+_ESCALATION_KINDS: dict[type, EscalationKind] = {Command: "command", Patch: "patch"}
 logger = logging.getLogger(__name__)
 
 
-async def note_decisions(store: Path, items: list[Item[Escalation]]) -> None:
-    """Put in each escalation what the user decided through codexdash, unless the log shows the opposite."""
+async def escalations_in(index: Index, scope: Scope, store: Path | None) -> list[Item[Escalation]]:
+    """Newest first, with what the user decided through codexdash, unless the log shows the opposite."""
+    items = await index.latest(Escalation, scope)
+    if store is None:
+        return items
     try:
         decisions = await asyncio.to_thread(actions.decisions, store)
     except UserError:  # A store that cannot be used must not take the ledger with it. The next action reports it.
         logger.warning("The record of actions cannot be read", exc_info=True)
-        return
+        return items
     decided = {(each.session_id, each.logged_id): each for each in decisions}
+    if unlisted := decided.keys() - {(item.session_id, item.detail.request_id) for item in items}:
+        since = items[-1].at if len(items) == scope.limit else scope.since
+        items += await _unlogged_prompts(index, structs.replace(scope, since=since), unlisted)
+        items = sorted(items, key=lambda item: item.at, reverse=True)[: scope.limit]
     for item in items:
         decision = decided.get((item.session_id, item.detail.request_id))
         if decision is None or item.outcome == ("denied" if decision.is_approval else "allowed"):
@@ -37,6 +45,23 @@ async def note_decisions(store: Path, items: list[Item[Escalation]]) -> None:
         item.outcome = "allowed" if decision.is_approval else "denied"
         item.detail.decided_by = "user"
         item.detail.inferred = False
+    return items
+
+
+async def _unlogged_prompts(index: Index, scope: Scope, calls: set[tuple[str, str]]) -> list[Item[Escalation]]:
+    """A harness may log a call, and not that it asked about it. `calls` has pairs of a session id and a call id."""
+    among = frozenset(session_id for session_id, _ in calls if scope.among is None or session_id in scope.among)
+    sessions = await index.sessions(structs.replace(scope, among=among, limit=None))
+    found = await index.calls_by_id([session.id for session in sessions], [call_id for _, call_id in calls])
+    prompts = []
+    for call in found:
+        call_id = call.detail.call_id or ""
+        if (call.session_id, call_id) in calls and scope.since <= call.at < scope.until:
+            kind = _ESCALATION_KINDS.get(type(call.detail), "tool")
+            words = call.text if kind == "command" else f"{call.name} {call.text}".strip()
+            escalation = Escalation(kind, request_id=call_id, leaves_sandbox=False)
+            prompts.append(Item(call.id, call.session_id, call.at, call.offset, escalation, words, call.name))
+    return prompts
 
 
 async def open_calls(index: Index, session: Session) -> list[OpenCall]:
@@ -52,12 +77,13 @@ async def completed(index: Index, store: Path, detail: RequestDetail, session: S
     if detail.request.kind == "question":
         return detail
     detail = structs.replace(detail)
-    earlier = await index.latest(Escalation, Scope(project=session.cwd))
-    await note_decisions(store, earlier)
+    earlier = await escalations_in(index, Scope(project=session.cwd), store)
     logged = _logged(detail.request, session, earlier)
-    detail.request = structs.replace(detail.request, logged_id=logged.detail.request_id if logged else None)
-    if logged:
+    if detail.request.kind == "plan":  # The ledger does not list plans.
+        detail.request = structs.replace(detail.request, logged_id=None)
+    elif logged:
         escalation = logged.detail
+        detail.request = structs.replace(detail.request, logged_id=escalation.request_id)
         if detail.obstacle and logged.text.startswith(detail.request.text.removesuffix("…")):
             # It is known only from the session's summary, which has just the start of a long command.
             detail.request = structs.replace(detail.request, text=logged.text)

@@ -45,20 +45,24 @@ def obstacle(screen: Screen, pid: int) -> str | None:
     return "Input to the agent's pane is turned off." if screen.ignores_input else None
 
 
-async def press(screen: Screen, pid: int, key: str, rows: Iterable[int]) -> None:
-    """Press one key for a process, if the program in front, the cursor and these rows are as they were captured."""
-    await _type(screen, pid, key, rows, is_paste=False)
+async def press(screen: Screen, pid: int, key: str, rows: Iterable[int], *, parks_cursor: bool = False) -> None:
+    """Press one key for a process, if the program in front, the cursor and these rows are as they were captured.
+
+    The place of a hidden cursor counts only for a program that `parks_cursor` where its keys go.
+    """
+    await _type(screen, pid, key, _is_unchanged(screen, rows, parks_cursor=parks_cursor), is_paste=False)
 
 
-async def paste(screen: Screen, pid: int, words: str, rows: Iterable[int]) -> None:
+async def paste(screen: Screen, pid: int, words: str, rows: Iterable[int], *, parks_cursor: bool = False) -> None:
     """The same for a bracketed paste. `words` must have no escape character, which could end the paste early."""
     if screen.is_covered:
         # tmux then leaves out the brackets, and each character would be a key.
         raise UserError("The agent's pane is in copy mode, so nothing was typed.")
-    await _type(screen, pid, words, rows, is_paste=True)
+    test = _is_unchanged(screen, rows, parks_cursor=parks_cursor, is_paste=True)
+    await _type(screen, pid, words, test, is_paste=True)
 
 
-async def _type(screen: Screen, pid: int, typed: str, rows: Iterable[int], *, is_paste: bool) -> None:
+async def _type(screen: Screen, pid: int, typed: str, test: str, *, is_paste: bool) -> None:
     pane, buffer = screen.pane, f"codexdash-{secrets.token_hex(8)}"
     flags = "-p" if is_paste else await _raw_flag(pane, typed)
     if reason := await asyncio.to_thread(obstacle, screen, pid):
@@ -67,7 +71,7 @@ async def _type(screen: Screen, pid: int, typed: str, rows: Iterable[int], *, is
     argv = tmux.command(
         pane.socket,
         *("load-buffer", "-b", buffer, "-", ";"),
-        *("if-shell", "-F", "-t", pane.id, _is_unchanged(screen, rows, is_paste=is_paste)),
+        *("if-shell", "-F", "-t", pane.id, test),
         f"paste-buffer -d -r {flags} -b {buffer} -t {pane.id} ; display-message -p typed",
         f"delete-buffer -b {buffer}",
     )
@@ -87,14 +91,14 @@ async def _raw_flag(pane: Pane, key: str) -> str:
     return "-S" if re.search(r"\[-\w*S\w*\]", usage) else ""
 
 
-def _is_unchanged(screen: Screen, rows: Iterable[int], *, is_paste: bool) -> str:
+def _is_unchanged(screen: Screen, rows: Iterable[int], *, parks_cursor: bool, is_paste: bool = False) -> str:
     """A tmux format that is true while the pane looks as it did."""
     expected = {
         "#{pane_pid}": screen.pane.pid,
         "#{cursor_flag}": int(screen.shows_cursor),
         f"#{{m/r:{_pattern(screen.program)},#{{pane_current_command}}}}": 1,
     }
-    if screen.shows_cursor:
+    if screen.shows_cursor or parks_cursor:
         expected |= {"#{cursor_x}": screen.cursor_column, "#{cursor_y}": screen.cursor_row}
     if is_paste:
         expected["#{pane_in_mode}"] = 0

@@ -52,6 +52,17 @@ class Screen:
         return next((span.style for span in spans if isinstance(span.style, Style)), Style.null())
 
 
+def squeezed(words: str) -> str:
+    """A text without what wrapping and drawing may change: its spaces, and the characters that draw nothing."""
+    return "".join(character for character in "".join(words.split()) if character.isprintable())
+
+
+def box_holds(rows: list[str], words: str) -> bool:
+    """Whether the rows of a text box show these words and no others. A box of several rows may have scrolled."""
+    shown = squeezed("".join(rows))
+    return shown == squeezed(words) or (len(rows) > 1 and bool(shown) and squeezed(words).endswith(shown))
+
+
 async def capture(pane: Pane) -> Screen:
     """The rows, the cursor and the title are read in one step of tmux, so they agree."""
     steps: list[str] = []

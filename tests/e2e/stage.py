@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import shlex
+import shutil
 import socket
 import struct
 import subprocess
@@ -14,6 +15,8 @@ import uuid
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+import pytest
 
 from tests.e2e.offline import PORT, SET_INTERFACE_FLAGS, UP
 
@@ -34,8 +37,19 @@ name = "Scripted"
 base_url = "http://127.0.0.1:{port}/v1"
 wire_api = "responses"
 """
-#: In place of a reply, the model keeps its stream open until Codex hangs up.
+#: In place of a reply, the model keeps its stream open until the agent hangs up.
 THINKS = None
+UNSHARE = ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+
+
+def perform(module, home, *arguments):
+    """Run a test's file as a program, as the first process of new namespaces, so all that it starts ends with it."""
+    if not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
+        pytest.skip("needs network, mount and process namespaces of its own (unshare)")
+    env = {"HOME": str(home.path), "PATH": "/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
+    argv = [*UNSHARE, sys.executable, "-m", module, *arguments]
+    done = subprocess.run(argv, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
 
 
 def says(words):
@@ -86,29 +100,33 @@ class Model(BaseHTTPRequestHandler):
 
 class Stage:
     def __init__(self, codex, flags):
-        self.home = Path.home()
-        self._isolate()
-        self.model = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
-        self.model.script, self.model.given = deque(), []
-        threading.Thread(target=self.model.serve_forever, daemon=True).start()
-        project = self.home / "shop"
-        project.mkdir()
+        self.set_up(Model)
         (self.home / ".codex/app-server-daemon").mkdir(mode=0o700, parents=True)
         (self.home / ".codex/app-server-daemon/settings.json").write_text('{"updater":{"autoUpdateEnabled":false}}')
-        (self.home / ".codex/config.toml").write_text(CONFIG.format(project=project, port=PORT))
-        self.tmux("new-session", "-d", "-x", "100", "-y", "40", "-c", project, "bash --norc")
+        (self.home / ".codex/config.toml").write_text(CONFIG.format(project=self.project, port=PORT))
         self.tmux("send-keys", shlex.join([codex, *flags]), "Enter")
         until(self._has_started, "Codex to start")
 
+    def set_up(self, model):
+        """Isolate this process, and start the model and a shell in tmux."""
+        self.home = Path.home()
+        self._isolate()
+        self.model = ThreadingHTTPServer(("127.0.0.1", PORT), model)
+        self.model.script, self.model.given = deque(), []
+        threading.Thread(target=self.model.serve_forever, daemon=True).start()
+        self.project = self.home / "shop"
+        self.project.mkdir()
+        self.tmux("new-session", "-d", "-x", "100", "-y", "40", "-c", self.project, "bash --norc")
+
     def _isolate(self):
         if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
-            sys.exit("refusing to run Codex outside namespaces of its own")
+            sys.exit("refusing to run an agent outside namespaces of its own")
         with socket.socket() as control:
             fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
         # The daemon keeps its socket outside the home, where the machine's own Codex would find it.
-        sockets = Path("/tmp/codex-daemon-0")
-        sockets.mkdir(mode=0o700, exist_ok=True)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=700", "tmpfs", sockets], check=True)
+        self.private = Path("/tmp/codex-daemon-0")
+        self.private.mkdir(mode=0o700, exist_ok=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=700", "tmpfs", self.private], check=True)
 
     def _has_started(self):
         if "Use existing model" in self.screen():
@@ -116,7 +134,7 @@ class Stage:
         return "Ask Codex" in self.screen() and any(self.home.glob(".codex/thread-writer-locks/*.lock"))
 
     def tmux(self, *arguments):
-        argv = ["tmux", "-u", "-f", os.devnull, "-S", "/tmp/codex-daemon-0/tmux", *arguments]
+        argv = ["tmux", "-u", "-f", os.devnull, "-S", self.private / "tmux", *arguments]
         return subprocess.run(argv, capture_output=True, text=True).stdout
 
     def screen(self):

@@ -1,20 +1,13 @@
-"""Acts on a real Codex, and judges by what its model and its folder saw.
-
-The test runs this file again as a program, as the first process of new namespaces, so all that it starts ends with it.
-"""
+"""Acts on a real Codex, and judges by what its model and its folder saw."""
 
 import json
 import os
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.e2e.stage import THINKS, Stage, calls, says, until
-
-UNSHARE = ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+from tests.e2e.stage import THINKS, Stage, calls, perform, says, until
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-daemon"]], ids=["daemon", "tmux"])
@@ -22,12 +15,7 @@ def test_each_action_has_its_effect_and_no_other(home, flags):
     codex = os.environ.get("CODEXDASH_TEST_CODEX")
     if not codex or not shutil.which("tmux"):
         pytest.skip("needs tmux and Codex: set CODEXDASH_TEST_CODEX to its native binary, as .ci/run does")
-    if not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
-        pytest.skip("needs network, mount and process namespaces of its own (unshare)")
-    env = {"HOME": str(home.path), "PATH": "/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
-    argv = [*UNSHARE, sys.executable, "-m", __name__, codex, *flags]
-    done = subprocess.run(argv, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
+    perform(__name__, home, codex, *flags)
 
 
 def approve_one_of_two_that_look_the_same(stage):

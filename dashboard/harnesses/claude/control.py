@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Control
 from dashboard.harnesses.claude.ids import SESSION_ID
+from dashboard.harnesses.claude.pane_replies import PaneReplies
+from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader
+from dashboard.harnesses.claude.pane_turns import PaneTurns
 from dashboard.harnesses.target import Target
+from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
+from dashboard.model.items import Patch
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
+from dashboard.system import keyboard, tmux
 
 
 class ClaudeControl(Control):
@@ -28,8 +37,31 @@ class ClaudeControl(Control):
         is_default = home == str(Path.home() / ".claude") and not os.environ.get("CLAUDE_CONFIG_DIR")
         return Launch(argv, folder, {} if is_default else {"CLAUDE_CONFIG_DIR": home})
 
+    def completed(self, detail: RequestDetail, calls: Sequence[OpenCall]) -> RequestDetail:
+        """An edit that is known only from the log can still be read."""
+        for item, diff in calls:
+            if not detail.body and isinstance(item.detail, Patch) and item.detail.call_id == detail.request.logged_id:
+                return structs.replace(detail, body=diff)
+        return detail
+
+    async def approve(self, target: Target, request: OpenRequest) -> str:
+        return await PaneReplies(await _pane_of(target)).approve(request)
+
+    async def deny(self, target: Target, request: OpenRequest) -> str:
+        return await PaneReplies(await _pane_of(target)).deny(request)
+
+    async def answer(self, target: Target, request: OpenRequest, words: str) -> str:
+        return await PaneReplies(await _pane_of(target)).answer(request, words)
+
+    async def interrupt(self, target: Target) -> str:
+        if target.session.lineage.role != "main":
+            raise UserError("A sub-agent of Claude Code can be stopped only in its pane.")
+        return await PaneTurns(await _pane_of(target), target).interrupt()
+
     async def send(self, target: Target, message: str) -> str:
-        raise UserError("Claude Code takes messages only through hcom. Go to its pane and type there.")
+        if target.session.lineage.role != "main":
+            raise UserError("A sub-agent takes messages only from its parent.")
+        return await PaneTurns(await _pane_of(target), target).send(message)
 
     def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
         """Claude Code titles its pane with a mark and the session's title, and the title outlives the process."""
@@ -37,6 +69,16 @@ class ClaudeControl(Control):
         named = [pane for pane in its_own if pane.title[2:] == session.title]
         in_folder = [pane for pane in named or its_own if pane.folder == session.cwd]
         return in_folder or named
+
+
+async def _pane_of(target: Target) -> PaneReader:
+    owner = target.owner
+    pane = keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket)) if owner.lineage else None
+    if pane is None:
+        raise UserError(f"{NOT_IN_TMUX} Nothing was sent.")
+    family = [target.session, *filter(None, target.neighbours.values())]
+    main = next((member for member in family if member.lineage.role == "main"), target.session)
+    return PaneReader(target.settings.claude_home, pane, owner, main.id)
 
 
 def _has_mark(title: str) -> bool:

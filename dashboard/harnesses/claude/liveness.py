@@ -12,16 +12,22 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from dashboard import units
+from dashboard.errors import UserError
 from dashboard.harnesses.base import FindLogs
-from dashboard.harnesses.claude.status_files import Running, StatusFiles, StatusScan
+from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader, PaneRequest, Sighting
+from dashboard.harnesses.claude.status_files import DIALOG, INPUT, Running, StatusFiles, StatusScan
+from dashboard.model.actions import OpenRequest
 from dashboard.model.findings import EvidenceFinding, Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, Reported
+from dashboard.system import keyboard, tmux
 
 #: An older scan is not believed, because the next one may be hanging.
 _STALE_SECONDS = 8
 #: The oldest version that is known to write a status file. No record in a transcript says whether its version does.
 _WRITES_STATUS_SINCE = (2, 1, 224)
+#: A prompt, its call in the log and the status do not all come at once.
+_PROMPT_DELAY_SECONDS = 2
 _SOURCE = "Claude Code"
 _DEEPEST_FAMILY = 10
 logger = logging.getLogger(__name__)
@@ -36,6 +42,9 @@ class ClaudeLiveness:
         self._scan_failed = False
         self._owners: dict[str, Owner] = {}
         self._versions_with_status: set[str] = set()
+        #: For each process that is asking something in a tmux pane, by its id.
+        self._readers: dict[int, PaneReader] = {}
+        self._sightings: dict[int, Sighting] = {}
 
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         try:
@@ -47,9 +56,29 @@ class ClaudeLiveness:
             return
         self._scan_failed = False
         self._versions_with_status |= self._scan.versions
-        await self.examine(sessions)
+        self._find_owners(sessions)
 
     async def examine(self, sessions: Sequence[Session]) -> None:
+        self._find_owners(sessions)
+        await self._read_panes()
+
+    async def _read_panes(self) -> None:
+        """Each look starts a tmux process, so a pane is looked at only while its status file says that it asks."""
+        running = self._scan.running.values() if self._scan else ()
+        asking = [process for process in running if process.is_asking and process.owner.lineage]
+        unplaced = [process.owner for process in asking if process.owner.pid not in self._readers]
+        servers = await asyncio.gather(*map(tmux.panes, {owner.tmux_socket for owner in unplaced}))
+        readers = {}
+        for process in asking:
+            owner = process.owner
+            if owner.pid in self._readers and self._readers[owner.pid].session_id == process.session_id:
+                readers[owner.pid] = self._readers[owner.pid]
+            elif pane := keyboard.pane_of(owner, (pane for panes in servers for pane in panes)):
+                readers[owner.pid] = PaneReader(Path(self._home), pane, owner, process.session_id)
+        self._readers = readers
+        self._sightings = dict(zip(readers, await asyncio.gather(*map(_sighting, readers.values())), strict=True))
+
+    def _find_owners(self, sessions: Sequence[Session]) -> None:
         """A sub-agent has no status file, so it gets its owner once its session is known."""
         by_id = {session.id: session for session in sessions}
         running = self._scan.running if self._scan else {}
@@ -100,11 +129,30 @@ class ClaudeLiveness:
         family = [other for other in others.values() if other.harness == session.harness and other.id != session.id]
         family = [session, *(other for other in family if self._process_of(other, others) is process)]
         evidence.reported = _reported(session, family, process, scan.at)
+        if process.status == "waiting":
+            self._note_prompt(evidence, session, family, process)
         if session.request and process.status == "busy" and process.changed_at:
             # It went back to work after the call was made, so it has been answered. A refusal would be in the log.
             is_only_request = not any(other.request for other in family[1:])
             evidence.command_running = is_only_request and process.changed_at > session.request.at
         return evidence
+
+    def _note_prompt(self, evidence: Evidence, session: Session, family: list[Session], process: Running) -> None:
+        sighting = self._sightings.get(process.owner.pid)
+        if process.waiting_for == DIALOG:
+            evidence.requests_are_coming = True  # The dialog is about none of the open calls.
+        elif not process.owner.lineage:
+            evidence.out_of_reach = NOT_IN_TMUX
+        elif sighting and sighting.request and (asker := _asker(sighting.request, family)):
+            evidence.reported = Reported("active", _SOURCE)
+            if asker is session:
+                evidence.reported = _asking(sighting.request.detail.request, session, process)
+                evidence.requests = (sighting.request.detail,)
+        elif process.is_asking:
+            changed_at = max(process.changed_at or 0, *(member.turn.worked_at or 0 for member in family))
+            is_new = self._clock() - changed_at < _PROMPT_DELAY_SECONDS
+            evidence.requests_are_coming = is_new or (sighting is not None and sighting.why_not is None)
+            evidence.out_of_reach = (sighting and sighting.why_not) or evidence.out_of_reach
 
     def _why_unseen(self, session: Session, others: Mapping[str, Session]) -> str | None:
         scan = self._current_scan()
@@ -130,6 +178,27 @@ class ClaudeLiveness:
             advice = "Optional: Claude Code 2.1.224 and later write these. Older versions show as unknown."
             return [EvidenceFinding.missing(subject, "no status files", advice)]
         return [EvidenceFinding.present(subject, f"{units.plural(len(scan.running), 'session')} running")]
+
+
+async def _sighting(reader: PaneReader) -> Sighting:
+    try:
+        return await reader.look()
+    except UserError as error:  # The pane has closed since it was listed, or a transcript cannot be read.
+        return Sighting(why_not=str(error))
+
+
+def _asker(shown: PaneRequest, family: list[Session]) -> Session | None:
+    """None until the index has the session's log."""
+    return next((member for member in family if member.id == shown.detail.request.session_id), None)
+
+
+def _asking(request: OpenRequest, session: Session, process: Running) -> Reported:
+    """The log's request is the oldest open call, which need not be the one in the pane."""
+    is_logged = session.request is not None and session.request.id == request.logged_id
+    since = process.changed_at or request.at
+    if request.kind == "question":
+        return Reported("answer", _SOURCE, since, request.text)
+    return Reported("approval", _SOURCE, since, None if is_logged else request.text)
 
 
 def _root_id(session: Session, others: Mapping[str, Session]) -> str:
@@ -160,12 +229,12 @@ def _reported(session: Session, family: list[Session], process: Running, probed_
 def _waiting(session: Session, family: list[Session], process: Running, probed_at: float) -> Reported | None:
     """None unless it is this session that waits."""
     is_main = session.lineage.role == "main"
-    if process.waiting_for == "dialog open":
+    if process.waiting_for == DIALOG:
         # A menu that the user has opened between turns holds up nothing.
         if not any(member.turn.is_open for member in family):
             return Reported("idle", _SOURCE)
         return Reported("answer", _SOURCE, process.changed_at, "a dialog is open") if is_main else None
-    wants_input = process.waiting_for == "input needed"
+    wants_input = process.waiting_for == INPUT
     askers = likely_askers(family, probed_at, wants_input=wants_input)
     if not askers:
         was_answered = any((member.turn.worked_at or 0) > probed_at for member in family)

@@ -16,6 +16,8 @@ from dashboard.sources import discovery
 from dashboard.sources.values import Json, mapping, number, parse, string
 from dashboard.system import processes, tmux
 
+#: What a process may be waiting for.
+PERMISSION, INPUT, DIALOG = "permission prompt", "input needed", "dialog open"
 _NAME = re.compile(r"([1-9][0-9]{0,8})\.json")
 #: `shell` means that only a background command is running.
 _IDLE = ("idle", "shell")
@@ -28,6 +30,9 @@ class Running(NamedTuple):
     """A live Claude Code, and what it says of itself."""
 
     owner: Owner
+    session_id: str
+    #: What the session is called, which its composer may show.
+    name: str
     #: Empty where it gives none, as some versions do under `-p`.
     status: str
     waiting_for: str
@@ -38,6 +43,11 @@ class Running(NamedTuple):
     @property
     def is_idle(self) -> bool:
         return self.status in _IDLE
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether it waits for a decision about a call, or for the answer to a question."""
+        return self.status == "waiting" and self.waiting_for in (PERMISSION, INPUT)
 
 
 class StatusScan(Struct):
@@ -71,10 +81,17 @@ class StatusFiles:
                 continue
             scan.versions.add(string(facts.get("version")))
             if _wrote(pid, facts):
-                scan.running[session_id] = self._running[pid] = _running(pid, facts, known.get(pid))
+                before = known.get(pid)
+                owner = before.owner if before else _owner(pid, facts)
+                scan.running[session_id] = self._running[pid] = _running(owner, facts, before)
             elif _is_elsewhere(string(facts.get("pidDomain"))):
                 scan.elsewhere.add(session_id)
         return scan
+
+    def afresh(self, owner: Owner) -> Running | None:
+        """What one process says now. None if it has ended, or is rewriting its file. This blocks."""
+        facts = _read(self.folder / f"{owner.pid}.json")
+        return _running(owner, facts, None) if facts and _wrote(owner.pid, facts) else None
 
 
 def _read(path: Path) -> Json:
@@ -109,13 +126,20 @@ def _is_elsewhere(domain: str) -> bool:
     return ours is None or not domain.endswith(ours)
 
 
-def _running(pid: int, facts: Json, before: Running | None) -> Running:
-    owner = before.owner if before else _owner(pid, facts)
+def _running(owner: Owner, facts: Json, before: Running | None) -> Running:
     status, changed_at = string(facts.get("status")), _seconds(facts, "statusUpdatedAt")
     rested_at = before.rested_at if before else owner.started_at or 0
     if status in _IDLE and changed_at:
         rested_at = changed_at
-    return Running(owner, status, string(facts.get("waitingFor")), changed_at, rested_at)
+    return Running(
+        owner,
+        session_id=string(facts.get("sessionId")),
+        name=string(facts.get("name")),
+        status=status,
+        waiting_for=string(facts.get("waitingFor")),
+        changed_at=changed_at,
+        rested_at=rested_at,
+    )
 
 
 def _owner(pid: int, facts: Json) -> Owner:

@@ -5,21 +5,20 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
 from dashboard.harnesses.codex import pane_requests, pane_titles, processes, screens
 from dashboard.harnesses.codex.pane_requests import PaneRequest
 from dashboard.harnesses.codex.screens import Composer, Question
-from dashboard.harnesses.target import Target, seen
+from dashboard.harnesses.target import Target, after_typing, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.model.session import Session
 from dashboard.model.terminal import Pane
 from dashboard.system import keyboard
 from dashboard.system.keyboard import PaneChangedError
-from dashboard.system.screen import Screen, capture
+from dashboard.system.screen import Screen, box_holds, capture, squeezed
 
 #: After a paste, Codex holds any prompt back for a second. Within this time, Enter cannot land on one.
 _HELD_SECONDS = 0.6
@@ -27,18 +26,6 @@ _DRAW_SECONDS = 3
 _ATTEMPTS = 3
 #: What Codex writes at the composer when it shows something other than the main thread.
 _OTHER_VIEWS = ("Side from", "Ask a follow-up question", "Viewing sub-agent")
-_NO_EFFECT = "The key was pressed in the agent's pane, but its effect was not seen. Look before you try again."
-
-
-@contextmanager
-def _after_typing(what: str) -> Iterator[None]:
-    """Once something has been typed, no failure may say that nothing was."""
-    try:
-        yield
-    except UnconfirmedError:
-        raise
-    except UserError as error:
-        raise UnconfirmedError(f"{what} Look at the agent's pane.") from error
 
 
 class PaneActions:
@@ -69,9 +56,9 @@ class PaneActions:
     async def approve(self, request: OpenRequest) -> str:
         shown = await self._find(request)
         await self._press(shown, "y")  # Enter would take the highlighted choice, which may save a rule.
-        with _after_typing(_NO_EFFECT):
+        with after_typing(outcomes.NO_EFFECT):
             if not await seen(lambda: self._has_moved_on(shown)):
-                raise UnconfirmedError(_NO_EFFECT)
+                raise UnconfirmedError(outcomes.NO_EFFECT)
             await self._let_it_redraw(shown)
             if (await self._target.log.session()).turn.outcome == "interrupted":
                 raise UnconfirmedError(outcomes.OVERTAKEN)
@@ -91,9 +78,9 @@ class PaneActions:
 
     async def _escape_from(self, shown: PaneRequest) -> None:
         await self._press(shown, keyboard.ESCAPE)
-        with _after_typing(_NO_EFFECT):
+        with after_typing(outcomes.NO_EFFECT):
             if not await seen(self._target.has_ended_turn):
-                raise UnconfirmedError(_NO_EFFECT)
+                raise UnconfirmedError(outcomes.NO_EFFECT)
 
     async def answer(self, request: OpenRequest, words: str) -> str:
         shown = await self._find(request)
@@ -110,9 +97,9 @@ class PaneActions:
             is_at_next = isinstance(latest, Question) and latest.place != question.place
             return is_at_next or await self._has_moved_on(shown)
 
-        with _after_typing(_NO_EFFECT):
+        with after_typing(outcomes.NO_EFFECT):
             if not await seen(is_answered):
-                raise UnconfirmedError(_NO_EFFECT)
+                raise UnconfirmedError(outcomes.NO_EFFECT)
             await self._let_it_redraw(shown)
         return outcomes.ANSWERED
 
@@ -137,7 +124,7 @@ class PaneActions:
         def highlights(position: int) -> Callable[[Question], bool]:
             return lambda latest: latest.highlighted == position
 
-        with _after_typing("The answer may be partly typed, and was not submitted."):
+        with after_typing(outcomes.PARTLY_ANSWERED):
             position = question.highlighted
             while position != last:
                 await self._press(shown, keyboard.UP)
@@ -151,7 +138,7 @@ class PaneActions:
         if shown := await self._shown():
             is_own = shown.is_certain and shown.detail.request.session_id == self._session.id
             if not is_own or shown.screen.shows_cursor:
-                raise UserError("Esc would act on something else that the agent's pane shows, so it was not pressed.")
+                raise UserError(outcomes.ESCAPE_IS_UNSAFE)
             await self._escape_from(shown)
             return outcomes.INTERRUPTED
 
@@ -162,7 +149,7 @@ class PaneActions:
             await keyboard.press(screen, self._pid, keyboard.ESCAPE, composer.rows)
 
         await self._at_composer(press_escape)
-        with _after_typing(_NO_EFFECT):
+        with after_typing(outcomes.NO_EFFECT):
             if not await seen(self._target.has_ended_turn):
                 raise UnconfirmedError(outcomes.STILL_WORKING)
         return outcomes.INTERRUPTED
@@ -174,7 +161,7 @@ class PaneActions:
         async def paste(screen: Screen, composer: Composer) -> None:
             nonlocal pasted_at
             if composer.draft:
-                raise UserError("There is a draft in the agent's composer, so nothing was typed.")
+                raise UserError(outcomes.DRAFT)
             pasted_at = time.monotonic()
             # The space closes the list that a last word such as @name opens, where Enter would pick an entry.
             await keyboard.paste(screen, self._pid, f"{message} ", composer.rows)
@@ -193,7 +180,7 @@ class PaneActions:
             return True
 
         await self._at_composer(paste)
-        with _after_typing("The message was typed, and may not have been submitted."):
+        with after_typing(outcomes.NOT_SUBMITTED):
             if not await seen(submit, _DRAW_SECONDS):
                 raise PaneChangedError
             if not await seen(lambda: self._target.has_heard(message, earlier)):
@@ -209,9 +196,9 @@ class PaneActions:
             try:
                 composer = screens.composer(screen)
                 if composer is None:
-                    raise PaneChangedError("The agent's pane does not show its composer, so nothing was typed.")
+                    raise PaneChangedError(outcomes.NO_COMPOSER)
                 if not self.is_in_view(screen, composer):
-                    raise UserError("The agent's pane may be showing another conversation, so nothing was typed.")
+                    raise UserError(outcomes.OTHER_VIEW)
                 await act(screen, composer)
                 return
             except PaneChangedError:
@@ -221,7 +208,7 @@ class PaneActions:
     def is_in_view(self, screen: Screen, composer: Composer) -> bool:
         """One Codex holds its sub-agents, and the threads that the user has left with /new, but shows only one."""
         session = self._session
-        was_left = f"codexresume{session.id}" in screens.squeezed("".join(screen.rows))
+        was_left = f"codexresume{session.id}" in squeezed("".join(screen.rows))
         if session.lineage.role != "main" or was_left or any(words in composer.hints for words in _OTHER_VIEWS):
             return False
         others = [each for each in self._target.neighbours.values() if not each or each.lineage.role != "reviewer"]
@@ -240,15 +227,11 @@ def _is_main(thread: Session | None) -> bool:
 
 
 def _check_plain(words: str) -> None:
-    if screens.squeezed(words).startswith(("!", "/")):
+    if squeezed(words).startswith(("!", "/")):
         raise UserError("Codex would run text that starts with ! or / as a command, so it was not typed.")
 
 
 def holds(rows: list[str], words: str) -> bool:
     """Whether a text box holds these words and no others. It marks scrolling with ↑, and sums up a long paste."""
-    shown = screens.squeezed("".join(row.removesuffix(" ↑") for row in rows))
-    if re.fullmatch(r"\[PastedContent\d+chars\]", shown):
-        return True
-    return shown == screens.squeezed(words) or (
-        len(rows) > 1 and bool(shown) and screens.squeezed(words).endswith(shown)
-    )
+    rows = [row.removesuffix(" ↑") for row in rows]
+    return bool(re.fullmatch(r"\[PastedContent\d+chars\]", squeezed("".join(rows)))) or box_holds(rows, words)

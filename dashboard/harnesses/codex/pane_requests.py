@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from dashboard.harnesses import outcomes
 from dashboard.harnesses.codex import processes, screens
 from dashboard.harnesses.codex.processes import ThreadProgress
 from dashboard.harnesses.codex.screens import Approval, Question
@@ -16,9 +17,8 @@ from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, Reque
 from dashboard.model.session import Session
 from dashboard.model.terminal import Pane
 from dashboard.system import keyboard
-from dashboard.system.screen import Screen, capture
+from dashboard.system.screen import Screen, capture, squeezed
 
-_TOO_SMALL = "The agent's pane is too small to show the whole request, so it cannot be told from another."
 _ATTEMPTS = 3
 
 
@@ -93,7 +93,7 @@ def _is_logged(prompt: Approval | Question, thread: Session) -> bool:
     if logged is None:
         return False
     if isinstance(prompt, Question):
-        return logged.kind == "question" and screens.squeezed(prompt.text) in screens.squeezed(logged.text)
+        return logged.kind == "question" and squeezed(prompt.text) in squeezed(logged.text)
     if prompt.kind == "patch":
         paths = prompt.values("Destination", "")
         return logged.kind == "patch" and (not paths or any(path in logged.text for path in paths))
@@ -110,7 +110,7 @@ def _describe(prompt: Approval | Question, thread: Session, pid: int, progress: 
     request = OpenRequest(
         session_id=thread.id,
         # Two prompts can look the same and share a call, but not at the same point of their thread's progress.
-        id=request_id(thread.id, pid, progress, kind, screens.squeezed("".join(shown))),
+        id=request_id(thread.id, pid, progress, kind, squeezed("".join(shown))),
         kind=kind,
         at=logged.at if logged else thread.turn.call_at or thread.turn.worked_at or time.time(),
         text="",
@@ -122,7 +122,7 @@ def _describe(prompt: Approval | Question, thread: Session, pid: int, progress: 
     else:
         _describe_approval(detail, prompt, thread)
     if prompt.is_cut:
-        detail.obstacle = _TOO_SMALL
+        detail.obstacle = outcomes.TOO_SMALL
     elif not progress.rollout_sizes or not thread.turn.call_at:
         detail.obstacle = "The agent's log shows no call behind this prompt, so it cannot be told from the next."
     return detail
@@ -157,4 +157,4 @@ def _describe_question(detail: RequestDetail, prompt: Question, thread: Session)
     if prompt.place != "1/1":
         detail.headline = f"asks question {prompt.place.replace('/', ' of ')}"
     if prompt.notes is not None:
-        detail.obstacle = "Someone has begun to type an answer in the agent's pane."
+        detail.obstacle = outcomes.BEING_ANSWERED

@@ -84,11 +84,6 @@ class Composer(NamedTuple):
     hints: str
 
 
-def squeezed(words: str) -> str:
-    """A text without what wrapping and drawing may change: its spaces, and the characters that draw nothing."""
-    return "".join(character for character in "".join(words.split()) if character.isprintable())
-
-
 def prompt(screen: Screen) -> Approval | Question | None:
     if not pane_titles.is_asking(screen.title):
         return None

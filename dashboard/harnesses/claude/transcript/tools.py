@@ -11,6 +11,7 @@ from dashboard.model.session import RequestKind
 from dashboard.sources.values import Json, compact, mapping, sequence, string
 
 LONGEST_COMMAND = 64_000
+SHELLS = ("Bash", "PowerShell")
 #: For a tool of Claude Code's own, the first of these arguments that it has says what the call is about.
 _SUBJECTS = ("file_path", "pattern", "url", "query", "skill", "subject", "command", "path")
 
@@ -27,7 +28,7 @@ class Use(NamedTuple):
 
 
 def describe(tool: str, arguments: Json, folder: str) -> Use:
-    if tool in ("Bash", "PowerShell"):
+    if tool in SHELLS:
         command = text.clip(string(arguments.get("command")), LONGEST_COMMAND)
         return Use(Command(), command, "command", command)
     if tool in edits.TOOLS:
@@ -44,7 +45,7 @@ def describe(tool: str, arguments: Json, folder: str) -> Use:
     if tool == "ExitPlanMode":
         proposed = text.clip(string(arguments.get("plan")), LONGEST_COMMAND)
         return Use(Tool(), "", "plan", proposed or "start on the plan")
-    subject = text.clip(_subject(tool, arguments).removeprefix(f"{folder}/"), LONGEST_COMMAND)
+    subject = text.clip(subject_of(tool, arguments).removeprefix(f"{folder}/"), LONGEST_COMMAND)
     kind: RequestKind = "network" if tool in ("WebFetch", "WebSearch") else "tool"
     return Use(Tool(), text.clip(subject, 300), kind, f"{tool} {subject}".rstrip())
 
@@ -64,7 +65,7 @@ def _question(arguments: Json) -> Use:
     return Use(Question(options, blocking=True), whole, "question", whole)
 
 
-def _subject(tool: str, arguments: Json) -> str:
+def subject_of(tool: str, arguments: Json) -> str:
     if not tool.startswith("mcp__"):
         for name in _SUBJECTS:
             if name in arguments:
