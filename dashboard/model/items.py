@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeGuard, TypeVar
 
 from msgspec import Struct, field
 
-from dashboard.model.tokens import Usage
+from dashboard.model.hosts import ItemId, Name, Time
 
 TurnOutcome = Literal["completed", "interrupted", "error", "unfinished"]
 #: `background` is a command that runs on after its call, and `ran` is one whose exit the log does not hold.
@@ -18,7 +18,7 @@ Outcome = Literal[TurnOutcome, CallOutcome, HookOutcome, EscalationOutcome, Verd
 
 EscalationKind = Literal["command", "patch", "permissions", "network", "tool"]
 Decider = Literal["user", "rule", "policy", "auto_review", "hook"]
-HookSource = Literal["han", "capture", "rollout", "transcript"]
+HookSource = Literal["han", "capture", "daemon", "rollout", "transcript"]
 Trigger = Literal["auto", "manual"]
 
 
@@ -29,12 +29,7 @@ class BaseDetail(Struct, tag=str.lower, omit_defaults=True):
 class Turn(BaseDetail):
     """The item's name is the model, and its text is the error that ended the turn."""
 
-    #: One for each response of the model, because a price can depend on the size of a request.
-    usage: list[Usage] = field(default_factory=list)
-
-    @property
-    def total_tokens(self) -> int:
-        return sum(usage.tokens.total for usage in self.usage)
+    total_tokens: int = 0
 
 
 class Prompt(BaseDetail):
@@ -68,7 +63,7 @@ class ToolCall(BaseDetail, kw_only=True):
     #: Its place among the calls in the script's source, if the script was parsed.
     script_position: int = 0
     #: The session of the sub-agent that it started, messaged or waited for.
-    agent_id: str | None = None
+    agent_id: Name | None = None
 
 
 class Command(ToolCall):
@@ -163,6 +158,8 @@ class Hook(BaseDetail):
     timeout_ms: int | None = None
     #: Whether the agent goes on without waiting for it.
     background: bool = False
+    #: Whether only the failures of this hook are recorded.
+    only_failures: bool = False
 
     @property
     def is_trace(self) -> bool:
@@ -172,7 +169,7 @@ class Hook(BaseDetail):
     @property
     def omits_silent_passes(self) -> bool:
         """Whether the log leaves out the runs of this hook that pass and print nothing."""
-        return self.source == "transcript" and self.event != "Stop"
+        return self.only_failures or (self.source == "transcript" and self.event != "Stop")
 
 
 class SandboxFailure(NamedTuple):
@@ -301,9 +298,9 @@ D_co = TypeVar("D_co", bound=Detail, covariant=True)
 class Item(Struct, Generic[D_co]):
     """Times are seconds since the epoch, and offsets count the decompressed bytes of the log."""
 
-    id: int
-    session_id: str
-    at: float
+    id: ItemId
+    session_id: Name
+    at: Time
     offset: int
     detail: D_co
     text: str = ""

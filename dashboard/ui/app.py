@@ -128,7 +128,7 @@ class Dashboard(App[bool]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
-        self.run_worker(self.backend.follow(self._take_snapshot), group="monitor")
+        self.run_worker(self.backend.follow(self._take_snapshot, with_costs=True), group="monitor")
         self.input_queue.hold_for(self.run_worker(self._board_is_ready.wait), self.screen, input_queue.LOAD_SECONDS)
 
     async def on_event(self, event: events.Event) -> None:
@@ -196,6 +196,9 @@ class Dashboard(App[bool]):
             flags.append([("DEMO", "hit bold")])
         if progress := self.snapshot.progress:
             flags.append([(f"indexing {progress.percent}%", "info")])
+        for state, mark, role in (("lost", "⚠", "bad"), ("connecting", "…", "muted")):
+            if names := [host.name for host in self.snapshot.hosts if host.state == state]:
+                flags.append([(f"{mark} {names[0] if len(names) == 1 else f'{len(names)} hosts'}", role)])
         if self.muted:
             flags.append([("muted", "muted")])
         return flags

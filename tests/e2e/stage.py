@@ -99,11 +99,11 @@ class Model(BaseHTTPRequestHandler):
 
 
 class Stage:
-    def __init__(self, codex, flags):
+    def __init__(self, codex, flags, more_config=""):
         self.set_up(Model)
         (self.home / ".codex/app-server-daemon").mkdir(mode=0o700, parents=True)
         (self.home / ".codex/app-server-daemon/settings.json").write_text('{"updater":{"autoUpdateEnabled":false}}')
-        (self.home / ".codex/config.toml").write_text(CONFIG.format(project=self.project, port=PORT))
+        (self.home / ".codex/config.toml").write_text(CONFIG.format(project=self.project, port=PORT) + more_config)
         self.tmux("send-keys", shlex.join([codex, *flags]), "Enter")
         until(self._has_started, "Codex to start")
 
