@@ -17,6 +17,7 @@ BEING_ANSWERED = "Someone has begun to type an answer in the agent's pane."
 NO_COMPOSER = "The agent's pane does not show its composer, so nothing was typed."
 OTHER_VIEW = "The agent's pane may be showing another conversation, so nothing was typed."
 DRAFT = "There is a draft in the agent's composer, so nothing was typed."
+ONLY_FROM_PARENT = "A sub-agent takes messages only from its parent."
 ESCAPE_IS_UNSAFE = "Esc would act on something else that the agent's pane shows, so it was not pressed."
 
 # Something was sent.

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import logging
 from pathlib import Path
+from typing import cast
 
 from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.index.queries import Index
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
-from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch
+from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch, ToolCall
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import bodies
@@ -55,7 +56,7 @@ async def _unlogged_prompts(index: Index, scope: Scope, calls: set[tuple[str, st
     found = await index.calls_by_id([session.id for session in sessions], [call_id for _, call_id in calls])
     prompts = []
     for call in found:
-        call_id = call.detail.call_id or ""
+        call_id = cast(ToolCall, call.detail).call_id or ""
         if (call.session_id, call_id) in calls and scope.since <= call.at < scope.until:
             kind = _ESCALATION_KINDS.get(type(call.detail), "tool")
             words = call.text if kind == "command" else f"{call.name} {call.text}".strip()

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from dashboard.errors import UserError
+from dashboard.harnesses import outcomes
 from dashboard.harnesses.base import Control
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.harnesses.claude.pane_replies import PaneReplies
@@ -60,7 +61,7 @@ class ClaudeControl(Control):
 
     async def send(self, target: Target, message: str) -> str:
         if target.session.lineage.role != "main":
-            raise UserError("A sub-agent takes messages only from its parent.")
+            raise UserError(outcomes.ONLY_FROM_PARENT)
         return await PaneTurns(await _pane_of(target), target).send(message)
 
     def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:

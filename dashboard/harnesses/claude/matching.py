@@ -14,11 +14,19 @@ from dashboard.harnesses.claude.transcript import edits, tools
 from dashboard.sources.values import Json, mapping, sequence, string
 
 QUESTION, PLAN = "AskUserQuestion", "ExitPlanMode"
+#: The title of the dialog of a plan that has no text.
+EMPTY_PLAN = "Exit plan mode?"
 _DELEGATIONS = ("Agent", "Task")
-_NOT_ASKED = (QUESTION, *_DELEGATIONS)
 _SPELLED_OUT = re.compile(r"<U\+(0?[0-9A-F]{4,5})>")
+# These are compared with the `essence` of a dialog, so they have no spaces.
 _EDIT_QUESTION = re.compile(r"Doyouwantto(create|overwrite|makethiseditto|insertthiscellinto|deletethiscellfrom)(.*)\?")
+_PLAN_QUESTION = re.compile(r"(Claudehaswrittenupaplanandisreadytoexecute\.)?Wouldyouliketoproceed\?")
+_TOOL_QUESTIONS = ("Doyouwanttoproceed?", "DoyouwanttoallowClaudetofetchthiscontent?")
+_SHORTENED = re.compile(r"(.+)\[\+\d+graphemes\]")
+_WITHHELD = "(valuecannotbeshowninfull"
+
 _LINE_NUMBER = re.compile(r" +\d+(?: |$)")
+_KNOWN_TITLES = {"Read file": "Read", "Fetch": "WebFetch"}
 _NO_DESCRIPTION = "Run shell command"
 #: Older versions indent a command this far, and put no rules around it.
 _COMMAND_INDENT = 3
@@ -48,7 +56,8 @@ def essence(words: str) -> str:
 
 
 def _essence_of(rows: list[str]) -> str:
-    return essence("".join(map(str.strip, rows)).replace("│", "").replace(" ", ""))
+    """A character that is spelled out may wrap too."""
+    return essence("".join(row.strip("│ ") for row in rows))
 
 
 def _dashed_rules(dialog: Dialog) -> list[int]:
@@ -70,15 +79,18 @@ def _question_asked(dialog: Dialog) -> str:
 
 
 def permission(dialog: Dialog, calls: list[Call]) -> Match:
-    calls = [call for call in calls if call.tool not in _NOT_ASKED]
     asked = _question_asked(dialog)
-    if dialog.title == "Exit plan mode?" or asked.endswith("Wouldyouliketoproceed?"):
-        return Match([call for call in calls if call.tool == PLAN])
     if edit := _EDIT_QUESTION.fullmatch(asked):
         return _edit(dialog, edit[2], calls)
+    if dialog.title == EMPTY_PLAN or _PLAN_QUESTION.fullmatch(asked):
+        return Match([call for call in calls if call.tool == PLAN])
+    if not asked.endswith(_TOOL_QUESTIONS):
+        return Match([])
+    # The other tools have dialogs of their own kinds.
+    calls = [call for call in calls if call.tool not in (QUESTION, PLAN, *edits.TOOLS)]
     if dialog.is_cut or dialog.title.startswith(("Bash command", "PowerShell command")):
-        return _command(dialog, calls) if asked.endswith("Doyouwanttoproceed?") else Match([])
-    return _other_tool(dialog, [call for call in calls if call.tool not in (PLAN, *tools.SHELLS, *edits.TOOLS)])
+        return _command(dialog, calls)
+    return _other_tool(dialog, [call for call in calls if call.tool not in tools.SHELLS])
 
 
 def replaces_file(dialog: Dialog) -> bool:
@@ -89,10 +101,14 @@ def _command(dialog: Dialog, calls: list[Call]) -> Match:
     commands = [call for call in calls if call.tool in tools.SHELLS]
     fitting = [call for call in commands if _shows_command(dialog, call)]
     # The dialog could also be about a call that is not drawn as it was written, or whose title is out of sight.
-    rivals = [call for call in commands if not _is_plain(string(call.arguments.get("command")))]
+    rivals = [call for call in commands if not _is_plain(_command_of(call))]
     if dialog.is_cut:
-        rivals += [call for call in calls if call.tool not in (*tools.SHELLS, *edits.TOOLS)]
+        rivals += [call for call in calls if call.tool not in (*tools.SHELLS, *_DELEGATIONS)]
     return Match(fitting and [*fitting, *(call for call in rivals if call not in fitting)])
+
+
+def _command_of(call: Call) -> str:
+    return string(call.arguments.get("command"))
 
 
 def _is_plain(command: str) -> bool:
@@ -100,31 +116,37 @@ def _is_plain(command: str) -> bool:
 
 
 def _shows_command(dialog: Dialog, call: Call) -> bool:
-    """All of it, or its end if the rest is out of sight."""
-    command, rules = essence(string(call.arguments.get("command"))), _dashed_rules(dialog)
-    if rules:
-        shown, is_whole = _essence_of(_framed(dialog)), len(rules) > 1
+    """All of it, or as much of it as is in sight. A very long one is shortened, or only described."""
+    written = _command_of(call)
+    command, is_long = essence(written), len(written) > _LONGEST_PLAIN_COMMAND
+    description = essence(string(call.arguments.get("description")) or _NO_DESCRIPTION)
+    if rules := _dashed_rules(dialog):
+        shown, has_start = _essence_of(_framed(dialog)), len(rules) > 1
+        if is_long and shown.startswith(_WITHHELD):
+            return _essence_of(dialog.body[: rules[0]]).endswith(description)
     else:
-        rows = dialog.body
-        if not dialog.is_cut or _essence_of(rows[:1]).startswith("Bashcommand"):
-            rows = list(dropwhile(bool, rows))
-        is_whole = len(rows) < len(dialog.body)
+        has_start = not dialog.is_cut or _essence_of(dialog.body[:1]).startswith("Bashcommand")
+        rows = dropwhile(bool, dialog.body) if has_start else dialog.body
         shown = _essence_of(list(takewhile(lambda row: not row or indent(row) >= _COMMAND_INDENT, rows)))
-        description = essence(string(call.arguments.get("description")) or _NO_DESCRIPTION)
         if not shown.endswith(description):
             return False
         shown = shown.removesuffix(description)
-    return bool(shown) and (shown == command if is_whole else command.endswith(shown))
+    if is_long and (shortened := _SHORTENED.fullmatch(shown)):
+        return command.startswith(shortened[1]) if has_start else shortened[1] in command
+    return bool(shown) and (shown == command if has_start else command.endswith(shown))
 
 
 def _edit(dialog: Dialog, name: str, calls: list[Call]) -> Match:
-    """One session's edits are made in order, so only the first of them can be waiting."""
-    first_of_each = {call.log: call for call in reversed(calls) if call.tool in edits.TOOLS}
+    """An edit waits for all the calls that its session made before it. A `sed` command is shown as an edit too."""
+    first_of_each = {call.log: call for call in reversed(calls)}.values()
     named = [
-        call for call in first_of_each.values() if essence(os.path.basename(edits.path_in(call.arguments))) == name
+        call
+        for call in first_of_each
+        if call.tool in edits.TOOLS and essence(os.path.basename(edits.path_in(call.arguments))) == name
     ]
+    rivals = [call for call in first_of_each if call.tool in tools.SHELLS and "sed" in _command_of(call)]
     is_shown = any(_shows_path(dialog, call) and _shows_change(dialog, call) for call in named)
-    return Match(named if is_shown else [])
+    return Match([*named, *rivals] if is_shown else [])
 
 
 def _shows_path(dialog: Dialog, call: Call) -> bool:
@@ -174,10 +196,15 @@ def _shows_change(dialog: Dialog, call: Call) -> bool:
 
 
 def _other_tool(dialog: Dialog, calls: list[Call]) -> Match:
-    """Each tool has a dialog of its own. Several open calls are told apart only if all of them have a known one."""
+    """Each tool has a dialog of its own. Several open calls are told apart only in one whose form is known."""
     shown = _essence_of(dialog.body)
-    fitting = [call for call in calls if _names_call(shown, call)]
-    return Match(calls if fitting and any(call.tool not in ("Read", "WebFetch") for call in calls) else fitting)
+    tool = _KNOWN_TITLES.get(dialog.title.partition(" · ")[0])
+    # A search has the same title as a read.
+    if tool and not any(call.tool in ("Glob", "Grep") for call in calls):
+        return Match([call for call in calls if call.tool == tool and _names_call(shown, call)])
+    # A session that waits for its sub-agent has a call open, which is not what the sub-agent asks about.
+    askers = {call.log for call in calls if call.tool not in _DELEGATIONS and _names_call(shown, call)}
+    return Match([call for call in calls if askers and (call.tool not in _DELEGATIONS or call.log in askers)])
 
 
 def _names_call(shown: str, call: Call) -> bool:

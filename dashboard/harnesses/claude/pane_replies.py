@@ -11,6 +11,7 @@ from dashboard.harnesses import outcomes
 from dashboard.harnesses.claude import composing, matching, open_calls, screens
 from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader, PaneRequest, reading
 from dashboard.harnesses.claude.screens import Dialog
+from dashboard.harnesses.claude.status_files import DIALOG
 from dashboard.harnesses.target import after_typing, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.system import keyboard
@@ -78,7 +79,7 @@ class PaneReplies:
         if await self._verdict(shown):
             return True
         process = (await self._reader.facts()).process
-        if process and process.changed_at != shown.waits_since:
+        if process and process.changed_at != shown.waits_since and process.waiting_for != DIALOG:
             return True
         latest = (await self._reader.look()).request
         return latest is not None and latest.detail.request.id != shown.detail.request.id
@@ -93,9 +94,9 @@ class PaneReplies:
 
     async def approve(self, request: OpenRequest) -> str:
         shown = await self._find(request)
-        _approving_key(shown.dialog)
+        approving_key(shown.dialog)
         shown = await self._out_of_field(shown)
-        await self._press(shown, _approving_key(shown.dialog))
+        await self._press(shown, approving_key(shown.dialog))
         await self._confirm(shown)
         return outcomes.APPROVED
 
@@ -135,8 +136,6 @@ class PaneReplies:
             await self._press(shown, str(field + 1))
         with after_typing(outcomes.PARTLY_ANSWERED):
             shown = await self._once_it(shown, lambda latest: is_open(latest) and latest.is_field_empty)
-            # An empty line would end the list of choices, as it is read here.
-            words = "\n".join(line for line in words.split("\n") if line.strip())
             await self._reader.paste(shown.screen, words, shown.dialog.rows)
             shown = await self._once_it(
                 shown, lambda latest: is_open(latest) and box_holds(latest.choices[field], words)
@@ -165,7 +164,7 @@ def _highlights_another(earlier: Dialog, latest: Dialog) -> bool:
     return latest.highlighted != earlier.highlighted
 
 
-def _approving_key(dialog: Dialog) -> str:
+def approving_key(dialog: Dialog) -> str:
     plain = [number for number, label in enumerate(dialog.labels, 1) if label in _PLAIN_APPROVALS]
     if len(plain) != 1:
         raise UserError("This prompt has no choice that approves once and does nothing else. Nothing was sent.")

@@ -184,7 +184,7 @@ def _describe_plan(detail: RequestDetail, call: Call, dialog: Dialog) -> None:
     heading = text.one_line(plan.strip().partition("\n")[0].lstrip("# "))
     detail.request = structs.replace(detail.request, text=heading or "start on the plan")
     # Claude Code carries out the plan in the file, which the model or the user can change after the call.
-    if dialog.title != "Exit plan mode?" and not _file_holds(string(call.arguments.get("planFilePath")), plan):
+    if dialog.title != matching.EMPTY_PLAN and not _file_holds(string(call.arguments.get("planFilePath")), plan):
         detail.is_cut = True
         detail.obstacle = "The plan in the agent's pane may not be the one in its log."
 

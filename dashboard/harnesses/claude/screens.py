@@ -7,7 +7,6 @@ where the keys go. So both are found from the cursor.
 from __future__ import annotations
 
 import re
-from itertools import takewhile
 from typing import NamedTuple
 
 from dashboard.system.screen import Screen, box_holds, squeezed
@@ -135,16 +134,18 @@ def dialog(screen: Screen) -> Dialog | None:
         return None
     choices: list[list[str]] = []
     starts: list[int] = []
-    listed = list(takewhile(lambda row: numbered.fullmatch(row) or indent(row) > mark_column + _MARGIN, rows[first:]))
-    for number, row in enumerate(listed, first):
+    end = first
+    for row in rows[first:]:
         if choice := numbered.fullmatch(row):
             if int(choice[1]) != len(choices) + 1:
                 return None
             choices.append([choice[2] or ""])
-            starts.append(number)
-        else:
+            starts.append(end)
+        elif indent(row) > mark_column + _MARGIN or (not row and marked < end < screen.cursor_row):
             choices[-1].append(row.strip())
-    end = first + len(listed)
+        else:
+            break
+        end += 1
     if marked not in starts or screen.cursor_row >= end:
         return None
     top = next((number for number in range(first - 1, -1, -1) if _is_rule(rows[number])), -1)
