@@ -156,6 +156,7 @@ def test_reads_and_fetches_are_told_apart_by_their_whole_subject(screen):
     reads = [call("Read", file_path=path) for path in ("/etc/host", "/etc/hostname")]
     fetches = [call("WebFetch", url=f"http://127.0.0.1:9/{path}", prompt="Sum up") for path in ("", "a")]
     assert named(screen("read"), *reads, *fetches) is reads[1]
+    assert named(captured("2.1.358-read", ("Read file", "Read file      1 of 2")), *reads) is reads[1]
     assert named(screen("fetch"), *reads, *fetches) is fetches[1]
 
 

@@ -14,6 +14,7 @@ from dashboard.system.screen import Screen, box_holds, squeezed
 #: The mark and the space after it.
 _MARGIN = 2
 _HIGHLIGHTED = re.compile(r"( *)❯ (\d+)\. .*")
+_PLACE_IN_QUEUE = re.compile(r" \d+ of \d+$")
 _SUMMED_UP = re.compile(r"\[Pastedtext#\d+(\+\d+lines?)?\]")
 _VIM_MODE = re.compile(r"^ *-- [A-Z ]+ --", re.MULTILINE)
 #: What Claude Code writes at the composer of a sub-agent, or of its list of sessions.
@@ -38,7 +39,7 @@ class Dialog(NamedTuple):
 
     @property
     def title(self) -> str:
-        return "" if self.is_cut or not self.body else self.body[0].strip()
+        return "" if self.is_cut or not self.body else _PLACE_IN_QUEUE.sub("", self.body[0]).strip()
 
     @property
     def labels(self) -> list[str]:

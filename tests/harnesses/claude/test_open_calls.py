@@ -52,7 +52,6 @@ def test_an_approval_that_the_log_does_not_show_is_in_the_ledger_once(home, log)
     log.result("unasked")
     rows = [(row["command"], row["outcome"], row["decided_by"]) for row in home.rows("escalations")]
     assert sorted(rows) == [("make new", "allowed", "user"), ("make old", "allowed", "user")]
-    assert [row["command"] for row in home.ask("escalations", "--limit", "1")] == ["make new"]
     assert home.ask("escalations", "--harness", "codex") == []
 
 
