@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import logging
 from pathlib import Path
-from typing import cast
 
 from msgspec import structs
 
 from dashboard.errors import UserError
+from dashboard.index.call_queries import calls_by_id
 from dashboard.index.queries import Index
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
-from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch, ToolCall
+from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import bodies
@@ -53,10 +53,9 @@ async def _unlogged_prompts(index: Index, scope: Scope, calls: set[tuple[str, st
     """A harness may log a call, and not that it asked about it. `calls` has pairs of a session id and a call id."""
     among = frozenset(session_id for session_id, _ in calls if scope.among is None or session_id in scope.among)
     sessions = await index.sessions(structs.replace(scope, among=among, limit=None))
-    found = await index.calls_by_id([session.id for session in sessions], [call_id for _, call_id in calls])
+    found = await calls_by_id(index, [session.id for session in sessions], [call_id for _, call_id in calls])
     prompts = []
-    for call in found:
-        call_id = cast(ToolCall, call.detail).call_id or ""
+    for call_id, call in found.items():
         if (call.session_id, call_id) in calls and scope.since <= call.at < scope.until:
             kind = _ESCALATION_KINDS.get(type(call.detail), "tool")
             words = call.text if kind == "command" else f"{call.name} {call.text}".strip()
