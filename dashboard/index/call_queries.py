@@ -17,5 +17,6 @@ async def calls_by_id(index: Index, session_ids: Iterable[str], call_ids: Iterab
         f" AND items.id < (files.id + 1) << {FILE_SHIFT}"
         f" WHERE files.session_id {IN_LIST} AND +kind {IN_LIST} AND NOT inherited AND {call_id} {IN_LIST}"
     )
-    rows = await index.select(query, json_list(session_ids), json_list(map(kind_of, TOOL_CALLS)), json_list(call_ids))
+    kinds = [kind_of(kind) for kind in TOOL_CALLS]
+    rows = await index.select(query, json_list(session_ids), json_list(kinds), json_list(call_ids))
     return {found: item for found, item_id in rows if (item := await index.item(item_id))}
