@@ -79,9 +79,7 @@ class EscalationRecords(NamedTuple):
 
 async def fetch(index: Index, scope: Scope, store: Path | None = None) -> EscalationRecords:
     """`store` has the record of what the user decided through codexdash."""
-    items = await index.latest(Escalation, scope)
-    if store and items:
-        await requests.note_decisions(store, items)
+    items = await requests.escalations_in(index, scope, store)
     # Older versions do not log who reviews a request, so any request may have a verdict.
     verdicts = await index.latest(Verdict, Scope(since=items[-1].at)) if items else []
     sessions = await index.sessions_by_id({item.session_id for item in items} | {each.session_id for each in verdicts})

@@ -161,7 +161,8 @@ class OpenTimeline:
             else:
                 self._add(Entry(item, "inherited" if item.inherited else ""))
         for row in changes.escalations:
-            if known := self._by_id.get(row.item.id):
+            # A prompt that is known only from the record of actions has the id of its call.
+            if (known := self._by_id.get(row.item.id)) and isinstance(known.item.detail, Escalation):
                 known.escalation = row
         if changes.runs_since is not None:
             unsettled_since = min(unsettled_since, changes.runs_since)

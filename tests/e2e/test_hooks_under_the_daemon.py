@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 
 from dashboard.harnesses.codex import hooks
-from tests.e2e.stage import Stage, calls, until
-from tests.e2e.test_acting_on_codex import UNSHARE
+from tests.e2e.stage import Stage, calls, perform, until
 
 #: By event, each hook's script and its timeout.
 SCRIPTS = {
@@ -37,12 +36,7 @@ def test_each_run_is_listed_once(home, source):
     codex = os.environ.get("CODEXDASH_TEST_CODEX")
     if not codex or not shutil.which("tmux"):
         pytest.skip("needs tmux and Codex: set CODEXDASH_TEST_CODEX to its native binary, as .ci/run does")
-    if not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
-        pytest.skip("needs network, mount and process namespaces of its own (unshare)")
-    env = {"HOME": str(home.path), "PATH": "/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
-    argv = [*UNSHARE, sys.executable, "-m", __name__, codex, source]
-    done = subprocess.run(argv, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
+    perform(__name__, home, codex, source)
 
 
 def define_hooks(home, *, captured):

@@ -61,7 +61,7 @@ class CodexControl(Control):
 
     async def send(self, target: Target, message: str) -> str:
         if target.session.lineage.role != "main":
-            raise UserError("A sub-agent takes messages only from its parent.")
+            raise UserError(outcomes.ONLY_FROM_PARENT)
         try:
             route = await _route(target)
         except _NoRouteError:
