@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _SHOWN_WARNINGS = 10
 #: While following, a run that began this long before it was indexed is history.
 _HISTORY_SECONDS = 600
+_TRACE_SECONDS = 3
 _NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the rest."
 
 
@@ -160,7 +161,7 @@ class _Follower:
             since = min([self._looked_at - _HISTORY_SECONDS, *starts])
             self._records = await self._backend.hook_records(structs.replace(self._scope, since=since))
         self._looked_at = snapshot.now
-        earlier, self._runs = self._runs, self._records.at(snapshot.live)
+        earlier, self._runs = self._runs, _settled(self._records.at(snapshot.live), snapshot.now)
         if self._runs is not earlier:
             new = [run for run in _new_runs(self._runs, earlier) if not self._only_failed or run.outcome in BAD]
             await self._print(new, snapshot.warnings)
@@ -173,6 +174,12 @@ class _Follower:
         printer = Printer(self._backend.settings)
         for run in runs:
             printer.line("  ".join(text.one_line(cell) for cell in _cells(run) if cell))
+
+
+def _settled(runs: list[HookRun], now: float) -> list[HookRun]:
+    """A printed line cannot be taken back, so a fresh trace waits for a record of the run to take its place."""
+    kept = [run for run in runs if not run.item.detail.is_trace or abs(now - run.item.at) > _TRACE_SECONDS]
+    return runs if len(kept) == len(runs) else kept
 
 
 def _new_runs(runs: list[HookRun], earlier: list[HookRun] | None) -> list[HookRun]:

@@ -116,6 +116,25 @@ def test_hooks_follow_prints_what_is_running_and_what_happens_next(home):
     ]
 
 
+def test_hooks_follow_prints_a_block_once_although_its_trace_comes_first(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.hook("pytest", "test")
+    with following("hooks") as process:
+        try:
+            assert json.loads(process.stdout.readline())["outcome"] == "running"
+            home.clock.now = time.time()
+            thread.command("rm x").answer("Command blocked by PreToolUse hook: no")
+            rows = []
+            for name, event_name, code in (("lint", "Stop", 0), ("guard", "PreToolUse", 2), ("last", "Stop", 0)):
+                thread.hook("safety", name, event_name).exits("no", code)
+                while not rows or (rows[-1]["hook"], rows[-1]["exit_code"]) != (name, code):
+                    rows.append(json.loads(process.stdout.readline()))
+        finally:
+            process.terminate()
+    assert [row["source"] for row in rows if row["event"] == "PreToolUse" and row["outcome"] != "running"] == ["han"]
+
+
 def test_doctor_reports_drift_with_its_version_and_no_prompt(home):
     unknown = [event("brand_new", text="secret"), event("brand_new"), item("novel"), ("a secret sentence", {})]
     home.write(

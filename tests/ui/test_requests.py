@@ -55,6 +55,18 @@ async def test_the_longest_wait_comes_first_and_each_decision_leads_to_the_next(
     assert daemon.replies == [(1, ACCEPT), (0, CANCEL), (2, ACCEPT)]
 
 
+async def test_an_agents_details_offer_to_answer_it_only_while_it_waits(home, daemon):
+    waiting(home, daemon, "alpha", "./deploy alpha")
+    home.thread("beta", "Task of beta").prompt("Go")
+    async with home.app().run_test(size=(80, 24)) as pilot:
+        await until(lambda: [bool(agent.requests) for agent in pilot.app.snapshot.agents] == [True, False])
+        await press(pilot, "home", "enter")
+        await shows(pilot.app, "Evidence", "./deploy alpha", "A answer this agent")
+        await press(pilot, "escape", "down", "enter")
+        await shows(pilot.app, "Evidence", "Task of beta", "t transcript")
+        assert "answer this agent" not in screen_text(pilot.app)
+
+
 async def test_a_key_that_is_typed_ahead_or_held_down_approves_nothing(home, daemon):
     for project in ("alpha", "beta"):
         waiting(home, daemon, project, f"./deploy {project}")

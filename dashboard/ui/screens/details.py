@@ -30,7 +30,7 @@ class DetailScreen(SessionPage):
     """A document that is drawn again with each snapshot, so that it stays true while it is open."""
 
     BINDINGS = bind("copy")
-    HINTS = ("transcript", "jump", "message", "copy", "copy_resume")
+    HINTS = ("request", "transcript", "jump", "message", "copy", "copy_resume")
 
     def __init__(
         self,
@@ -45,12 +45,18 @@ class DetailScreen(SessionPage):
         self._draw = draw
         self._session = session
         self.pager = Pager("detail")
+        self.idle_hints = {"request"}
 
     def body(self) -> ComposeResult:
         yield self.pager
 
     def redraw(self) -> None:
         self.pager.display_document(lambda width: self._draw(width, self.context), reset=False)
+        agent = self.services.snapshot.live.agents.get(self._session.id) if self._session else None
+        idle_hints = set() if agent and agent.request else {"request"}
+        if idle_hints != self.idle_hints:
+            self.idle_hints = idle_hints
+            self.refresh_hints()
 
     def selection(self) -> Selection | None:
         if self._session is None:
