@@ -11,6 +11,7 @@ from dashboard.model.items import Command, Hook, Patch, Prompt, Reply, Title
 #: FTS5 takes a run of Chinese or Japanese for one word, so this separator is stored between such characters.
 GAP = "\x1f"
 SEARCHABLE = frozenset({Prompt, Reply, Command, Patch, Title, Hook})
+_ASCII = bytes(range(128))
 
 
 @cache
@@ -24,7 +25,13 @@ def _unspaced() -> re.Pattern[str]:
 def stored(text: str) -> str:
     if GAP in text:
         text = text.replace(GAP, "\ufffd")
-    return text if text.isascii() else _unspaced().sub(lambda run: GAP + GAP.join(run[0]) + GAP, text)
+    if text.isascii():
+        return text
+    # The pattern is slow, and most texts have only a few curly quotes and dashes for it to look at.
+    beyond_ascii = text.encode(errors="ignore").translate(None, _ASCII).decode()
+    if not _unspaced().search(beyond_ascii):
+        return text
+    return _unspaced().sub(lambda run: GAP + GAP.join(run[0]) + GAP, text)
 
 
 def original(stored_text: str) -> str:

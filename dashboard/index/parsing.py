@@ -5,13 +5,14 @@ from __future__ import annotations
 import traceback
 import zlib
 from collections.abc import Iterable, Iterator
+from typing import get_args
 
 import msgspec
 import orjson
 
 from dashboard.index import fulltext
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
-from dashboard.model.items import AnyItem, Hook, Patch, Title
+from dashboard.model.items import AnyItem, Detail, Hook, Patch, Title, kind_of
 from dashboard.sources import lines
 from dashboard.sources.reader import Log, Reader
 from dashboard.sources.values import Json
@@ -21,6 +22,7 @@ BATCH_BYTES = 4 << 20
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES = 4096, 512
 _RESPONSES_PER_ROW = 100
+_KINDS = {detail_type: kind_of(detail_type) for detail_type in get_args(Detail)}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -53,7 +55,13 @@ def batches(job: Job) -> Iterator[Batch]:
     batch_start = offset
     try:
         for log.offset, offset, line in lines.read_lines(file.path, batch_start):
-            if record := _record_in(line, log):
+            try:
+                record = orjson.loads(line or b"")
+            except orjson.JSONDecodeError:
+                record = None
+            if type(record) is not dict:
+                record = _salvaged(line, log)
+            if record:
                 try:
                     read(record)
                 except Exception:  # A fault of ours on one record must not cost the user all the others.
@@ -70,16 +78,10 @@ def batches(job: Job) -> Iterator[Batch]:
     yield _batch(job, reader, offset, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _record_in(line: bytes | None, log: Log) -> Json | None:
+def _salvaged(line: bytes | None, log: Log) -> Json | None:
     if line is None:
         log.skip("over 256 MiB")
         return None
-    try:
-        record = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        record = None
-    if type(record) is dict:
-        return record
     salvaged, is_damaged = lines.salvage(line)
     if is_damaged:
         log.skip("damaged")
@@ -139,9 +141,8 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
     )
 
 
-def _hook_number(item: AnyItem) -> int | None:
-    hook = item.detail
-    if not isinstance(hook, Hook) or hook.is_trace or item.inherited:
+def _hook_number(item: AnyItem, hook: Hook) -> int | None:
+    if hook.is_trace or item.inherited:
         return None
     # The command of one of Han's hooks names the files that it is run on, so it differs from run to run.
     command = "" if hook.source == "han" else hook.command
@@ -149,13 +150,15 @@ def _hook_number(item: AnyItem) -> int | None:
 
 
 def _row(item: AnyItem) -> tuple[object, ...]:
-    searchable = type(item.detail) in fulltext.SEARCHABLE and not item.inherited and item.text != ""
-    if type(item.detail) is Patch and item.outcome != "completed":
+    detail = item.detail
+    detail_type = type(detail)
+    searchable = detail_type in fulltext.SEARCHABLE and not item.inherited and item.text != ""
+    if detail_type is Patch and item.outcome != "completed":
         searchable = False  # It changed no file.
     return (
         item.id,
         item.session_id,
-        item.kind,
+        _KINDS[detail_type],
         item.at,
         item.offset,
         item.name,
@@ -164,9 +167,9 @@ def _row(item: AnyItem) -> tuple[object, ...]:
         item.duration_ms,
         item.result_offset,
         item.context,
-        int(item.inherited),
-        int(searchable),
-        _hook_number(item),
-        _encode(item.detail),
+        1 if item.inherited else 0,
+        1 if searchable else 0,
+        _hook_number(item, detail) if type(detail) is Hook else None,
+        _encode(detail),
         fulltext.stored(item.text),
     )

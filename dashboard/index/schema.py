@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import NoneType
 from typing import Literal
 
 import msgspec
@@ -88,6 +89,10 @@ _TABLES = (
     "INSERT INTO search (search, rank) VALUES ('automerge', 12)",
 )
 
+
+# Without an adapter, sqlite3 looks for one in two more places for each value of these types, which is slow.
+for _type in (NoneType, bytes):
+    sqlite3.register_adapter(_type, lambda value: value)
 
 _SESSIONS = msgspec.json.Decoder(Session)
 _DETAILS: msgspec.json.Decoder[Detail] = msgspec.json.Decoder(Detail)

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -199,7 +200,8 @@ class Writer:
         """Returns the ids of the items whose text has to be added to the search."""
         first, last = schema.id_range(file_id)
         already_stored = batch.previous.item_count if batch.previous and not batch.restart else 0
-        updated = [_IdRange(first + number, first + number) for number, *_ in batch.rows if number < already_stored]
+        numbers = map(itemgetter(0), batch.rows)
+        updated = [_IdRange(first + number, first + number) for number in numbers if number < already_stored]
         for ids in updated:
             self._remove_from_search(ids)
         self._db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 15})", batch.rows)

@@ -17,11 +17,13 @@ _LONGEST_TYPE_NAME = 60
 _CLOCK_SLACK_SECONDS = 900
 
 
-class Log(Struct):
+class Log(Struct, gc=False):
     """A reader's place in its file, and what it has produced there.
 
     Two rules follow from saving a reader as JSON. A change to an item is stored only if `update` is called for it. An
     item that the reader holds in two places becomes two separate copies when the reader is restored.
+
+    What can be saved as JSON has no cycles, so a reader's structs have `gc=False`. Their fields are quicker to set.
     """
 
     session: Session

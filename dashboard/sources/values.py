@@ -10,8 +10,11 @@ import orjson
 
 Json = dict[str, Any]
 
-_LARGEST = 1 << 48
-_LATEST_TIME = 100_000_000_000
+_SMALLEST, _LARGEST = -(1 << 48), 1 << 48
+#: Comparing a float with so large an int is slow.
+_LARGEST_FLOAT = float(_LARGEST)
+_LATEST_TIME = 1e11
+_from_iso_format = datetime.fromisoformat
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
@@ -32,22 +35,26 @@ def strings(value: object) -> list[str]:
 
 
 def number(value: object) -> float | None:
-    return value if (type(value) is int or type(value) is float) and -_LARGEST < value < _LARGEST else None
+    if type(value) is float:
+        return value if abs(value) < _LARGEST_FLOAT else None
+    return value if type(value) is int and _SMALLEST < value < _LARGEST else None
 
 
 def integer(value: object) -> int | None:
-    return int(value) if (type(value) is int or type(value) is float) and -_LARGEST < value < _LARGEST else None
+    if type(value) is int:
+        return value if _SMALLEST < value < _LARGEST else None
+    return int(value) if type(value) is float and abs(value) < _LARGEST_FLOAT else None
 
 
 def timestamp(value: object) -> float | None:
     if type(value) is not str:
         return None
     try:
-        moment = datetime.fromisoformat(value)
+        moment = _from_iso_format(value)
     except ValueError:
         return None
     at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return at if 0 < at < _LATEST_TIME else None
+    return at if 0.0 < at < _LATEST_TIME else None
 
 
 def parse(source: str | bytes) -> object:

@@ -25,7 +25,7 @@ class _PromptPlace(NamedTuple):
     offset: int
 
 
-class WindowTracker(Struct):
+class WindowTracker(Struct, gc=False):
     #: The offsets of the records that the window holds, with one entry for each thing in them.
     held: dict[ContentGroup, list[int]] = field(default_factory=dict)
     prompts: list[_PromptPlace] = field(default_factory=list)

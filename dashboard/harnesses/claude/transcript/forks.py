@@ -22,7 +22,7 @@ from dashboard.sources.values import Json, mapping, string
 _MOST_UNDECIDED = 200
 
 
-class ForkTracker(Struct):
+class ForkTracker(Struct, gc=False):
     path: str
     #: Set once a response is known to be the session's own, after which every record is.
     copy_has_ended: bool = False

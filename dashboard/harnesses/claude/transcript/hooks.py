@@ -79,7 +79,7 @@ def _as_kept(command: str) -> str:
     return text.clip(hook_command.as_written(command), Hook.LONGEST_TEXT)
 
 
-class HookTracker(Struct):
+class HookTracker(Struct, gc=False):
     #: The runs of the current round of Stop hooks, and when they all started.
     round: list[Item[Hook]] = field(default_factory=list)
     round_started_at: float = 0

@@ -13,7 +13,7 @@ _REMEMBERED = 500
 _KEY_LENGTH = 12
 
 
-class SeenRecords(Struct):
+class SeenRecords(Struct, gc=False):
     #: The offset of each record, by the end of its uuid.
     recent: dict[str, int] = field(default_factory=dict)
     older: dict[str, int] = field(default_factory=dict)

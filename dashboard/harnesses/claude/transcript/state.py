@@ -14,7 +14,7 @@ from dashboard.model.items import Command, Item, SettingsChange
 from dashboard.sources.reader import Log
 
 
-class SessionState(Struct):
+class SessionState(Struct, gc=False):
     log: Log
     fork: ForkTracker
     seen: SeenRecords = field(default_factory=SeenRecords)

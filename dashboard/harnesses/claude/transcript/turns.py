@@ -37,7 +37,7 @@ def usage_in(message: Json, at: float) -> Usage:
     return Usage(at, string(message.get("model")), used, used.input, speed)
 
 
-class TurnTracker(Struct):
+class TurnTracker(Struct, gc=False):
     #: The open turn, or the last one.
     item: Item[Turn] | None = None
     #: False if the turn began with a response, whose prompt may still be written after it.

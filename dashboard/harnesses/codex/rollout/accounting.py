@@ -24,12 +24,12 @@ def token_count(thread: ThreadState, event: Json) -> None:
         thread.window.measured(log, last.total)
     elif estimate := integer(mapping(info.get("last_token_usage")).get("total_tokens")):
         thread.window.estimated(log, estimate)
-    if not thread.counter.has_started and _count_began_elsewhere(thread):
+    if not thread.counter.seen_totals and _count_began_elsewhere(thread):
         added = thread.counter.start_from(total, last, is_own=thread.model_answered or total == last)
     else:
         added = thread.counter.count(total, last)
     if added and not log.inherited:
-        if added == last:
+        if added is last or added == last:
             thread.turns.add_tokens(log, last, last.input)
         else:
             # Some counts are missing. Of the requests that they cover, only the last has a known size.

@@ -27,7 +27,7 @@ _MAY_ESCALATE = ("_escalated", "with_additional_permissions", "apply_patch", "re
 _MAX_OPEN = 64
 
 
-class CallTracker(Struct):
+class CallTracker(Struct, gc=False):
     outcomes: Outcomes = field(default_factory=Outcomes)
     #: The calls that have no output yet, by id.
     open: dict[str, Call] = field(default_factory=dict)
@@ -53,6 +53,7 @@ class CallTracker(Struct):
             call.unparsed = argument
             if any(word in argument for word in _MAY_ESCALATE):
                 call.parse(self.policy)
+                self._ask_for_steps(log, call)
         else:
             step = tools.describe(tool, argument, self.policy)
             step.detail.call_id = call_id
@@ -60,7 +61,8 @@ class CallTracker(Struct):
             if tool == "write_stdin":
                 step.process = str(mapping(argument).get("session_id"))
             call.steps = [step]
-        self._ask_for_steps(log, call)
+            if step.wish:
+                self._ask_for_steps(log, call)
         self.open[call_id] = call
         if len(self.open) > _MAX_OPEN:
             oldest = next(iter(self.open))

@@ -32,7 +32,7 @@ def kept_entries(payload: Json) -> Iterator[WindowEntry]:
             yield WindowEntry("replies", messages.joined(entry.get("content")))
 
 
-class WindowTracker(Struct):
+class WindowTracker(Struct, gc=False):
     held: WindowContents = field(default_factory=WindowContents)
     #: False if `held` is wrong, because some history is in another file or was rewound.
     is_complete: bool = True

@@ -179,7 +179,8 @@ def _name_session(log: Log, typed: str) -> None:
 
 def model_output(thread: ThreadState, group: ContentGroup | None) -> None:
     log = thread.log
-    count_pending_prompt(thread)
+    if thread.pending_prompt:
+        count_pending_prompt(thread)
     thread.turns.work(log)
     if group:
         thread.window.add(log, group, thread.turns)

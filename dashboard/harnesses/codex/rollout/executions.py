@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import messages, outputs, patches, tools
@@ -13,7 +13,7 @@ from dashboard.sources import shell
 from dashboard.sources.values import Json, integer, mapping, number, string, strings
 
 
-class Execution(NamedTuple):
+class Execution(Struct, gc=False):
     call_id: str
     #: What ran, as a step of its own.
     step: tools.Step

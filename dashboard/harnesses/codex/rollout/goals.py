@@ -12,7 +12,7 @@ def _start_of(typed: str) -> str:
     return typed[: 2 * _COMPARED_CHARACTERS].removeprefix("/goal ").strip()[:_COMPARED_CHARACTERS]
 
 
-class GoalTracker(Struct):
+class GoalTracker(Struct, gc=False):
     objective: str = ""
     #: An objective that becomes a prompt when its first turn starts.
     waiting: str = ""

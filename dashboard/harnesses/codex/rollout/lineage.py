@@ -18,7 +18,7 @@ _PAUSE_SECONDS = 0.2
 _TIME_CHARACTERS = 13
 
 
-class LineageTracker(Struct):
+class LineageTracker(Struct, gc=False):
     identified: bool = False
     #: Whether the history is in another file, which this one refers to.
     has_base: bool = False

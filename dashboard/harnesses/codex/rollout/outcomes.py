@@ -33,7 +33,7 @@ class _Stop(NamedTuple):
     result: Result
 
 
-class Outcomes(Struct):
+class Outcomes(Struct, gc=False):
     policy: Policy = field(default_factory=Policy)
     #: The commands whose call has ended without their exit. Codex may report them later.
     background: list[Step] = field(default_factory=list)
@@ -90,9 +90,9 @@ class Outcomes(Struct):
         return log.update(step.let_out) if step.let_out else None
 
     def by_output(self, log: Log, step: Step, result: Result) -> None:
-        item = item_of(log, step)
+        item, is_command = item_of(log, step), step.is_command
         refusal = None
-        if step.request or step.is_command or step.is_patch:
+        if step.request or is_command or step.is_patch:
             refusal = outputs.refusal(result.notice) if result.notice else None
         elif step.is_other_tool and not step.reported:
             result = outputs.of_mcp_call(result)
@@ -102,9 +102,9 @@ class Outcomes(Struct):
             item.outcome = _outcome(step, result, refusal)
             item.exit_code = result.exit_code
             item.result_offset = log.offset
-            if step.is_command and result.seconds is not None:
+            if is_command and result.seconds is not None:
                 item.duration_ms = round(result.seconds * 1000)
-            if step.is_command and (result.process or result.aborted):
+            if is_command and (result.process or result.aborted):
                 item.outcome = "aborted" if result.aborted else "background"
                 step.process = result.process
                 self.await_report(step)
@@ -118,7 +118,7 @@ class Outcomes(Struct):
             _keep_open(log, item.text)
         if step.request:
             self._settle_request(log, step, step.request, result, refusal)
-        elif step.is_command:
+        elif is_command:
             self._ended_without_request(log, step, item.text, result, refusal)
 
     def _ended_without_request(

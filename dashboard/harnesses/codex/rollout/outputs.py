@@ -89,7 +89,7 @@ class RefusedHost(NamedTuple):
     refusal: Refusal
 
 
-class Result(Struct):
+class Result(Struct, gc=False):
     #: What the tool printed, in parts, without the wrapper.
     parts: list[str]
     ran: bool = False
@@ -131,13 +131,15 @@ def result(output: object) -> Result:
     start = first.find("\nChunk ID: ") + 1 if first.startswith("Command: ") else 0
     if found := _RAN.match(first, start):
         code = found["exit"] or found["code"]
-        body = [first[found.end() :], *parts[1:]]
-        return Result(body, True, int(code) if code else None, float(found["seconds"]), found["process"])
+        parts[0] = first[found.end() :]
+        return Result(parts, True, int(code) if code else None, float(found["seconds"]), found["process"])
     if found := _SCRIPT.match(first):
-        body = [first[found.end() :], *parts[1:]]
-        notice = "\n".join(body).rpartition("Script error:\n")[2] if found[1] == "failed" else ""
-        never_started = notice.startswith(_NEVER_STARTED)
-        return Result(body, script_state=found[1], cell=found[2], notice=notice, never_started=never_started)
+        parts[0] = first[found.end() :]
+        ended = Result(parts, script_state=found[1], cell=found[2])
+        if ended.script_state == "failed":
+            ended.notice = "\n".join(parts).rpartition("Script error:\n")[2]
+            ended.never_started = ended.notice.startswith(_NEVER_STARTED)
+        return ended
     wrapped = mapping(parse(first)) if first.startswith('{"output"') else {}
     if meta := mapping(wrapped.get("metadata")):
         code, seconds = integer(meta.get("exit_code")), number(meta.get("duration_seconds"))

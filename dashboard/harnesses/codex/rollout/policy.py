@@ -24,7 +24,7 @@ _REVIEWER = re.compile(r"`approvals_reviewer` \w+ `(\w+)`")
 _APPROVED_PREFIXES = "prefix rules have already been approved: "
 
 
-class Policy(Struct):
+class Policy(Struct, gc=False):
     cwd: str = ""
     #: The model, effort, approval policy, sandbox and the like, as last shown.
     settings: dict[str, str] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from dashboard.sources import shell
 _FIRST_WORD = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^\s;&|]*))""")
 
 
-class AllowedPrefixes(Struct):
+class AllowedPrefixes(Struct, gc=False):
     listed: list[list[str]] = field(default_factory=list)
     #: The first word of each. Every command is tested, and this rules out most of them without parsing.
     programs: set[str] = field(default_factory=set)

@@ -56,8 +56,13 @@ class RolloutReader(ThreadState):
             self.lineage.copied_record(log, record.get("ordinal"))
             if not log.inherited:
                 self.calls.end_turn(log)
-        inner = string(payload.get("type")) if kind == "response_item" or kind == "event_msg" else ""
-        if handle := _HANDLERS.get((kind, inner)):
+        if family := _FAMILIES.get(kind):
+            inner = string(payload.get("type"))
+            handle = family.get(inner)
+        else:
+            inner = ""
+            handle = _RECORDS.get(kind)
+        if handle:
             handle(self, payload)
         elif not is_known(kind, inner):
             log.unknown_type(*([kind, inner] if inner else [kind]))
@@ -68,7 +73,7 @@ def _flat(thread: ThreadState, kind: str, record: Json) -> None:
     if not kind and "id" in record:
         thread.log.stamp(record.get("timestamp"))
         _header(thread, record)
-    elif handle := _HANDLERS.get(("response_item", kind)):
+    elif handle := _RESPONSE_ITEMS.get(kind):
         handle(thread, record)
         conversation.count_pending_prompt(thread)
     elif "payload" in record or (not kind and "record_type" not in record):
@@ -242,32 +247,39 @@ _CALLS = (
     "image_generation_call",
 )
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
-_HANDLERS: dict[tuple[str, str], Callable[[ThreadState, Json], None]] = {
-    ("session_meta", ""): _header,
-    ("turn_context", ""): _turn_context,
-    ("world_state", ""): _world_state,
-    ("compacted", ""): _compacted,
-    ("token_usage_record", ""): accounting.usage_record,
-    ("response_item", "message"): conversation.message,
-    ("response_item", "reasoning"): conversation.reasoning,
-    ("response_item", "agent_message"): conversation.agent_message,
-    ("response_item", "additional_tools"): conversation.tool_descriptions,
-    **{("response_item", kind): _call for kind in _CALLS},
-    **{("response_item", kind): _output for kind in _OUTPUTS},
-    **{("event_msg", kind): _turn_started for kind in ("task_started", "turn_started")},
-    **{("event_msg", kind): _turn_ended for kind in ("task_complete", "turn_complete", "turn_aborted")},
-    **{("event_msg", kind): _execution_event for kind in ("exec_command_end", "patch_apply_end")},
-    **{("event_msg", kind): conversation.code_review for kind in ("entered_review_mode", "exited_review_mode")},
-    **{("event_msg", kind): _tool_ended for kind in ("mcp_tool_call_end", "dynamic_tool_call_response")},
-    ("event_msg", "thread_goal_updated"): conversation.goal_updated,
-    ("event_msg", "thread_settings_applied"): _settings_applied,
-    ("event_msg", "item_completed"): _item_completed,
-    ("event_msg", "user_message"): conversation.user_event,
-    ("event_msg", "agent_message"): conversation.reply_event,
-    ("event_msg", "token_count"): accounting.token_count,
-    ("event_msg", "sub_agent_activity"): _subagent,
-    ("event_msg", "raw_response_completed"): _review_answered,
-    ("event_msg", "thread_rolled_back"): _rolled_back,
-    ("event_msg", "thread_name_updated"): conversation.renamed,
-    ("event_msg", "error"): _error,
+_Handler = Callable[[ThreadState, Json], None]
+_RECORDS: dict[str, _Handler] = {
+    "session_meta": _header,
+    "turn_context": _turn_context,
+    "world_state": _world_state,
+    "compacted": _compacted,
+    "token_usage_record": accounting.usage_record,
 }
+_RESPONSE_ITEMS: dict[str, _Handler] = {
+    "message": conversation.message,
+    "reasoning": conversation.reasoning,
+    "agent_message": conversation.agent_message,
+    "additional_tools": conversation.tool_descriptions,
+    **dict.fromkeys(_CALLS, _call),
+    **dict.fromkeys(_OUTPUTS, _output),
+}
+_EVENTS: dict[str, _Handler] = {
+    **dict.fromkeys(("task_started", "turn_started"), _turn_started),
+    **dict.fromkeys(("task_complete", "turn_complete", "turn_aborted"), _turn_ended),
+    **dict.fromkeys(("exec_command_end", "patch_apply_end"), _execution_event),
+    **dict.fromkeys(("entered_review_mode", "exited_review_mode"), conversation.code_review),
+    **dict.fromkeys(("mcp_tool_call_end", "dynamic_tool_call_response"), _tool_ended),
+    "thread_goal_updated": conversation.goal_updated,
+    "thread_settings_applied": _settings_applied,
+    "item_completed": _item_completed,
+    "user_message": conversation.user_event,
+    "agent_message": conversation.reply_event,
+    "token_count": accounting.token_count,
+    "sub_agent_activity": _subagent,
+    "raw_response_completed": _review_answered,
+    "thread_rolled_back": _rolled_back,
+    "thread_name_updated": conversation.renamed,
+    "error": _error,
+}
+#: The payloads of these records have a type of their own.
+_FAMILIES = {"response_item": _RESPONSE_ITEMS, "event_msg": _EVENTS}

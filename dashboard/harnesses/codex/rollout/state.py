@@ -13,7 +13,7 @@ from dashboard.harnesses.codex.rollout.turns import TurnTracker
 from dashboard.sources.reader import Log
 
 
-class ThreadState(Struct):
+class ThreadState(Struct, gc=False):
     log: Log
     lineage: LineageTracker = field(default_factory=LineageTracker)
     turns: TurnTracker = field(default_factory=TurnTracker)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from msgspec import Struct, field
 
 from dashboard.model.tokens import RateLimit, Tokens
@@ -14,18 +12,22 @@ _REMEMBERED_RESPONSES = 16
 _REMEMBERED_TOTALS = 4096
 MAIN_QUOTA = "codex"
 _LARGEST_COUNT = 1 << 44
-_USAGE_KEYS = (
-    "input_tokens",
-    "cached_input_tokens",
-    "cache_write_input_tokens",
-    "output_tokens",
-    "reasoning_output_tokens",
-)
 
 
 def usage(value: object) -> Tokens:
-    counts = map(mapping(value).get, _USAGE_KEYS)
-    return Tokens(*[count if type(count) is int and 0 < count < _LARGEST_COUNT else 0 for count in counts])
+    """It runs up to three times for each response, so the checks are written out."""
+    if type(value) is not dict:
+        return Tokens()
+    sent, cached = value.get("input_tokens"), value.get("cached_input_tokens")
+    written = value.get("cache_write_input_tokens")
+    output, reasoning = value.get("output_tokens"), value.get("reasoning_output_tokens")
+    return Tokens(
+        sent if type(sent) is int and 0 < sent < _LARGEST_COUNT else 0,
+        cached if type(cached) is int and 0 < cached < _LARGEST_COUNT else 0,
+        written if type(written) is int and 0 < written < _LARGEST_COUNT else 0,
+        output if type(output) is int and 0 < output < _LARGEST_COUNT else 0,
+        reasoning if type(reasoning) is int and 0 < reasoning < _LARGEST_COUNT else 0,
+    )
 
 
 def rise(before: Tokens, after: Tokens) -> Tokens:
@@ -38,18 +40,15 @@ def rise(before: Tokens, after: Tokens) -> Tokens:
     )
 
 
-class TokenCounter(Struct):
+class TokenCounter(Struct, gc=False):
     """The running total can repeat, restart or fall back, and two processes that share a thread each log their own."""
 
     highest: Tokens = field(default_factory=Tokens)
+    highest_total: int = 0
     seen_totals: list[int] = field(default_factory=list)
     recent_responses: list[str] = field(default_factory=list)
     #: The tokens that were counted from usage records, and that the running total has not reached yet.
     ahead: int = 0
-
-    @property
-    def has_started(self) -> bool:
-        return bool(self.seen_totals)
 
     def record(self, payload: Json) -> Tokens | None:
         """The usage in a `token_usage_record`, unless that response has been counted."""
@@ -66,13 +65,13 @@ class TokenCounter(Struct):
         """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
         if not total.total:
             return None
-        self.highest = total
+        self.highest, self.highest_total = total, total.total
         self.seen_totals.append(total.total)
         return self._unless_recorded(last, last) if is_own else None
 
     def count(self, total: Tokens, last: Tokens) -> Tokens | None:
         """What a `token_count` adds."""
-        now, highest, seen = total.total, self.highest.total, self.seen_totals
+        now, highest, seen = total.total, self.highest_total, self.seen_totals
         # Nearly every total is a new highest that follows the old one, so the list is seldom searched.
         if not now or (now <= highest and now in reversed(seen)):
             return None
@@ -83,9 +82,10 @@ class TokenCounter(Struct):
         elif now > highest:
             added = rise(self.highest, total)
         if now > highest:
-            self.highest = total
+            self.highest, self.highest_total = total, now
         seen.append(now)
-        del seen[:-_REMEMBERED_TOTALS]
+        if len(seen) > _REMEMBERED_TOTALS:
+            del seen[0]
         return self._unless_recorded(added, last) if added else None
 
     def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
@@ -95,14 +95,17 @@ class TokenCounter(Struct):
         return None
 
 
-class LoggedLimits(NamedTuple):
+class LoggedLimits(Struct, array_like=True, gc=False):
     """Rate limits as they were logged. A file has thousands, so only the last and those that moved are parsed."""
 
     value: Json
     at: float
 
     def _used(self, name: str) -> float | None:
-        return number(mapping(self.value.get(name)).get("used_percent", self.value.get(f"{name}_used_percent")))
+        window = self.value.get(name)
+        if type(window) is dict and "used_percent" in window:
+            return number(window["used_percent"])
+        return number(self.value.get(f"{name}_used_percent"))
 
     def levels(self) -> list[int]:
         return [int(self._used("primary") or 0), int(self._used("secondary") or 0)]

@@ -17,7 +17,7 @@ LABEL_LENGTH = 80
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
-class Call(Struct, omit_defaults=True):
+class Call(Struct, omit_defaults=True, gc=False):
     id: str
     at: float
     steps: list[Step] = field(default_factory=list)

@@ -34,7 +34,7 @@ class Wish(NamedTuple):
     command: str = ""
 
 
-class Step(Struct, omit_defaults=True):
+class Step(Struct, omit_defaults=True, gc=False):
     """One use of a tool."""
 
     tool: str

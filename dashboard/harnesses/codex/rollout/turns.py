@@ -14,7 +14,7 @@ _REMEMBERED = 8
 _LONGEST_ERROR = 1000
 
 
-class TurnTracker(Struct):
+class TurnTracker(Struct, gc=False):
     #: The open turn, or the last one.
     item: Item[Turn] | None = None
     turn_id: str = ""
