@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,9 @@ from dashboard.sources.formats import LogFile, Signature
 
 #: How long a file that could not be read is left alone, after its first failure in a row, its second, and so on.
 _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
+_ITEMS_PER_INSERT = 32
+#: The first parameter of the statement is the first id of the file.
+_ITEM_VALUES = f"(?1 + ?{', ?' * 15})"
 logger = logging.getLogger(__name__)
 
 
@@ -204,12 +208,21 @@ class Writer:
         updated = [_IdRange(first + number, first + number) for number in numbers if number < already_stored]
         for ids in updated:
             self._remove_from_search(ids)
-        self._db.executemany(f"INSERT OR REPLACE INTO items VALUES ({first} + ?{', ?' * 15})", batch.rows)
+            self._db.execute("DELETE FROM items WHERE id = ?", (ids.first,))
+        self._insert_items(batch, first)
         if not already_stored:
             self._db.execute("INSERT OR REPLACE INTO readings VALUES (?, random())", (file_id,))
         updates = [(file_id, batch.cursor.offset, ids.first) for ids in updated]
         self._db.executemany("INSERT OR IGNORE INTO updates VALUES (?, ?, ?)", updates)
         return [*updated, _IdRange(first + already_stored, last)]
+
+    def _insert_items(self, batch: Batch, first_id: int) -> None:
+        """One statement for many rows is quicker than `executemany`, which also waits for the GIL after each."""
+        for start in range(0, len(batch.rows), _ITEMS_PER_INSERT):
+            rows = batch.rows[start : start + _ITEMS_PER_INSERT]
+            # A failure rolls the transaction back. With FAIL, SQLite does not also copy pages to undo the statement.
+            query = f"INSERT OR FAIL INTO items VALUES {', '.join([_ITEM_VALUES] * len(rows))}"
+            self._db.execute(query, (first_id, *chain.from_iterable(rows)))
 
     def _store_limits(self, moved: Sequence[RateLimit], file_id: int) -> None:
         if not moved:
