@@ -8,7 +8,7 @@ from dashboard.sources.values import Json, integer, mapping, string
 
 
 def token_count(thread: ThreadState, event: Json) -> None:
-    log, session = thread.log, thread.log.session
+    log, counter = thread.log, thread.counter
     limits = mapping(event.get("rate_limits"))
     has_limits = limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits
     if has_limits and not log.inherited:
@@ -16,18 +16,19 @@ def token_count(thread: ThreadState, event: Json) -> None:
     info = mapping(event.get("info"))
     if not info:
         return
-    if (size := info.get("model_context_window")) != session.context.size:
-        session.context.size = integer(size) or session.context.size
+    context = log.session.context
+    if (size := info.get("model_context_window")) != context.size:
+        context.size = integer(size) or context.size
     total = tokens.usage(info.get("total_token_usage"))
     last = tokens.usage(info.get("last_token_usage"))
     if last.input:
         thread.window.measured(log, last.total)
     elif estimate := integer(mapping(info.get("last_token_usage")).get("total_tokens")):
         thread.window.estimated(log, estimate)
-    if not thread.counter.seen_totals and _count_began_elsewhere(thread):
-        added = thread.counter.start_from(total, last, is_own=thread.model_answered or total == last)
+    if not counter.seen_totals and _count_began_elsewhere(thread):
+        added = counter.start_from(total, last, is_own=thread.model_answered or total == last)
     else:
-        added = thread.counter.count(total, last)
+        added = counter.count(total, last)
     if added and not log.inherited:
         if added is last or added == last:
             thread.turns.add_tokens(log, last, last.input)

@@ -101,13 +101,14 @@ class CallTracker(Struct, gc=False):
             outcomes.by_report(log, direct.steps[0], ran)
             return
         scripts = [] if ran.by_user else [call for call in self.open.values() if call.script]
-        if late := self._background_step(ran, scripts):
+        if outcomes.background and (late := self._background_step(ran, scripts)):
             outcomes.background.remove(late)
             outcomes.by_report(log, late, ran)
         elif scripts:
             call = self._script_that_ran(ran, scripts)
             outcomes.by_report(log, self._step_of(log, call, ran), ran)
-            _open_next_request(log, call)
+            if call.request_count:
+                _open_next_request(log, call)
         elif ran.by_user or ran.call_id.startswith("exec-"):
             outcomes.by_report(log, ran.step, ran)
 

@@ -79,8 +79,8 @@ def parts(content: object) -> list[str]:
     if type(content) is str:
         return [content]
     found = []
-    for part in map(mapping, sequence(content)):
-        said = part.get("text")
+    for part in sequence(content):
+        said = part.get("text") if type(part) is dict else ""
         if type(said) is not str:
             said = "[image]" if "image" in string(part.get("type")) else ""
         found.append(said)
@@ -88,7 +88,7 @@ def parts(content: object) -> list[str]:
 
 
 def joined(content: object) -> str:
-    return "\n".join(filter(None, parts(content)))
+    return content if type(content) is str else "\n".join(filter(None, parts(content)))
 
 
 def is_injected(text: str) -> bool:

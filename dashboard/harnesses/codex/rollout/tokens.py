@@ -101,21 +101,21 @@ class LoggedLimits(Struct, array_like=True, gc=False):
     value: Json
     at: float
 
-    def _used(self, name: str) -> float | None:
+    def _used(self, name: str) -> object:
         window = self.value.get(name)
         if type(window) is dict and "used_percent" in window:
-            return number(window["used_percent"])
-        return number(self.value.get(f"{name}_used_percent"))
+            return window["used_percent"]
+        return self.value.get(f"{name}_used_percent")
 
     def levels(self) -> list[int]:
-        return [int(self._used("primary") or 0), int(self._used("secondary") or 0)]
+        return [integer(self._used("primary")) or 0, integer(self._used("secondary")) or 0]
 
     def parsed(self, limit_id: str) -> list[RateLimit]:
         limits = []
         quota_name = "" if limit_id == MAIN_QUOTA else string(self.value.get("limit_name")) or limit_id
         for name in ("primary", "secondary"):
             window = mapping(self.value.get(name))
-            used = self._used(name)
+            used = number(self._used(name))
             minutes = integer(window.get("window_minutes", self.value.get(f"{name}_window_minutes")))
             if used is None or not minutes:
                 continue
