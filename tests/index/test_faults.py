@@ -277,11 +277,15 @@ def test_truncated_replaced_and_deleted(home):
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(home):
+    def shown():
+        # A run's id is made from the offset of its record, which these bytes move.
+        return home.rows("sessions"), [run | {"id": None} for run in home.rows("hooks")]
+
     home.copy("han-hcom")
-    before = [home.rows(command) for command in ("sessions", "hooks")]
+    before = shown()
     for path in home.path.rglob("*.jsonl"):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    assert [home.rows(command) for command in ("sessions", "hooks")] == before
+    assert shown() == before
     assert home.ask("doctor")["skipped"] == []
 
 

@@ -47,7 +47,7 @@ _ESCALATION_OUTCOMES: dict[str, EscalationOutcome] = {
 _VERBS: dict[type, str] = {Patch: "editing", Subagent: "waiting for"}
 
 
-class Call(Struct, omit_defaults=True):
+class Call(Struct, omit_defaults=True, gc=False):
     item: Item[CallDetail]
     #: When its turn came. Calls that are made together are asked about one after another.
     ready_at: float
@@ -75,7 +75,7 @@ class Call(Struct, omit_defaults=True):
         return Request(detail.call_id or "", self.request_kind, waits_for, self.ready_at, self.asked, options)
 
 
-class CallTracker(Struct):
+class CallTracker(Struct, gc=False):
     #: By id, oldest first.
     open: dict[str, Call] = field(default_factory=dict)
     #: The starts that were logged before their calls, by id.
