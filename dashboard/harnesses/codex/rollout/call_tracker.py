@@ -27,7 +27,7 @@ _MAY_ESCALATE = ("_escalated", "with_additional_permissions", "apply_patch", "re
 _MAX_OPEN = 64
 
 
-class CallTracker(Struct):
+class CallTracker(Struct, gc=False):
     outcomes: Outcomes = field(default_factory=Outcomes)
     #: The calls that have no output yet, by id.
     open: dict[str, Call] = field(default_factory=dict)
@@ -53,6 +53,7 @@ class CallTracker(Struct):
             call.unparsed = argument
             if any(word in argument for word in _MAY_ESCALATE):
                 call.parse(self.policy)
+                self._ask_for_steps(log, call)
         else:
             step = tools.describe(tool, argument, self.policy)
             step.detail.call_id = call_id
@@ -60,7 +61,8 @@ class CallTracker(Struct):
             if tool == "write_stdin":
                 step.process = str(mapping(argument).get("session_id"))
             call.steps = [step]
-        self._ask_for_steps(log, call)
+            if step.wish:
+                self._ask_for_steps(log, call)
         self.open[call_id] = call
         if len(self.open) > _MAX_OPEN:
             oldest = next(iter(self.open))
@@ -99,13 +101,14 @@ class CallTracker(Struct):
             outcomes.by_report(log, direct.steps[0], ran)
             return
         scripts = [] if ran.by_user else [call for call in self.open.values() if call.script]
-        if late := self._background_step(ran, scripts):
+        if outcomes.background and (late := self._background_step(ran, scripts)):
             outcomes.background.remove(late)
             outcomes.by_report(log, late, ran)
         elif scripts:
             call = self._script_that_ran(ran, scripts)
             outcomes.by_report(log, self._step_of(log, call, ran), ran)
-            _open_next_request(log, call)
+            if call.request_count:
+                _open_next_request(log, call)
         elif ran.by_user or ran.call_id.startswith("exec-"):
             outcomes.by_report(log, ran.step, ran)
 
