@@ -22,7 +22,7 @@ HookSource = Literal["han", "capture", "daemon", "rollout", "transcript"]
 Trigger = Literal["auto", "manual"]
 
 
-class BaseDetail(Struct, tag=str.lower, omit_defaults=True):
+class BaseDetail(Struct, tag=str.lower, omit_defaults=True, gc=False):
     """The name of a subclass, in lower case, is the item's kind in the index and in public JSON."""
 
 
@@ -233,7 +233,12 @@ class WindowContents(Struct, gc=False):
     tool_calls: int = 0
 
     def add(self, group: ContentGroup) -> None:
-        setattr(self, group, getattr(self, group) + 1)
+        if group == "tool_calls":
+            self.tool_calls += 1
+        elif group == "replies":
+            self.replies += 1
+        else:
+            self.prompts += 1
 
 
 ContentGroup = Literal["prompts", "replies", "tool_calls"]
@@ -298,7 +303,7 @@ D = TypeVar("D", bound=Detail)
 D_co = TypeVar("D_co", bound=Detail, covariant=True)
 
 
-class Item(Struct, Generic[D_co]):
+class Item(Struct, Generic[D_co], gc=False):
     """Times are seconds since the epoch, and offsets count the decompressed bytes of the log."""
 
     id: ItemId

@@ -82,7 +82,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     options: tuple[str, ...] = ()
 
 
-class Session(Struct, omit_defaults=True):
+class Session(Struct, omit_defaults=True, gc=False):
     """A reader gives one of these for each file. The index merges those that have the same id."""
 
     id: Name
