@@ -17,8 +17,9 @@ from dashboard.index.ingest import Ingest
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, Root, Signature
 
-#: watchfiles wakes this often, and hands over an event at the second step after it.
-_EVENT_STEP_MS = 10
+#: watchfiles wakes at each step, and hands over an event at the second step after it. Short steps cost processor time,
+#: so they are taken only for a while after a log has changed.
+_ALERT_STEP_MS, _RESTING_STEP_MS, _ALERT_FOR_MS = 5, 50, 20_000
 _POLL_SECONDS = 0.5
 #: After a poll has found a change that no event announced, polls come this often for this long.
 _EAGER_POLL_SECONDS, _EAGER_FOR_SECONDS = 0.1, 120
@@ -46,21 +47,26 @@ class FileEvents:
     def _run(self) -> None:
         if not self.folders:
             return
-        import watchfiles
+        # `watchfiles.watch` cannot change its step, so this uses the class behind it, which watchfiles documents too.
+        from watchfiles._rust_notify import RustNotify
 
-        logging.getLogger("watchfiles").setLevel(logging.ERROR)
         try:
-            for changes in watchfiles.watch(
-                *self.folders,
-                watch_filter=lambda _, path: ".jsonl" in path,
-                force_polling=False,  # On WSL it would otherwise rescan every folder three times a second.
-                step=_EVENT_STEP_MS,
-                debounce=0,
-                stop_event=self._stop,
-                raise_interrupt=False,
+            # Polling is never forced, because on WSL watchfiles would then rescan every folder three times a second.
+            with RustNotify(
+                self.folders,
+                debug=False,
+                force_polling=False,
+                poll_delay_ms=300,
+                recursive=True,
                 ignore_permission_denied=True,
-            ):
-                self._deliver({path for _, path in changes})
+            ) as events:
+                step = _RESTING_STEP_MS
+                while (changes := events.watch(0, step, _ALERT_FOR_MS, self._stop)) not in ("stop", "signal"):
+                    if isinstance(changes, str):
+                        step = _RESTING_STEP_MS
+                    elif paths := {path for _, path in changes if ".jsonl" in path}:
+                        step = _ALERT_STEP_MS
+                        self._deliver(paths)
         except (OSError, RuntimeError) as error:
             self.failure = str(error)
             logger.warning("There are no file events, so changes are found by polling", exc_info=True)

@@ -9,6 +9,7 @@ import os
 import select
 import signal
 import sys
+import time
 from typing import TYPE_CHECKING, Any
 
 from textual._xterm_parser import XTermParser
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_POLL_SECONDS = 0.1
+#: The parser needs a tick soon after input, to tell Esc from the start of a sequence. Otherwise a poll is only to stop.
+_POLL_SECONDS, _RESTING_POLL_SECONDS, _REST_AFTER_SECONDS = 0.1, 0.5, 3
 _READ_BYTES = 4096
 logger = logging.getLogger(__name__)
 
@@ -58,12 +60,15 @@ class TerminalDriver(LinuxDriver):
     def run_input_thread(self) -> None:
         """Textual's own loop fails on a byte that is not UTF-8, and spins once the terminal has closed."""
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        parser = XTermParser()
+        parser, typed_at = XTermParser(), time.monotonic()
         while not self.exit_event.is_set():
-            received = self._read()
+            is_resting = time.monotonic() - typed_at > _REST_AFTER_SECONDS
+            received = self._read(_RESTING_POLL_SECONDS if is_resting else _POLL_SECONDS)
             if received is None:
                 self._end_app(signal.SIGHUP)
                 return
+            if received:
+                typed_at = time.monotonic()
             try:
                 if typed := decoder.decode(received):  # The parser would take an empty text for the end of the input.
                     for message in parser.feed(typed):
@@ -74,9 +79,9 @@ class TerminalDriver(LinuxDriver):
                 logger.warning("The terminal sent an escape sequence that cannot be read", exc_info=True)
                 parser = XTermParser()
 
-    def _read(self) -> bytes | None:
-        """What arrives within a moment, which may be nothing. None if the terminal has closed."""
-        if not select.select([self.fileno], [], [], _POLL_SECONDS)[0]:
+    def _read(self, seconds: float) -> bytes | None:
+        """What arrives within that time, which may be nothing. None if the terminal has closed."""
+        if not select.select([self.fileno], [], [], seconds)[0]:
             return b""
         try:
             return os.read(self.fileno, _READ_BYTES) or None

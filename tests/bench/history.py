@@ -252,15 +252,3 @@ def write_history(home, sessions, median_kb=460, spread=1.25, seed=1):
         budget = median_kb * 1000 * rng.lognormvariate(0, spread)
         Session(rng, END - rng.uniform(0, 300 * 86_400), totals).save(home, budget, number % 100 == 0)
     return dict(totals)
-
-
-def multiply(source, home, copies):
-    """The same history several times over, under other ids. It is far quicker than generating as much."""
-    for path in source.glob(".[ch][oa]*/**/*.jsonl"):
-        thread, content = path.name.removesuffix(".jsonl").removesuffix("-han")[-36:], path.read_bytes()
-        for copy in range(copies):
-            other = f"{thread[:-2]}{copy:02x}"
-            target = home / path.parent.relative_to(source) / path.name.replace(thread, other)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content.replace(thread.encode(), other.encode()))
-    return {name: total * copies for name, total in json.loads((source / "totals.json").read_text()).items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dashboard.demo.logs import Clock, Thread
 from tests.bench import claude_history
-from tests.bench.history import multiply, write_history
+from tests.bench.history import write_history
 
 PYTHON, CODEXDASH = sys.executable, str(Path(sys.executable).with_name("codexdash"))
 SHAPES = {"year": (1000,), "long": (1, 200_000, 0)}
@@ -53,7 +53,7 @@ class Homes:
 
     def _write(self, shape, home):
         if shape == "many":
-            return multiply(self.get("year"), home, 10)
+            return write_small_sessions(home, 10_000)
         if shape == "countless":
             return write_small_sessions(home, 100_000)
         if shape == "claude":

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-import watchfiles
+from watchfiles import _rust_notify
 
 from tests.driving import screen_text, shows, until
 from tests.homes import DONE, A, meta, prompt, started
@@ -14,7 +14,7 @@ def no_file_events(monkeypatch):
     def exhausted(*_, **__):
         raise OSError("OS file watch limit reached")
 
-    monkeypatch.setattr(watchfiles, "watch", exhausted)
+    monkeypatch.setattr(_rust_notify, "RustNotify", exhausted)
 
 
 async def test_polling_alone_sees_appends_new_files_and_deletions(home, no_file_events):
