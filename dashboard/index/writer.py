@@ -28,6 +28,8 @@ _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
 _ITEMS_PER_INSERT = 32
 #: The first parameter of the statement is the first id of the file.
 _ITEM_VALUES = f"(?1 + ?{', ?' * 15})"
+_KIND = itemgetter(2)
+_STAMP_EVERY_KIND = "UPDATE stamps SET stamp = random()"
 logger = logging.getLogger(__name__)
 
 
@@ -123,6 +125,8 @@ class Writer:
         overtaken: set[str] = set()
         touched: set[str | None] = set()
         new_texts: list[_IdRange] = []
+        kinds: set[str] = set()
+        moves_items = False
         with self._locked() as db, schema.transaction(db):
             for batch in batches:
                 stored = self._stored_file(batch.file.key)
@@ -134,12 +138,17 @@ class Writer:
                     touched.add(stored.session_id)
                     if batch.restart:
                         touched |= self._delete_items(stored.id)
+                kinds.update(map(_KIND, batch.rows))
+                moves_items |= batch.restart or stored is None or stored.session_id != batch.session_id
                 file_id = self._store_file(batch, stored)
                 new_texts += self._store_items(batch, file_id)
                 db.executemany("INSERT INTO usage VALUES (NULL, ?, ?)", [(file_id, row) for row in batch.usage])
                 self._store_limits(batch.moved_limits, file_id)
             self._add_to_search(new_texts)
             self._merge_sessions(touched)
+            db.executemany("INSERT OR REPLACE INTO stamps VALUES (?, random())", zip(kinds))
+            if moves_items:
+                db.execute(_STAMP_EVERY_KIND)
         return overtaken
 
     def mark_failed(self, job: Job, error: str) -> None:
@@ -165,6 +174,7 @@ class Writer:
                 db.execute("DELETE FROM files WHERE id = ?", (stored.id,))
                 db.execute("DELETE FROM readers WHERE file = ?", (stored.id,))
             self._merge_sessions(touched)
+            db.execute(_STAMP_EVERY_KIND)
 
     def _store_file(self, batch: Batch, stored: _StoredFile | None) -> int:
         """Returns the file's id."""

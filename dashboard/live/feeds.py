@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dashboard.index.queries import Index
 from dashboard.live.snapshot import Activity
-from dashboard.model.items import Command, Item, Message, Patch, Prompt, Question, Reply, Subagent
+from dashboard.model.items import Command, Hook, Item, Message, Patch, Prompt, Question, Reply, Subagent
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit
@@ -26,6 +26,8 @@ _ACTIVITY_KINDS = (Prompt, Reply, Command, Patch, Question, Subagent)
 
 class IndexedFeeds(Struct):
     hooks: HookRecords
+    #: What the hook runs depend on, apart from their sessions.
+    hooks_basis: object
     escalations: EscalationRecords
     compactions: list[CompactionRow]
     activity: list[Activity]
@@ -33,9 +35,16 @@ class IndexedFeeds(Struct):
     limits: list[RateLimit]
 
     @classmethod
-    async def fetch(cls, index: Index, watched: Collection[str], store: Path) -> IndexedFeeds:
+    async def fetch(
+        cls, index: Index, watched: Collection[str], store: Path, before: IndexedFeeds | None
+    ) -> IndexedFeeds:
+        # The hook runs cost as much to fetch as all the rest, and most records leave them as they were.
+        basis, kept = (await index.stamp(Hook), frozenset(watched)), None
+        if before and before.hooks_basis == basis:
+            kept = await hooks.with_current_sessions(index, before.hooks)
         return cls(
-            hooks=await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched),
+            hooks=kept or await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched),
+            hooks_basis=basis,
             escalations=await escalations.fetch(index, Scope(limit=_ESCALATIONS), store),
             compactions=await compactions.fetch(index, Scope(limit=_COMPACTIONS), brief=True),
             activity=await fetch_activity(index, Scope(limit=_ACTIVITIES)),

@@ -87,7 +87,7 @@ class Monitor:
 
         await prober.wait_for_probe(_FIRST_PROBE_SECONDS)
         alive: frozenset[str] = frozenset()
-        feeds = None
+        feeds: IndexedFeeds | None = None
         while True:
             self._wake.clear()
             index.check_open()
@@ -103,7 +103,7 @@ class Monitor:
             previous, alive = alive, self._observer.alive(self._clock())
             if feeds is None or index_changed or alive != previous:
                 await self._refresh_sessions(opened, prober, index_changed=index_changed)
-                feeds = await IndexedFeeds.fetch(index, self._sessions, self._settings.store_path)
+                feeds = await IndexedFeeds.fetch(index, self._sessions, self._settings.store_path, feeds)
                 await self._edited.refresh(index, self._sessions.values())
             await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
             await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))

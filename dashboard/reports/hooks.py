@@ -127,6 +127,27 @@ async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> Ho
     return HookRecords([run for run in runs if run.item.id in kept_ids])
 
 
+async def with_current_sessions(index: Index, records: HookRecords) -> HookRecords | None:
+    """The same runs, with their sessions as they are now. None if a turn may have begun or ended around one."""
+    known = {run.session.id: run.session for run in records.runs}
+    current = await index.sessions_by_id(known)
+    changed = {session.id: session for session in current.values() if session != known[session.id]}
+    if not changed:
+        return records
+    if not all(_is_in_same_turn(known[session.id], session) for session in changed.values()):
+        return None
+    return HookRecords(
+        [
+            structs.replace(run, session=changed[run.session.id]) if run.session.id in changed else run
+            for run in records.runs
+        ]
+    )
+
+
+def _is_in_same_turn(before: Session, now: Session) -> bool:
+    return before.turn.is_open and now.turn.is_open and before.turn.started_at == now.turn.started_at
+
+
 def _not_in(known: list[Item[Hook]], more: list[Item[Hook]]) -> list[Item[Hook]]:
     """Those of some items that a list lacks, newest first."""
     known_ids = {item.id for item in known}

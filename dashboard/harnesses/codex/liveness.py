@@ -26,6 +26,7 @@ from dashboard.model.status import Evidence, Owner, PromptSign, Reported
 from dashboard.model.terminal import Pane
 from dashboard.settings import Settings
 from dashboard.system import keyboard, processes, tmux
+from dashboard.system.processes import OpenFile
 
 #: An older scan is not believed, because the next one may be hanging.
 _STALE_SECONDS = 8
@@ -52,6 +53,8 @@ class CodexLiveness:
         self._scan: ProcessScan | None = None
         self._scan_failed = False
         self._owners: dict[str, Owner] = {}
+        #: Kept from one probe to the next, so that an idle board does not ask the index each second.
+        self._threads_of_rollouts: dict[OpenFile, str] = {}
         #: The requests whose command was seen running, as (thread id, request id). They are remembered, because the
         #: process ends a moment before the log says so.
         self._started_requests: set[tuple[str, str]] = set()
@@ -81,13 +84,25 @@ class CodexLiveness:
                 logger.exception("Cannot inspect the processes")
             self._scan, self._owners, self._scan_failed = None, {}, True
             return
-        owners = await _rollout_owners(scan, find_logs) | scan.locks
+        owners = await self._rollout_owners(scan, find_logs, thorough=thorough) | scan.locks
         self._scan, self._owners, self._scan_failed = scan, owners, False
         self._started_requests = {
             (thread_id, request.id)
             for thread_id, request in requests.items()
             if thread_id in scan.running_commands or (thread_id, request.id) in self._started_requests
         }
+
+    async def _rollout_owners(self, scan: ProcessScan, find_logs: FindLogs, *, thorough: bool) -> dict[str, Owner]:
+        """Rollouts are compared by inode, so that the copy of a live home does not seem alive."""
+        known = {} if thorough else self._threads_of_rollouts
+        threads = {file: known[file] for file in scan.rollouts if file in known}
+        if new := [file for file in scan.rollouts if file not in threads]:
+            indexed = await find_logs(file.name for file in new)
+            for file in new:
+                if file.name in indexed and indexed[file.name].inode == file.inode:
+                    threads[file] = indexed[file.name].session_id
+        self._threads_of_rollouts = threads
+        return {threads[file]: owner for file, owner in scan.rollouts.items() if file in threads}
 
     async def examine(self, sessions: Sequence[Session]) -> None:
         await asyncio.gather(self._read_panes(sessions), self._connect_daemons())
@@ -219,18 +234,6 @@ class CodexLiveness:
         failure = next((client.failure for client in clients if client.failure), None)
         advice = "Optional: without it, a wait for approval may be shown as a guess."
         return EvidenceFinding.missing("daemon", failure or "none holds a thread now", advice)
-
-
-async def _rollout_owners(scan: ProcessScan, find_logs: FindLogs) -> dict[str, Owner]:
-    """Rollouts are compared by inode, so that the copy of a live home does not seem alive."""
-    if not scan.rollouts:
-        return {}
-    indexed = await find_logs(file.name for file in scan.rollouts)
-    return {
-        indexed[file.name].session_id: owner
-        for file, owner in scan.rollouts.items()
-        if file.name in indexed and indexed[file.name].inode == file.inode
-    }
 
 
 async def _request_in(pane: Pane, owner: Owner, threads: list[Session]) -> PaneRequest | None:

@@ -207,11 +207,9 @@ class Board(HookPage):
         shared_inputs = (self.filter_input, wanted.pinned_ids, snapshot.identities, today)
 
         def is_stale(feed: Rows[T], source: object, *, has_timer: bool = False) -> bool:
-            inputs = (source, shared_inputs)
-            if not has_timer and inputs == self._feed_inputs.get(feed):
-                return False
-            self._feed_inputs[feed] = inputs
-            return True
+            # Equal inputs are kept too, because it takes no time to compare a list with itself.
+            before, self._feed_inputs[feed] = self._feed_inputs.get(feed), (source, shared_inputs)
+            return has_timer or before != self._feed_inputs[feed]
 
         def matching(latest: list[Row], older: OlderRows[Row], keeps: Callable[[Row], bool]) -> list[Row]:
             return older.with_latest(latest, keeps) if wanted.is_active else latest
