@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -76,6 +78,7 @@ def codexdash(context: click.Context, theme: str | None, mute: bool) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collections would take a fifth of a short command's time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

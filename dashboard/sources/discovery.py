@@ -64,16 +64,18 @@ def scan(roots: list[Root], walked: Folders | None = None) -> dict[str, LogFile]
 
 def walk(root: Root, folder: str, depth: int, walked: Folders | None = None) -> Iterator[LogFile]:
     """The logs in a folder, and in those below it to a depth. The folders are added to `walked`."""
-    if walked is not None:
-        walked.add((folder, root))
-    real_folder = os.path.realpath(folder)
+    return _walk(root, folder, os.path.realpath(folder), depth, set() if walked is None else walked)
+
+
+def _walk(root: Root, folder: str, real_folder: str, depth: int, walked: Folders) -> Iterator[LogFile]:
+    walked.add((folder, root))
     for entry in entries(folder):
         real_path = os.path.realpath(entry.path) if entry.is_symlink() else f"{real_folder}/{entry.name}"
         if key := key_of(root, real_path, entry.name):
             if found := signature(entry.path):
                 yield LogFile(key, entry.path, root, found)
         elif depth and os.path.isdir(entry.path) and entry.name.isprintable():
-            yield from walk(root, entry.path, depth - 1, walked)
+            yield from _walk(root, entry.path, real_path, depth - 1, walked)
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:

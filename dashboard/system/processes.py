@@ -143,8 +143,9 @@ def _start_time(process: psutil.Process) -> float:
 def start_ticks(pid: int) -> int | None:
     """When a process started, in clock ticks since the boot. Only Linux gives this, and not for a zombie."""
     try:
-        # The name is the second field, and it may hold spaces and brackets.
-        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            # The name is the second field, and it may hold spaces and brackets.
+            state, *fields = file.read().rpartition(b")")[2].split()
     except OSError:
         return None
     return None if state == b"Z" else int(fields[18])

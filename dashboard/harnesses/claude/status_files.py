@@ -5,6 +5,7 @@ A clean exit removes the file, but a kill leaves it as it was. The keys that lie
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -70,10 +71,10 @@ class StatusFiles:
     def scan(self, now: float) -> StatusScan:
         """This blocks. It raises OSError if the folder is there and cannot be read."""
         scan = StatusScan(now)
-        paths = list(self.folder.iterdir()) if self.folder.is_dir() else []
-        named = {int(found[1]): path for path in paths if (found := _NAME.fullmatch(path.name))}
+        names = os.listdir(self.folder) if self.folder.is_dir() else []
+        pids = [int(found[1]) for name in names if (found := _NAME.fullmatch(name))]
         # A file that is being rewritten is empty for a moment.
-        self._facts = {pid: _read(path) or self._facts.get(pid, {}) for pid, path in named.items()}
+        self._facts = {pid: self._read(pid) or self._facts.get(pid, {}) for pid in pids}
         known, self._running = self._running, {}
         # If two processes have one session open, the one that changed last speaks for it.
         for pid, facts in sorted(self._facts.items(), key=lambda pair: _seconds(pair[1], "statusUpdatedAt") or 0):
@@ -90,16 +91,19 @@ class StatusFiles:
 
     def afresh(self, owner: Owner) -> Running | None:
         """What one process says now. None if it has ended, or is rewriting its file. This blocks."""
-        facts = _read(self.folder / f"{owner.pid}.json")
+        facts = self._read(owner.pid)
         return _running(owner, facts, None) if facts and _wrote(owner.pid, facts) else None
 
-
-def _read(path: Path) -> Json:
-    found = discovery.signature(str(path))
-    try:
-        return mapping(parse(path.read_bytes())) if found and found.size <= _LARGEST_FILE else {}
-    except FileNotFoundError:
-        return {}  # Its process has just exited.
+    def _read(self, pid: int) -> Json:
+        path = f"{self.folder}/{pid}.json"
+        found = discovery.signature(path)
+        if found is None or found.size > _LARGEST_FILE:
+            return {}
+        try:
+            with open(path, "rb", buffering=0) as file:
+                return mapping(parse(file.read()))
+        except FileNotFoundError:
+            return {}  # Its process has just exited.
 
 
 def _seconds(facts: Json, name: str) -> float | None:
