@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _MAX_WORKERS = 4
 #: Small files go to a worker together, up to about this much.
 _SHARE_BYTES, _SHARE_FILES = 5 << 20, 100
+#: Larger shares need fewer transactions, but each holds up the news from live logs for longer.
+_LARGEST_SHARE_BYTES = 20 << 20
 logger = logging.getLogger(__name__)
 
 
@@ -30,6 +32,8 @@ class Backlog:
         self._on_change = on_change
         #: What stopped the work. The owner of the backlog raises it.
         self.failure: Exception | None = None
+        #: Whether live logs are being written to the index meanwhile.
+        self.is_watched = False
         self._lock = threading.Lock()
         #: By key, with the oldest first.
         self._waiting: dict[str, LogFile] = {}
@@ -83,15 +87,20 @@ class Backlog:
 
     def _newest_waiting(self) -> list[LogFile]:
         share: list[LogFile] = []
-        size = 0
+        size, most = 0, self._share_bytes()
         for log in reversed(self._waiting.values()):
             if log.key in self._reading:
                 continue
             size += log.signature.size
-            if share and (size > _SHARE_BYTES or len(share) == _SHARE_FILES):
+            if share and (size > most or len(share) == _SHARE_FILES):
                 break
             share.append(log)
         return share
+
+    def _share_bytes(self) -> int:
+        """The shares shrink towards the end, so that the workers finish together."""
+        even = (self._total_bytes - self._done_bytes) // (2 * _MAX_WORKERS)
+        return _SHARE_BYTES if self.is_watched else max(_SHARE_BYTES, min(even, _LARGEST_SHARE_BYTES))
 
     def _work(self) -> None:
         share: list[LogFile] = []

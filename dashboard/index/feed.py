@@ -67,6 +67,7 @@ class Feed:
             on_change()
 
         if self._watcher is None:
+            self._ingest.backlog.is_watched = True
             self._watcher = Watcher(self._find_roots, self._ingest, changed)
 
     def poll(self, paths: list[str]) -> None:
