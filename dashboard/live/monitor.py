@@ -29,7 +29,7 @@ from dashboard.settings import Settings
 #: How long a snapshot waits for the processes: the first snapshot, and one in which a new session appears.
 _FIRST_PROBE_SECONDS, _NEW_OWNER_SECONDS = 0.5, 0.05
 #: The least time between two snapshots, so that a burst of records leaves the screen time to draw.
-_PAUSE_SECONDS = 0.015
+_PAUSE_SECONDS = 0.005
 #: The backlog's writes wake nobody, so while it works the index is looked at this often.
 _BACKLOG_SECONDS = 0.4
 
