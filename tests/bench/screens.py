@@ -122,26 +122,30 @@ def writing(agents):
         writer.join()
 
 
-def latency(homes):
-    def row(label, limit, found):
-        p90 = p90_ms(found)
-        measured = f"{p90:.0f} ms (median {statistics.median(found) * 1000:.0f}, n={len(found)})"
-        return f"Append to screen, p90, {label}", measured, f"{limit} ms", p90 <= limit
-
-    home = homes.get("year")
-    with live_agents(home, 10, 10) as (threads, others), Terminal([CODEXDASH], environment(home)) as terminal:
-        terminal.wait_for("20 working")
-        time.sleep(2)
-        yield row("otherwise quiet", 50, delays(terminal, threads[0], 60))
-        with writing([*threads, *others]):
-            yield row("20 agents writing", 80, delays(terminal, threads[1], 60))
-    home = homes.get("year", indexed=False)
-    with live_agents(home, 1) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:
-        terminal.wait_for("indexing")
-        time.sleep(0.5)
-        yield row(
-            "during a cold index", 150, delays(terminal, threads[0], 60, psutil.Process(terminal.process.pid).children)
-        )
+def latency(homes, rounds=5):
+    """A few slow seconds on a shared machine decide a p90, so each figure is the median of several rounds."""
+    quiet, busy, indexing = [], [], []
+    for _ in range(rounds):
+        home = homes.get("year")
+        with live_agents(home, 10, 10) as (threads, others), Terminal([CODEXDASH], environment(home)) as terminal:
+            terminal.wait_for("20 working")
+            time.sleep(2)
+            quiet.append(p90_ms(delays(terminal, threads[0], 60)))
+            with writing([*threads, *others]):
+                busy.append(p90_ms(delays(terminal, threads[1], 60)))
+        home = homes.get("year", indexed=False)
+        with live_agents(home, 1) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:
+            terminal.wait_for("indexing")
+            time.sleep(0.5)
+            indexing.append(p90_ms(delays(terminal, threads[0], 60, psutil.Process(terminal.process.pid).children)))
+    for label, limit, found in (
+        ("otherwise quiet", 50, quiet),
+        ("20 agents writing", 80, busy),
+        ("during a cold index", 150, indexing),
+    ):
+        p90 = statistics.median(found)
+        measured = f"{p90:.0f} ms (rounds from {min(found):.0f} to {max(found):.0f})"
+        yield f"Append to screen, p90, {label}", measured, f"{limit} ms", p90 <= limit
 
 
 def endurance(homes):
