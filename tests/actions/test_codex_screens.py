@@ -1,16 +1,19 @@
 """Panes that were captured from the real Codex, and what is made of them."""
 
+import asyncio
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from dashboard.harnesses.codex import pane_requests, processes, screens
+from dashboard.harnesses import outcomes
+from dashboard.harnesses.codex import pane_actions, pane_requests, processes, screens
 from dashboard.harnesses.codex.control import CodexControl
 from dashboard.harnesses.codex.pane_actions import PaneActions, holds
 from dashboard.harnesses.codex.processes import ThreadProgress
-from dashboard.harnesses.target import Target
-from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
+from dashboard.harnesses.target import Target, seen
+from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail, UnconfirmedError
 from dashboard.model.items import Item, Script
 from dashboard.model.session import LastTurn, Lineage, Request, Session
 from dashboard.model.status import Owner
@@ -199,6 +202,33 @@ def test_only_the_conversation_in_view_is_typed_to(home, name, title, neighbours
     others = {str(number): each for number, each in enumerate(neighbours)}
     target = Target(session=session, owner=Owner(1), neighbours=others, log=None, settings=home.settings)
     assert PaneActions(PANE, target).is_in_view(shown, screens.composer(shown)) == is_in_view
+
+
+@pytest.mark.parametrize("next_command", ["install.sh", "deploy.sh"])
+async def test_an_approval_that_leaves_no_trace_is_seen_only_by_the_next_prompt(home, read, monkeypatch, next_command):
+    request, pressed = (await read(screen("0.177.3-command"))).request, []
+    following = screen("0.177.3-command", ("deploy.sh", next_command))
+
+    async def press(_screen, _pid, key, _rows):
+        pressed.append(key)
+        await read(following)
+
+    async def session():
+        return thread()
+
+    monkeypatch.setattr(pane_actions.keyboard, "press", press)
+    monkeypatch.setattr(pane_actions, "capture", lambda _pane: asyncio.sleep(0, following))
+    monkeypatch.setattr(pane_actions, "seen", lambda look, _seconds=0: seen(look, 0))
+    log = SimpleNamespace(session=session)
+    actions = PaneActions(
+        PANE, Target(session=thread(), owner=Owner(1), neighbours={}, log=log, settings=home.settings)
+    )
+    if next_command == "deploy.sh":
+        with pytest.raises(UnconfirmedError):
+            await actions.approve(request)
+    else:
+        assert await actions.approve(request) == outcomes.APPROVED
+    assert pressed == ["y"]
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,16 @@ class PaneActions:
     async def approve(self, request: OpenRequest) -> str:
         shown = await self._find(request)
         await self._press(shown, "y")  # Enter would take the highlighted choice, which may save a rule.
+
+        async def is_settled() -> bool:
+            if await self._has_moved_on(shown):
+                return True
+            # One of a script's commands can end between two looks, and is not logged while another waits its turn.
+            latest = await self._shown()
+            return latest is not None and latest.detail.request.id != request.id
+
         with after_typing(outcomes.NO_EFFECT):
-            if not await seen(lambda: self._has_moved_on(shown)):
+            if not await seen(is_settled):
                 raise UnconfirmedError(outcomes.NO_EFFECT)
             await self._let_it_redraw(shown)
             if (await self._target.log.session()).turn.outcome == "interrupted":
