@@ -192,10 +192,10 @@ class Index:
         found = await self.select_items(f"SELECT {ITEM} FROM items WHERE id = ?", item_id)
         return found[0] if found else None
 
-    async def stamp(self, kind: type[Detail]) -> int | None:
-        """While this stays the same, so do the items of a kind."""
-        rows = await self.select("SELECT stamp FROM stamps WHERE kind = ?", kind_of(kind))
-        return rows[0][0] if rows else None
+    async def hooks_stamp(self) -> int:
+        """While this stays the same, so do the hook runs."""
+        ((stamp,),) = await self.select("SELECT stamp FROM hooks_stamp")
+        return int(stamp)
 
     async def latest(self, kind: type[D], scope: Scope, *, brief: bool = False) -> list[Item[D]]:
         """The items of one kind across sessions, newest first. `brief` cuts their text short."""

@@ -19,7 +19,7 @@ from dashboard.model.session import Session
 from dashboard.model.tokens import Usage
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
-VERSION = 3
+VERSION = 4
 SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
 #: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range of ids.
@@ -83,8 +83,8 @@ _TABLES = (
     # that it is read from its start. An update's `offset` is how far the file had been read when the item changed.
     "CREATE TABLE readings (file INTEGER PRIMARY KEY, reading INTEGER NOT NULL)",
     "CREATE TABLE updates (file INTEGER, offset INTEGER, item INTEGER, PRIMARY KEY (file, offset, item)) WITHOUT ROWID",
-    # A kind's stamp is a random number that changes whenever the items of that kind may have.
-    "CREATE TABLE stamps (kind TEXT PRIMARY KEY, stamp INTEGER NOT NULL) WITHOUT ROWID",
+    # One random number, which changes whenever the hook runs may have.
+    "CREATE TABLE hooks_stamp AS SELECT random() AS stamp",
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",

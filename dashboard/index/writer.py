@@ -18,6 +18,7 @@ import msgspec
 from dashboard.index import fulltext, schema
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
 from dashboard.index.merging import merge
+from dashboard.model.items import Hook, kind_of
 from dashboard.model.scope import comparable_folder
 from dashboard.model.tokens import RateLimit
 from dashboard.sources.discovery import signature
@@ -28,8 +29,7 @@ _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
 _ITEMS_PER_INSERT = 32
 #: The first parameter of the statement is the first id of the file.
 _ITEM_VALUES = f"(?1 + ?{', ?' * 15})"
-_KIND = itemgetter(2)
-_STAMP_EVERY_KIND = "UPDATE stamps SET stamp = random()"
+_STAMP_HOOKS = "UPDATE hooks_stamp SET stamp = random()"
 logger = logging.getLogger(__name__)
 
 
@@ -52,6 +52,13 @@ class _IdRange(NamedTuple):
 
 def _is_up_to_date(log: LogFile, path: str, stored_signature: Sequence[int], due_at: float | None) -> bool:
     return log.path == path and log.signature == stored_signature and due_at is not None and time.time() < due_at
+
+
+def _may_change_hooks(batch: Batch, stored: _StoredFile | None) -> bool:
+    """A file that is new, or is read anew, can also change which sessions the runs of other files belong to."""
+    if stored is None or batch.restart or stored.session_id != batch.session_id:
+        return True
+    return kind_of(Hook) in map(itemgetter(2), batch.rows)
 
 
 def _retry_at(failures: int) -> float:
@@ -125,8 +132,7 @@ class Writer:
         overtaken: set[str] = set()
         touched: set[str | None] = set()
         new_texts: list[_IdRange] = []
-        kinds: set[str] = set()
-        moves_items = False
+        changes_hooks = False
         with self._locked() as db, schema.transaction(db):
             for batch in batches:
                 stored = self._stored_file(batch.file.key)
@@ -138,17 +144,15 @@ class Writer:
                     touched.add(stored.session_id)
                     if batch.restart:
                         touched |= self._delete_items(stored.id)
-                kinds.update(map(_KIND, batch.rows))
-                moves_items |= batch.restart or stored is None or stored.session_id != batch.session_id
+                changes_hooks = changes_hooks or _may_change_hooks(batch, stored)
                 file_id = self._store_file(batch, stored)
                 new_texts += self._store_items(batch, file_id)
                 db.executemany("INSERT INTO usage VALUES (NULL, ?, ?)", [(file_id, row) for row in batch.usage])
                 self._store_limits(batch.moved_limits, file_id)
             self._add_to_search(new_texts)
             self._merge_sessions(touched)
-            db.executemany("INSERT OR REPLACE INTO stamps VALUES (?, random())", zip(kinds))
-            if moves_items:
-                db.execute(_STAMP_EVERY_KIND)
+            if changes_hooks:
+                db.execute(_STAMP_HOOKS)
         return overtaken
 
     def mark_failed(self, job: Job, error: str) -> None:
@@ -174,7 +178,7 @@ class Writer:
                 db.execute("DELETE FROM files WHERE id = ?", (stored.id,))
                 db.execute("DELETE FROM readers WHERE file = ?", (stored.id,))
             self._merge_sessions(touched)
-            db.execute(_STAMP_EVERY_KIND)
+            db.execute(_STAMP_HOOKS)
 
     def _store_file(self, batch: Batch, stored: _StoredFile | None) -> int:
         """Returns the file's id."""

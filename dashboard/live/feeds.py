@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dashboard.index.queries import Index
 from dashboard.live.snapshot import Activity
-from dashboard.model.items import Command, Hook, Item, Message, Patch, Prompt, Question, Reply, Subagent
+from dashboard.model.items import Command, Item, Message, Patch, Prompt, Question, Reply, Subagent
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit
@@ -39,7 +39,7 @@ class IndexedFeeds(Struct):
         cls, index: Index, watched: Collection[str], store: Path, before: IndexedFeeds | None
     ) -> IndexedFeeds:
         # The hook runs cost as much to fetch as all the rest, and most records leave them as they were.
-        basis, kept = (await index.stamp(Hook), frozenset(watched)), None
+        basis, kept = (await index.hooks_stamp(), frozenset(watched)), None
         if before and before.hooks_basis == basis:
             kept = await hooks.with_current_sessions(index, before.hooks)
         return cls(

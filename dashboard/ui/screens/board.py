@@ -207,7 +207,7 @@ class Board(HookPage):
         shared_inputs = (self.filter_input, wanted.pinned_ids, snapshot.identities, today)
 
         def is_stale(feed: Rows[T], source: object, *, has_timer: bool = False) -> bool:
-            # Equal inputs are kept too, because it takes no time to compare a list with itself.
+            # New inputs replace equal old ones too, so that the next tick compares the same objects, which is quick.
             before, self._feed_inputs[feed] = self._feed_inputs.get(feed), (source, shared_inputs)
             return has_timer or before != self._feed_inputs[feed]
 
