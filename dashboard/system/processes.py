@@ -90,12 +90,19 @@ def job(pid: int) -> Job | None:
     return job_by_proc(pid) if psutil.LINUX else job_by_ps(pid)
 
 
-def job_by_proc(pid: int) -> Job | None:
+def _stat_fields(pid: int) -> list[str]:
+    """Those after the name, which may hold spaces and brackets. The first is the state."""
     try:
-        after_name = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2]
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            return file.read().rpartition(b")")[2].decode().split()
     except OSError:
+        return []
+
+
+def job_by_proc(pid: int) -> Job | None:
+    if not (fields := _stat_fields(pid)):
         return None
-    state, _parent, group, _session, terminal, front_group = after_name.split()[:6]
+    state, _parent, group, _session, terminal, front_group = fields[:6]
     return _job(state, group, front_group, terminal)
 
 
@@ -142,13 +149,8 @@ def _start_time(process: psutil.Process) -> float:
 
 def start_ticks(pid: int) -> int | None:
     """When a process started, in clock ticks since the boot. Only Linux gives this, and not for a zombie."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            # The name is the second field, and it may hold spaces and brackets.
-            state, *fields = file.read().rpartition(b")")[2].split()
-    except OSError:
-        return None
-    return None if state == b"Z" else int(fields[18])
+    fields = _stat_fields(pid)
+    return None if not fields or fields[0] == "Z" else int(fields[19])
 
 
 def is_running(pid: int) -> bool:
