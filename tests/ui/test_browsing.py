@@ -1,6 +1,7 @@
 import pytest
 
 from dashboard.ui.lines import length
+from dashboard.ui.screens.history import HistoryScreen
 from dashboard.ui.views import transcript
 from tests.driving import cursor_line, press, screen_text, settled, shows, until
 from tests.homes import RECORDINGS
@@ -70,6 +71,27 @@ async def test_a_row_taller_than_the_screen_is_walked_through(home, long_session
         assert "step 0" not in screen_text(pilot.app)
         await pilot.press(*["ctrl+d"] * 19)
         await shows(pilot.app, "Prompt number 1")
+
+
+async def test_the_column_titles_of_history_follow_the_width_of_its_list(home, monkeypatch):
+    # The tick of each second would put a misplaced title right.
+    monkeypatch.setattr(HistoryScreen, "snapshot_changed", HistoryScreen._reload_if_due)
+    home.thread("shop", "A title").prompt("Hello")
+
+    def columns():
+        titles, row = screen_text(pilot.app).split("\n")[1:3]
+        return titles.find("project"), row.find("shop")
+
+    async with home.app().run_test(size=WIDE) as pilot:
+        await settled(pilot)
+        await press(pilot, "H")
+        assert columns() == (41, 41)
+        await press(pilot, "z")
+        assert columns() == (72, 72)
+        await press(pilot, "z")
+        await pilot.resize_terminal(110, 40)
+        await settled(pilot)
+        assert "A title" in screen_text(pilot.app).split("\n")[1][:70]
 
 
 async def test_history_filters_sorts_and_folds(home):

@@ -21,7 +21,7 @@ from dashboard.ui.screens.browser import Browser
 from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import history
 from dashboard.ui.widgets.bar import Bar
-from dashboard.ui.widgets.rows import MARGINS, Rows
+from dashboard.ui.widgets.rows import Rows
 
 Row = HistoryRow | Hit
 _FIRST_SESSIONS = 200
@@ -68,11 +68,13 @@ class HistoryScreen(Browser[Row]):
         yield from super().body()
 
     def _column_titles(self, _: int) -> Line:
-        is_table = self.list.line_width >= history.ONE_LINE_WIDTH and not self._search_text
-        return history.column_titles(self.list.line_width, with_harness=self._has_several_harnesses) if is_table else []
+        if self._search_text:
+            return []
+        return history.column_titles(self.list.line_width, with_harness=self._has_several_harnesses)
 
-    def on_resize(self) -> None:
-        self.query_one("#columns").display = self.size.width - MARGINS >= history.ONE_LINE_WIDTH
+    def on_rows_resized(self) -> None:
+        self.query_one("#columns").display = self.list.line_width >= history.ONE_LINE_WIDTH
+        self.redraw_bars()
 
     def subheading(self) -> Line:
         return [brief(self._status_text, "muted")]

@@ -77,6 +77,9 @@ class Rows(LineWidget, Generic[T], can_focus=True):
 
         rows: Rows[Any]
 
+    class Resized(Message):
+        """The list has another size, which can happen while its screen keeps its own."""
+
     def __init__(self, draw: Callable[[T, int], list[Line]], key: Callable[[T], Hashable], id: str) -> None:
         super().__init__(id=id)
         self._draw, self._key = draw, key
@@ -180,6 +183,9 @@ class Rows(LineWidget, Generic[T], can_focus=True):
     def redraw(self) -> None:
         self._line_cache = {}
         self._paint()
+
+    def on_resize(self) -> None:
+        self.post_message(self.Resized())
 
     def _lines(self, position: int) -> list[Line]:
         if position not in self._line_cache:
