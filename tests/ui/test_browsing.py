@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from dashboard.ui.lines import length
@@ -189,6 +191,14 @@ async def test_the_statistics_take_a_filter_and_refuse_plain_words(home):
         await shows(pilot.app, "1 session · 1 turn · 1 prompt")
         await press(pilot, "' words")
         await shows(pilot.app, "not plain words")
+
+
+async def test_a_tool_says_how_many_of_its_calls_were_in_scripts_only_if_any_were(home):
+    async with home.copy("codex-0.177.3").app().run_test(size=(140, 50)) as pilot:
+        await settled(pilot)
+        await press(pilot, "S")
+        notes = dict(re.findall(r" (exec\w*) +━\S* +(.*\d)", screen_text(pilot.app)))
+        assert notes == {"exec_command": "(38 in scripts) 44", "exec": "42"}
 
 
 @pytest.fixture

@@ -118,7 +118,10 @@ def _limits(current: list[RateLimit], now: float, width: int) -> list[Line]:
 
 
 def _tools(stats: Stats, width: int) -> list[Line]:
-    rows = [_Ranked(name, calls, f"{calls:,} {nested:>6,} in scripts") for name, calls, nested in stats.tools]
+    rows = [
+        _Ranked(name, calls, f"({nested:,} in scripts) {calls:,}" if nested else f"{calls:,}")
+        for name, calls, nested in stats.tools
+    ]
     return _ranking("Tool calls", rows, width)
 
 
