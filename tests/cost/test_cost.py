@@ -29,15 +29,15 @@ def test_the_totals_are_those_of_ccusage(home, recording, tokens, usd):
     assert (stats["tokens"]["total"], stats["cost_usd"], stats["unpriced_tokens"]) == (tokens, usd, 0)
 
 
-def test_a_price_from_the_settings_gives_claude_codes_own_figure(home):
+def test_the_list_price_gives_claude_codes_own_figure_and_the_settings_replace_it(home):
     home.copy("claude-2.1.358")
-    assert {row["cost_usd"] for row in home.rows("sessions")} == {None}
-    set_prices(home, "[prices.claude-opus-5-6]\ninput = 4\noutput = 20\ncached_input = 0.2\ncache_write = 5")
     (path,) = home.path.glob(".claude/projects/*/*dc7afefa866f.jsonl")
     (own,) = [json.loads(line) for line in path.open() if '"cost-state"' in line]
     # Its figure also has the request for a title, which is in no response.
     title = (4 * 4 + 12_450 * 0.2 + 417 * 5 + 67 * 20) / 1e6
     assert home.rows("sessions", path.stem)[0]["cost_usd"] == pytest.approx(own["totalCostUSD"] - title)
+    set_prices(home, "[prices.claude-opus-5-6]\ninput = 8\noutput = 40\ncached_input = 0.4\ncache_write = 10")
+    assert home.rows("sessions", path.stem)[0]["cost_usd"] == pytest.approx(2 * (own["totalCostUSD"] - title))
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)
