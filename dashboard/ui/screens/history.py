@@ -74,7 +74,6 @@ class HistoryScreen(Browser[Row]):
 
     def on_rows_resized(self) -> None:
         self.query_one("#columns").display = self.list.line_width >= history.ONE_LINE_WIDTH
-        self.redraw_bars()
 
     def subheading(self) -> Line:
         return [brief(self._status_text, "muted")]

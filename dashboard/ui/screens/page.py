@@ -139,6 +139,10 @@ class Page(Screen[Any]):
         for bar in self.walk_children(Bar):
             bar.redraw()
 
+    def on_rows_resized(self) -> None:
+        """A bar may describe a list, as column titles and "more below" do."""
+        self.redraw_bars()
+
     def on_descendant_focus(self) -> None:
         self.refresh_hints()
 

@@ -207,9 +207,6 @@ class RerunScreen(Page):
     def on_rows_moved(self) -> None:
         self.redraw_bars()
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self.redraw_bars)
-
     # Keys
 
     def on_key(self, event: events.Key) -> None:
