@@ -29,6 +29,7 @@ _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
 _ITEMS_PER_INSERT = 32
 #: The first parameter of the statement is the first id of the file.
 _ITEM_VALUES = f"(?1 + ?{', ?' * 15})"
+_KIND = itemgetter(2)
 _STAMP_HOOKS = "UPDATE hooks_stamp SET stamp = random()"
 logger = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def _may_change_hooks(batch: Batch, stored: _StoredFile | None) -> bool:
     """A file that is new, or is read anew, can also change which sessions the runs of other files belong to."""
     if stored is None or batch.restart or stored.session_id != batch.session_id:
         return True
-    return kind_of(Hook) in map(itemgetter(2), batch.rows)
+    return kind_of(Hook) in map(_KIND, batch.rows)
 
 
 def _retry_at(failures: int) -> float:
