@@ -7,18 +7,11 @@ import time
 
 import pytest
 
-from dashboard.redaction import catalogue
 from tests.homes import Home
 
 _OUTSIDE = ("XDG_", "CODEX_", "HCOM_", "HAN_", "CLAUDE_", "TMUX", "NO_COLOR", "KITTY_", "VTE_", "KONSOLE_")
 # A background job ignores Ctrl-C, and the programs that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def secret_rules(pytestconfig):
-    """They take ten seconds to compile, which no test should have to wait for in the middle."""
-    catalogue.load(pytestconfig.cache.mkdir("codexdash"))
 
 
 @pytest.fixture(autouse=True)

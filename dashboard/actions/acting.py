@@ -14,7 +14,7 @@ from msgspec import structs
 from dashboard.actions import lock
 from dashboard.actions.sessions import control_of
 from dashboard.errors import UserError
-from dashboard.harnesses import outcomes
+from dashboard.harnesses import outcomes, registry
 from dashboard.harnesses.target import Target
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper, OpenIndex
@@ -39,6 +39,7 @@ from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, LiveState
 from dashboard.reports import requests
 from dashboard.settings import Settings
+from dashboard.sources.config_files import usable_folders
 from dashboard.store import actions as record
 from dashboard.store.actions import Result
 from dashboard.system import programs
@@ -47,6 +48,10 @@ T = TypeVar("T")
 #: An action can wait longer for tmux or a harness than a list can.
 _LOOK_SECONDS = 4
 _LATEST_PROMPTS = 5
+_PARTLY_COMPARED = (
+    "The agent's pane shows only a part of this, and one of your hooks could have changed the rest. "
+    "Enlarge the pane, or approve it there."
+)
 _HCOM_NAME = re.compile(r"\w[\w-]*", re.ASCII)
 #: A terminal would take these as keys, and no text can be stored with a lone surrogate.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -116,7 +121,15 @@ class Actor:
             known = await requests.completed(opened.index, self._settings.store_path, detail, session)
             return control_of(session).completed(known, await requests.open_calls(opened.index, session))
 
-        return structs.replace(await self._keeper.use(complete))
+        whole = structs.replace(await self._keeper.use(complete))
+        if whole.is_partly_compared and await asyncio.to_thread(self._may_have_hook_before_call, session):
+            whole.cannot_approve = _PARTLY_COMPARED
+        return whole
+
+    def _may_have_hook_before_call(self, session: Session) -> bool:
+        config = registry.HARNESSES[session.harness].hook_config(self._settings)
+        found = config.load(usable_folders([session.cwd or ""]))
+        return bool(found.errors) or any(hook.event == "PreToolUse" for hook in found.hooks)
 
     async def perform(self, session_id: str, action: Action) -> str:
         if not self._settings.actions:
@@ -146,6 +159,8 @@ class Actor:
             raise UserError(f"{detail.obstacle} Nothing was sent.")
         target = self._target(look, agent)
         match action:
+            case Approve() if detail.cannot_approve:
+                raise UserError(f"{detail.cannot_approve} Nothing was sent.")
             case Approve():
                 return partial(control.approve, target, request)
             case Deny():

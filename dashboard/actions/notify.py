@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+import msgspec
 import orjson
+from msgspec import structs
 
 from dashboard import text, units
 from dashboard.live.alerts import Alert
@@ -18,6 +20,17 @@ SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 def title_sequence(title: str) -> str:
     return f"\x1b]2;{text.one_line(title)}\x07"
+
+
+def masked(alert: Alert) -> Alert:
+    """Its texts are cut short, so the session's whole ones show what in them is a secret."""
+    from dashboard.redaction.redactor import Redactor
+
+    redactor, session = Redactor(), alert.session
+    redactor.learn_all([alert.title, alert.message, msgspec.to_builtins(session)])
+    if session:
+        session = structs.replace(session, **redactor.mask_all({"title": session.title, "cwd": session.cwd}))
+    return alert._replace(title=redactor.mask(alert.title), message=redactor.mask(alert.message), session=session)
 
 
 def desktop_sequence(alert: Alert, env: Mapping[str, str] = os.environ) -> str:

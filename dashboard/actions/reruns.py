@@ -21,7 +21,7 @@ from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper
 from dashboard.model.config import HookJudgement
 from dashboard.model.items import HookOutcome
-from dashboard.model.rerun import TIMED_OUT, Place, RerunPlan, RerunProgress, RerunResult
+from dashboard.model.rerun import NO_VERDICT, TIMED_OUT, Place, RerunPlan, RerunProgress, RerunResult
 from dashboard.model.scope import Scope
 from dashboard.reports import hook_detail, hook_effects, hook_ids
 from dashboard.reports.hooks import HookRecords, HookRun
@@ -137,7 +137,7 @@ async def _load_subject(index: Index, run: HookRun) -> Subject:
         if not parents:
             break
     record = (await hook_detail.records(index, [run]))[run.item.id]
-    return Subject(run, record, (await hook_detail.outputs(index, [run]))[run.item.id], main)
+    return Subject(run, record, (await hook_detail.bodies_of(index, [run]))[run.item.id].output, main)
 
 
 def _result(rerun: _Rerun, ended: Exit) -> RerunResult:
@@ -153,6 +153,9 @@ def _result(rerun: _Rerun, ended: Exit) -> RerunResult:
         how = f"It exited with {code} after {took}."
         by_code = HookJudgement("failed" if code else "passed")
         outcome, reason = by_code if is_async else harness.judge_hook(run.event, code, stdout, rerun.printed("stderr"))
+    if rerun.prepared.plan.input_size is None:
+        verdict = f"{how} It ran without its input, so this does not show what {harness.title} would do."
+        return RerunResult(exit_code=code or NO_VERDICT, duration_ms=ended.duration_ms, verdict=verdict)
     verdict = f"{how} {harness.title} would count that as {outcome}."
     if outcome == "failed" and reason:
         verdict += f" {text.one_line(reason)}"

@@ -19,7 +19,7 @@ from dashboard.reports.hooks import HookRecords, HookRun
 if TYPE_CHECKING:
     from dashboard.actions.reruns import Reruns
     from dashboard.capture.install import CapturePlan
-    from dashboard.model.rerun import HookInput, Place, RerunPlan, RerunProgress
+    from dashboard.model.rerun import HookTexts, Place, RerunPlan, RerunProgress
     from dashboard.model.terminal import Launch
     from dashboard.reports.hook_detail import HookDetail
     from dashboard.reports.hook_setup import HookSetup
@@ -31,15 +31,10 @@ class HookCalls(BackendBase):
     async def hook_records(self, scope: Scope) -> HookRecords:
         return await self._ask(hooks.fetch, scope)
 
-    async def hook_outputs(self, runs: list[HookRun]) -> dict[ItemId, str]:
+    async def hook_texts(self, runs: list[HookRun]) -> dict[ItemId, HookTexts]:
         from dashboard.reports import hook_detail
 
-        return await self._ask(hook_detail.outputs, runs)
-
-    async def hook_inputs(self, runs: list[HookRun]) -> dict[ItemId, HookInput]:
-        from dashboard.reports import hook_detail
-
-        return await self._ask(hook_detail.inputs, runs)
+        return await self._ask(hook_detail.texts, runs)
 
     async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
         from dashboard.reports import hook_detail

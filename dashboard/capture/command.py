@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from dashboard.model.config import HookDefinition
 from dashboard.sources.hook_command import is_hans, is_hcoms
@@ -20,6 +21,11 @@ _FIRST_FORM_HARNESS = "codex"
 _RUNS_WRAPPER = re.compile(r" -IS .*capture/wrapper\.py'? [12] ")
 
 
+class _Wrapped(NamedTuple):
+    name: str
+    original: str
+
+
 def _quote(word: str) -> str:
     """Quoting that sh, bash, zsh and fish all read alike."""
     if re.fullmatch(r"[\w./-]+", word, re.ASCII):
@@ -32,7 +38,9 @@ def wrap(harness: str, hook: HookDefinition, original: str, folder: Path) -> str
     python, wrapper, command = _quote(sys.executable), _quote(str(WRAPPER)), _quote(original)
     mode = "async" if hook.is_async else "sync"
     form = ["1"] if harness == _FIRST_FORM_HARNESS else ["2", harness]
-    settings = [*form, str(folder), name_of(original), str(hook.timeout_seconds), mode]
+    # A hook that is wrapped keeps the name in its text, so that a better way of naming does not make it stale.
+    wrapped = _wrapped(hook.command)
+    settings = [*form, str(folder), wrapped.name if wrapped else name_of(original), str(hook.timeout_seconds), mode]
     run = f'exec {python} -IS {wrapper} {" ".join(map(_quote, settings))} "$0" {command}'
     return f"test -x {python} && test -s {wrapper} && {run}; eval {command}"
 
@@ -44,6 +52,11 @@ def has_wrapper(command: str) -> bool:
 
 def unwrap(command: str) -> str | None:
     """The original of a wrapped command. None for any other, and for one that was edited by hand."""
+    wrapped = _wrapped(command)
+    return wrapped.original if wrapped else None
+
+
+def _wrapped(command: str) -> _Wrapped | None:
     if not has_wrapper(command):
         return None
     try:
@@ -53,8 +66,9 @@ def unwrap(command: str) -> str | None:
     match words:
         case ["test", "-x", _, "&&", "test", "-s", _, "&&", "exec", _, "-IS", _, *settings, "$0", ran, "eval", _]:
             match settings:
-                case ["1", _, _, _, _] | ["2", _, _, _, _, _]:
-                    return ran.removesuffix(";")  # The `;` after the quoted command is part of the same word.
+                case ["1", _, name, _, _] | ["2", _, _, name, _, _]:
+                    # The `;` after the quoted command is part of the same word.
+                    return _Wrapped(name, ran.removesuffix(";"))
     return None
 
 

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import py_compile
-import shutil
 import sys
-import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dashboard.capture import command, supervisor
+from dashboard.capture import backups, bytecode, command, saving, supervisor
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Harness
 from dashboard.model.config import HookDefinition
@@ -101,18 +96,19 @@ def apply(planned: CapturePlan, settings: Settings) -> list[Path]:
     for file in files:
         if config_files.read(file.path, keep_byte_order_mark=True) != file.source:
             raise UserError(f"{file.path} changed while you were deciding. Nothing was written; run this again.")
-    backups: dict[Path, Path] = {}
+    kept: dict[Path, Path] = {}
     for file in files:
-        target = file.path.resolve()
         try:
-            backup = _back_up(target, settings.data_dir / "backups")
-            _replace(target, _edited(file).encode(errors="backslashreplace"))
-        except OSError as error:
-            failure = f"Cannot write {error.filename or target}: {error.strerror}. {file.path} is unchanged."
-            done = [f"{path} was changed, and its backup is {kept}." for path, kept in backups.items()]
+            backup = backups.keep(file.path, file.source, settings)
+            saving.replace(file.path, file.source.encode(), _edited(file).encode(errors="backslashreplace"))
+        except (OSError, saving.ChangedMeanwhileError) as error:
+            failure = f"Another program saved {file.path} just now, so it was left alone. Run this again."
+            if isinstance(error, OSError):
+                failure = f"Cannot write {error.filename or file.path}: {error.strerror}. {file.path} is unchanged."
+            done = [f"{path} was changed, and its backup is {backup}." for path, backup in kept.items()]
             raise UserError(" ".join([failure, *done])) from error
-        backups[file.path] = backup
-    return list(backups.values())
+        kept[file.path] = backup
+    return list(kept.values())
 
 
 def _edited(planned: FilePlan) -> str:
@@ -120,42 +116,25 @@ def _edited(planned: FilePlan) -> str:
     replacements = {change.hook.span: change.replacement for change in planned.changes if change.hook.span}
     # The last one goes first, so that the others stay where they were.
     for (start, end), replacement in sorted(replacements.items(), reverse=True):
-        edited = edited[:start] + json.dumps(replacement, ensure_ascii=False) + edited[end:]
+        edited = edited[:start] + json.dumps(replacement, ensure_ascii=_escapes(edited[start:end])) + edited[end:]
     return _BYTE_ORDER_MARK + edited if planned.source.startswith(_BYTE_ORDER_MARK) else edited
 
 
-def _back_up(target: Path, folder: Path) -> Path:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(".json", time.strftime("hooks-%Y%m%d-%H%M%S-"), folder)
-    with os.fdopen(descriptor, "wb") as backup:
-        backup.write(target.read_bytes())
-    return Path(name)
-
-
-def _replace(target: Path, content: bytes) -> None:
-    descriptor, name = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        shutil.copymode(target, name)
-        os.replace(name, target)
-    finally:
-        Path(name).unlink(missing_ok=True)
+def _escapes(written: str) -> bool:
+    """Whether a string in the file has its other letters as escapes, as some programs write them."""
+    return written.isascii() and not json.loads(written).isascii()
 
 
 def prepare_wrapper(settings: Settings) -> None:
     """Tell it where the settings are, as a harness may not have our flags or environment, and cache its code."""
     pointer = settings.capture_dir / supervisor.SETTINGS_POINTER
     try:
-        pointer.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        pointer.touch(0o600)
-        pointer.write_bytes(os.fsencode(os.path.abspath(settings.file or config_path())))
+        # The earlier files stay, or a later `capture on` would undo what one of them turned off.
+        paths = [*supervisor.settings_paths(str(settings.capture_dir)), os.path.abspath(settings.file or config_path())]
+        saving.write_private(pointer, b"\0".join(map(os.fsencode, dict.fromkeys(paths))))
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or pointer}: {error.strerror}. No hook was changed.") from error
-    with suppress(OSError):  # The installation may be read-only. The wrapper is then only slower.
-        py_compile.compile(supervisor.__file__, optimize=0)
+    bytecode.cache(supervisor.__file__)
 
 
 def old_records(settings: Settings, before: float) -> list[Path]:

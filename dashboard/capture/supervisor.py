@@ -13,7 +13,7 @@ import time
 
 KEPT_BYTES = 32_000
 KEPT_INPUT_BYTES = 256_000
-#: The file in the capture folder that holds the path of the settings file which `capture on` was given.
+#: The file in the capture folder that holds the path of each settings file that `capture on` was given, parted by NULs.
 SETTINGS_POINTER = "settings-path"
 SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl")
 SHELL_WORDS = (
@@ -135,15 +135,22 @@ def read_if_there(path: str) -> bytes:
         return b""
 
 
-def may_keep_input(folder: str) -> bool:
+def settings_paths(folder: str) -> list[str]:
+    return [os.fsdecode(path) for path in read_if_there(f"{folder}/{SETTINGS_POINTER}").split(b"\0") if path]
+
+
+def settings_against_input(folder: str) -> str | None:
     """No other setting has this name, so a look at each line stands in for a TOML parser."""
     paths = (
-        os.fsdecode(read_if_there(f"{folder}/{SETTINGS_POINTER}")),
+        *settings_paths(folder),
         f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/codexdash/config.toml",
         f"{os.path.dirname(folder)}/config.toml",  # On macOS the settings are in the data folder.
     )
-    lines = [line for path in paths for line in read_if_there(path).removeprefix(b"\xef\xbb\xbf").splitlines()]
-    return all(line.partition(b"#")[0].translate(None, b" \t\"'") != b"capture_input=false" for line in lines)
+    for path in paths:
+        for line in read_if_there(path).removeprefix(b"\xef\xbb\xbf").splitlines():
+            if line.partition(b"#")[0].translate(None, b" \t\"'") == b"capture_input=false":
+                return path
+    return None
 
 
 def input_fields(stdin: bytes) -> Fields:
@@ -205,7 +212,7 @@ class Recorder:
         extras: Fields = {}
         try:
             extras["script_saved_ms"] = script_time(self.command)
-            if may_keep_input(self.folder):
+            if settings_against_input(self.folder) is None:
                 self.data["subject"] = self.subject or None
                 extras |= input_fields(self.stdin)
         except Exception:

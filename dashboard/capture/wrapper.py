@@ -13,7 +13,11 @@ if __name__ == "__main__":
     sys.dont_write_bytecode = True  # On a full disk, Python can leave half of a cached file behind.
     sys.path.append(os.path.dirname(__file__))
     try:
-        import supervisor  # type: ignore[import-not-found]
+        try:
+            import supervisor  # type: ignore[import-not-found]
+        except EOFError:  # The cached file is cut short, so this looks where there is none.
+            sys.pycache_prefix = os.devnull
+            import supervisor
     except Exception:  # An upgrade is under way, or the installation is damaged. The hook must run all the same.
         import signal
 

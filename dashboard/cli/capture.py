@@ -12,7 +12,7 @@ import click
 
 from dashboard import text, units
 from dashboard.backend import Backend
-from dashboard.capture import command, install, supervisor
+from dashboard.capture import backups, command, install, supervisor
 from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
@@ -107,11 +107,13 @@ def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: boo
 
 def _what_is_kept(settings: Settings) -> str:
     kept = f"Records are kept in {settings.capture_dir}, where only you can read them."
-    if not settings.capture_input:
-        return f"{kept}\nThey do not hold the hooks' input, because the settings have `capture_input = false`."
+    against = supervisor.settings_against_input(str(settings.capture_dir)) if settings.capture_input else settings.file
+    if against or not settings.capture_input:
+        return f"{kept}\nThey do not hold the hooks' input, because {against} has `capture_input = false`."
     return (
-        f"{kept}\nThey hold up to {supervisor.KEPT_INPUT_BYTES:,} bytes of each hook's input, which has your "
-        "prompts and commands.\nTo leave it out, put `capture_input = false` in the settings."
+        f"{kept}\nThey hold what each hook prints, and up to {supervisor.KEPT_INPUT_BYTES:,} bytes of its input.\n"
+        "That has your prompts and commands, and the output of tools, with the contents of files that were read.\n"
+        "To leave the input out, put `capture_input = false` in the settings."
     )
 
 
@@ -192,12 +194,14 @@ def _capture_state(hook: ConfiguredHook) -> str:
 @_yes
 @settings_options
 def prune(older_than: str, yes: bool) -> None:
-    """Delete the records of sessions in which no hook has run since then."""
-    settings = current_settings()
-    old = install.old_records(settings, parse_time(older_than, time.time()))
-    size = units.size(sum(path.stat().st_size for path in old))
-    sessions = {path.stem.removesuffix("-han") for path in old}
-    described = f"the records of {units.plural(len(sessions), 'session')} ({size})"
+    """Delete older backups, and the records of sessions in which no hook has run since then."""
+    settings, before = current_settings(), parse_time(older_than, time.time())
+    records, old_backups = install.old_records(settings, before), backups.older_than(settings, before)
+    old = records + old_backups
+    sessions = {path.stem.removesuffix("-han") for path in records}
+    described = f"the records of {units.plural(len(sessions), 'session')}"
+    described += f" and {units.plural(len(old_backups), 'backup')}" if old_backups else ""
+    described += f" ({units.size(sum(path.stat().st_size for path in old))})"
     if old and not yes:
         confirm(f"Delete {described}? They cannot be rebuilt.")
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
 from typing import Any
 
 import click
@@ -10,8 +11,9 @@ from msgspec import structs
 from dashboard import text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
+from dashboard.cli.masking import Masking, redact_option
 from dashboard.cli.options import Filters, as_text, filter_options
-from dashboard.cli.output import Printer, print_json, with_harness
+from dashboard.cli.output import Printer, print_json_list, with_harness
 from dashboard.cli.with_backend import with_backend
 from dashboard.filters import part_of_folder
 from dashboard.model.changes import UNSEEN_CHANGES, ChangedFile, EditDetail
@@ -23,8 +25,9 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--diff", "with_diffs", is_flag=True, help="Also print each edit, with the prompt behind it.")
 @click.option("--file", metavar="TEXT", help="Only files whose path contains this, in sub-agents too.")
 @click.option("--subagents", is_flag=True, help="Include the edits of sub-agents, with --session too.")
+@redact_option
 @filter_options
-def changes(with_diffs: bool, file: str | None, subagents: bool, **options: Any) -> None:
+def changes(with_diffs: bool, file: str | None, subagents: bool, redact: bool, **options: Any) -> None:
     """The files that sessions changed, with the lines added and removed."""
     filters = Filters(**options)
 
@@ -34,21 +37,33 @@ def changes(with_diffs: bool, file: str | None, subagents: bool, **options: Any)
             scope = structs.replace(scope, only_main=False)
         part_of_path = part_of_folder(as_text(file)) if file else ""
         rows = filters.latest(await backend.changes(scope, part_of_path, with_subagents=subagents))[::-1]
-        printer = Printer(backend.settings)
+        masking = Masking.if_asked(redact)
+        printer = Printer(backend.settings, masking.text)
+        if redact and with_diffs:
+            async for _, edits in _with_edits(backend, rows):
+                masking.learn(edits and [(edit.diff, edit.prompt) for edit in edits])
         if filters.as_json:
-            details = [await backend.edit_details(row.edits) if with_diffs else None for row in rows]
-            print_json(list(map(public_json.changed_file, rows, details)))
-            return
-        if with_diffs and rows:
-            for row in rows:
-                _print_diffs(row, await backend.edit_details(row.edits), printer)
+            pairs = _with_edits(backend, rows, are_wanted=with_diffs)
+            await print_json_list(masking.fields(public_json.changed_file(*pair)) async for pair in pairs)
+        elif with_diffs and rows:
+            async for row, edits in _with_edits(backend, rows):
+                _print_diffs(row, edits or [], printer, masking)
         else:
             headings = ("last edit", "session", "project", "kind", ">edits", ">added", ">removed", "file")
             table = with_harness(headings, ((row.session, _cells(row)) for row in rows))
             printer.table(*table, "No edits.", ("harness", ">edits", "last edit", "project", "kind", "session"))
-        click.echo(UNSEEN_CHANGES, err=True)
+        if not filters.as_json:
+            click.echo(UNSEEN_CHANGES, err=True)
+        masking.report()
 
     with_backend(report)
+
+
+async def _with_edits(
+    backend: Backend, rows: list[ChangedFile], *, are_wanted: bool = True
+) -> AsyncIterator[tuple[ChangedFile, list[EditDetail] | None]]:
+    for row in rows:
+        yield row, await backend.edit_details(row.edits) if are_wanted else None
 
 
 def _line_counts(row: ChangedFile) -> tuple[str, str]:
@@ -60,12 +75,13 @@ def _cells(row: ChangedFile) -> tuple[object, ...]:
     return *where, row.kind, len(row.edits), *_line_counts(row), row.short_path
 
 
-def _print_diffs(row: ChangedFile, edits: list[EditDetail], printer: Printer) -> None:
+def _print_diffs(row: ChangedFile, edits: list[EditDetail], printer: Printer, masking: Masking) -> None:
     printer.line(
         text.one_line(" ".join([row.path, row.kind, *_line_counts(row), f"in {row.session.short_id}"])), bold=True
     )
     for edit in edits:
-        printer.line(text.one_line(f"{units.local(edit.at)} ❯ {edit.prompt or '(no prompt)'}", 200), dim=True)
-        for line in text.lines(edit.diff):
+        prompt = masking.text(edit.prompt or "(no prompt)")
+        printer.line(text.one_line(f"{units.local(edit.at)} ❯ {prompt}", 200), dim=True)
+        for line in text.lines(masking.text(edit.diff)):
             printer.line(line, _DIFF_COLOURS.get(line[:1]))
     printer.line()

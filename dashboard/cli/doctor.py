@@ -6,10 +6,12 @@ import platform
 from collections import defaultdict
 
 import click
+import msgspec
 
 from dashboard import __version__, text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
+from dashboard.cli.masking import Masking
 from dashboard.cli.options import json_option, settings_options
 from dashboard.cli.output import Printer, print_json
 from dashboard.cli.with_backend import with_backend
@@ -30,7 +32,7 @@ def doctor(verbose: bool, as_json: bool) -> None:
     """Say what is wrong, and what to do about it. Safe to paste into a bug report."""
 
     async def report(backend: Backend) -> None:
-        findings = await backend.findings(next(iter(working_folders()), None))
+        findings = _masked(await backend.findings(next(iter(working_folders()), None)))
         harnesses = backend.harness_titles()
         titles = _section_titles(harnesses)
         sections = {name: [finding for finding in findings if finding.section == name] for name in titles}
@@ -53,6 +55,12 @@ def doctor(verbose: bool, as_json: bool) -> None:
         printer.line("\n" + ", ".join(f"{name} {version}" for name, version in versions.items()), dim=True)
 
     with_backend(report)
+
+
+def _masked(findings: list[Finding]) -> list[Finding]:
+    masking, fields = Masking.if_asked(True), msgspec.to_builtins(findings)
+    masking.learn(fields)
+    return [msgspec.convert(masking.fields(own), type(each)) for each, own in zip(findings, fields, strict=True)]
 
 
 def _section_titles(harness_titles: dict[str, str]) -> dict[str, str]:

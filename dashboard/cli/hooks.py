@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import AsyncIterator, Hashable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,8 +12,9 @@ from msgspec import structs
 from dashboard import text, units
 from dashboard.backend import Backend
 from dashboard.cli import public_json
+from dashboard.cli.masking import Masking, redact_option
 from dashboard.cli.options import Filters, filter_options
-from dashboard.cli.output import Printer, end_if_unread, print_json, print_problem, with_harness
+from dashboard.cli.output import Printer, end_if_unread, print_json, print_json_list, print_problem, with_harness
 from dashboard.cli.public_json import Fields
 from dashboard.cli.with_backend import with_backend
 from dashboard.model.scope import Scope
@@ -28,6 +29,8 @@ _SHOWN_WARNINGS = 10
 #: While following, a run that began this long before it was indexed is history.
 _HISTORY_SECONDS = 600
 _TRACE_SECONDS = 3
+#: Inputs and outputs are read for this many runs at a time, since each can be hundreds of kilobytes.
+_BATCH = 100
 _NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the rest."
 
 
@@ -36,8 +39,9 @@ _NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the r
 @click.option("--health", is_flag=True, help="One row for each hook, worst first.")
 @click.option("--causes", is_flag=True, help="--health, as each hook's failures grouped by cause.")
 @click.option("--follow", is_flag=True, help="Keep running, and print each run as it starts and ends.")
+@redact_option
 @filter_options
-def hooks(failed: bool, health: bool, causes: bool, follow: bool, **options: Any) -> None:
+def hooks(failed: bool, health: bool, causes: bool, follow: bool, redact: bool, **options: Any) -> None:
     """Hook runs and their results."""
     filters = Filters(**options)
     health = health or causes
@@ -45,9 +49,11 @@ def hooks(failed: bool, health: bool, causes: bool, follow: bool, **options: Any
         raise click.UsageError("--health is a summary, so it cannot be followed.")
 
     async def report(backend: Backend) -> None:
-        scope, printer = await filters.scope(backend), Printer(backend.settings)
+        scope, masking = await filters.scope(backend), Masking.if_asked(redact)
+        printer = Printer(backend.settings, masking.text)
         if follow:
-            await backend.follow(_Follower(backend, scope, failed=failed, as_json=filters.as_json).print_new_runs)
+            follower = _Follower(backend, scope, masking, failed=failed, as_json=filters.as_json)
+            await backend.follow(follower.print_new_runs)
             return
         live = (await backend.look()).live
         records = await backend.hook_records(structs.replace(scope, limit=None) if failed or health else scope)
@@ -55,17 +61,25 @@ def hooks(failed: bool, health: bool, causes: bool, follow: bool, **options: Any
         warnings = (await backend.hook_setup()).warnings + hook_health.warnings(runs, backend.settings.loop_failures)
         if health:
             rows = [row for row in hook_health.health(runs) if not failed or row.passed < row.runs]
-            if causes and not filters.as_json:
+            masking.learn(redact and [_texts(run) for run in runs])
+            if filters.as_json:
+                print_json(masking.fields(_health_as_json(rows, warnings)))
+            elif causes:
                 _print_patterns(rows, printer, live.now)
             else:
-                _print_health(rows, warnings, printer, as_json=filters.as_json)
+                _print_health(rows, printer)
         else:
             latest = filters.latest([run for run in runs if not failed or run.outcome in BAD])
-            await _print_runs(backend, latest[::-1], warnings, as_json=filters.as_json)
+            masking.learn(redact and [_texts(run) for run in latest])
+            if filters.as_json:
+                await print_json_list(_as_json(backend, latest[::-1], warnings, masking))
+            else:
+                _print_runs(latest[::-1], printer)
         if not filters.as_json:
             _print_warnings(warnings if filters.everything else warnings[:_SHOWN_WARNINGS], printer)
             if len(warnings) > _SHOWN_WARNINGS and not filters.everything:
                 click.echo(f"There are {len(warnings):,} warnings. --all lists every one.", err=True)
+        masking.report()
 
     with_backend(report)
 
@@ -77,25 +91,30 @@ def _cells(run: HookRun) -> tuple[str, ...]:
     return *where, run.event, run.name, run.outcome, took, hook_ids.id_of(run), run.headline
 
 
-async def _as_json(backend: Backend, runs: list[HookRun], warnings: list[HookWarning]) -> list[Fields]:
-    outputs, inputs = await backend.hook_outputs(runs), await backend.hook_inputs(runs)
+def _texts(run: HookRun) -> list[str | None]:
+    return [run.item.text, run.item.detail.command, run.item.detail.reason]
+
+
+async def _as_json(
+    backend: Backend, runs: list[HookRun], warnings: list[HookWarning], masking: Masking
+) -> AsyncIterator[Fields]:
     about_run = defaultdict(list)
     for warning in warnings:
         if warning.run:
             about_run[warning.run.item.id].append(warning)
-    return [
-        public_json.hook_run(run, inputs.get(run.item.id), outputs[run.item.id], about_run[run.item.id]) for run in runs
-    ]
+    for start in range(0, len(runs), _BATCH):
+        batch = runs[start : start + _BATCH]
+        texts = await backend.hook_texts(batch)
+        rows = [public_json.hook_run(run, texts[run.item.id], about_run[run.item.id]) for run in batch]
+        masking.learn(rows)
+        for row in rows:
+            yield masking.fields(row)
 
 
-async def _print_runs(backend: Backend, runs: list[HookRun], warnings: list[HookWarning], *, as_json: bool) -> None:
-    if as_json:
-        print_json(await _as_json(backend, runs, warnings))
-    else:
-        headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "id", "says")
-        table = with_harness(headings, ((run.session, _cells(run)) for run in runs))
-        drop = (">took", "harness", "session", "event", "time", "project", "id", "says")
-        Printer(backend.settings).table(*table, _NO_RUNS, drop)
+def _print_runs(runs: list[HookRun], printer: Printer) -> None:
+    headings = ("time", "session", "project", "event", "hook", "outcome", ">took", "id", "says")
+    table = with_harness(headings, ((run.session, _cells(run)) for run in runs))
+    printer.table(*table, _NO_RUNS, (">took", "harness", "session", "event", "time", "project", "id", "says"))
 
 
 def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
@@ -104,18 +123,19 @@ def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
         printer.line(text.one_line(f"⚠ {where}{warning.message}"), "yellow")
 
 
-def _print_health(rows: list[Health], warnings: list[HookWarning], printer: Printer, *, as_json: bool) -> None:
-    if not as_json:
-        headings = ("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
-        printer.table(
-            headings, map(_health_cells, rows), "No hook runs.", (">p95", ">waited", ">median", "recent", "event")
-        )
-        return
+def _print_health(rows: list[Health], printer: Printer) -> None:
+    headings = ("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
+    printer.table(
+        headings, map(_health_cells, rows), "No hook runs.", (">p95", ">waited", ">median", "recent", "event")
+    )
+
+
+def _health_as_json(rows: list[Health], warnings: list[HookWarning]) -> list[Fields]:
     about_hook = defaultdict(list)
     for warning in warnings:
         if warning.run:
             about_hook[warning.run.identity].append(warning)
-    print_json([public_json.hook_health(row, about_hook[row.latest.identity]) for row in rows])
+    return [public_json.hook_health(row, about_hook[row.latest.identity]) for row in rows]
 
 
 def _print_patterns(rows: list[Health], printer: Printer, now: float) -> None:
@@ -139,7 +159,8 @@ def _health_cells(row: Health) -> tuple[object, ...]:
 class _Follower:
     """It asks for the runs itself, because in a snapshot a burst of passes would push a failure out."""
 
-    def __init__(self, backend: Backend, scope: Scope, *, failed: bool, as_json: bool) -> None:
+    def __init__(self, backend: Backend, scope: Scope, masking: Masking, *, failed: bool, as_json: bool) -> None:
+        self._masking = masking
         self._backend = backend
         self._scope = structs.replace(scope, limit=None)
         self._only_failed = failed
@@ -167,11 +188,12 @@ class _Follower:
             await self._print(new, snapshot.warnings)
 
     async def _print(self, runs: list[HookRun], warnings: list[HookWarning]) -> None:
+        self._masking.learn([_texts(run) for run in runs])
         if self._as_json:
-            for row in await _as_json(self._backend, runs, warnings):
+            async for row in _as_json(self._backend, runs, warnings, self._masking):
                 print_json(row, one_line=True)
             return
-        printer = Printer(self._backend.settings)
+        printer = Printer(self._backend.settings, self._masking.text)
         for run in runs:
             printer.line("  ".join(text.one_line(cell) for cell in _cells(run) if cell))
 

@@ -16,6 +16,7 @@ from dashboard.cli.output import Printer, print_json
 from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
 from dashboard.failure_log import logging_to
+from dashboard.model.hosts import HostState
 
 
 @click.command()
@@ -30,12 +31,17 @@ def hosts(as_json: bool) -> None:
             print_json([public_json.host(state) for state in states])
             return
         rows = [
-            (each.name, each.state, each.version, units.clock_error(each.clock_offset), each.reason) for each in states
+            (each.name, each.state, each.version, units.clock_error(each.clock_offset), _remark(each))
+            for each in states
         ]
         empty = "No hosts. Name one with --host, or under `hosts` in the settings."
         Printer(backend.settings).table(("host", "state", "version", "clock", "reason"), rows, empty, ("clock",))
 
     with_backend(report)
+
+
+def _remark(host: HostState) -> str | None:
+    return host.reason or (host.same_as and f"It is the same as {host.same_as}, and counts once.")
 
 
 @click.command()

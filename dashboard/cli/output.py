@@ -8,7 +8,7 @@ import re
 import select
 import signal
 import sys
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import click
@@ -53,12 +53,25 @@ async def print_json_with_list(fields: dict[str, object], key: str, rows: AsyncI
     """Print an object that ends with a list which is too long to hold in memory."""
     with_empty_list = orjson.dumps(fields | {key: []}, option=orjson.OPT_INDENT_2)
     _write_json(with_empty_list.removesuffix(b"]\n}"))
-    separator = b"\n"
-    async for row in rows:
-        _write_json((separator + orjson.dumps(row, option=orjson.OPT_INDENT_2)).replace(b"\n", b"\n    "))
-        separator = b",\n"
+    await _write_rows(rows, b"    ")
     _write_json(b"\n  ]\n}\n")
     sys.stdout.buffer.flush()
+
+
+async def print_json_list(rows: AsyncIterable[object]) -> None:
+    """Print a list which is too long to hold in memory."""
+    _write_json(b"[")
+    _write_json(b"\n]\n" if await _write_rows(rows, b"  ") else b"]\n")
+    sys.stdout.buffer.flush()
+
+
+async def _write_rows(rows: AsyncIterable[object], indent: bytes) -> bool:
+    """Returns whether there were any."""
+    comma = b""
+    async for row in rows:
+        _write_json(comma + (b"\n" + orjson.dumps(row, option=orjson.OPT_INDENT_2)).replace(b"\n", b"\n" + indent))
+        comma = b","
+    return bool(comma)
 
 
 def end_if_unread() -> None:
@@ -88,7 +101,10 @@ def confirm(question: str) -> None:
 
 
 class Printer:
-    def __init__(self, settings: Settings) -> None:
+    """`mask` is applied to each line and each cell, before it is cut to fit."""
+
+    def __init__(self, settings: Settings, mask: Callable[[str], str] = str) -> None:
+        self._mask = mask
         self._ascii = settings.ascii
         self._is_terminal = sys.stdout.isatty()
         self._colours = self._is_terminal and not os.environ.get("NO_COLOR")
@@ -100,7 +116,7 @@ class Printer:
         click.echo(safe_text.translate(text.ASCII) if self._ascii else safe_text)
 
     def line(self, words: str = "", colour: str | None = None, *, bold: bool = False, dim: bool = False) -> None:
-        self.raw(self.style(text.block(words), colour, bold=bold, dim=dim))
+        self.raw(self.style(text.block(self._mask(words)), colour, bold=bold, dim=dim))
 
     def table(
         self, headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, drop: Sequence[str] = ()
@@ -111,7 +127,10 @@ class Printer:
         """
         from rich.cells import cell_len
 
-        cells = [["" if cell is None else text.one_line(str(cell), _LONGEST_CELL) for cell in row] for row in rows]
+        cells = [
+            ["" if cell is None else text.one_line(self._mask(str(cell)), _LONGEST_CELL) for cell in row]
+            for row in rows
+        ]
         if not cells:
             self.line(empty)
             return

@@ -24,7 +24,7 @@ def entry(row: Entry, body: items.Body) -> Fields:
         "mark": row.mark or None,
         "source": body.source or None,
         "output": body.output or None,
-        "details": public_json.escalation(row.escalation) if row.escalation else _details(item.detail),
+        "details": public_json.escalation(row.escalation) if row.escalation else _details(item.detail, body),
     }
 
 
@@ -33,7 +33,7 @@ def _if_set(**fields: object) -> Fields:
     return {name: value for name, value in fields.items() if value is not None and value is not False}
 
 
-def _details(detail: items.Detail) -> Fields:
+def _details(detail: items.Detail, body: items.Body) -> Fields:
     match detail:
         case items.ToolCall():
             place = _if_set(
@@ -45,7 +45,7 @@ def _details(detail: items.Detail) -> Fields:
         case items.Message():
             return _if_set(hcom_id=detail.hcom_id)
         case items.Hook():
-            return _of_hook(detail)
+            return _of_hook(detail, body.subject or None)
         case items.Escalation():
             return _of_inherited_escalation(detail)
         case items.Verdict():
@@ -74,12 +74,12 @@ def _of_tool_call(call: items.ToolCall) -> Fields:
     return {}
 
 
-def _of_hook(hook: items.Hook) -> Fields:
+def _of_hook(hook: items.Hook, subject: str | None) -> Fields:
     if hook.is_trace:
-        return {"source": hook.source, "event": hook.event, "subject": hook.subject, "headline": hook.headline}
+        return {"source": hook.source, "event": hook.event, "subject": subject, "headline": hook.headline}
     optional = _if_set(
         command=hook.command,
-        subject=hook.subject,
+        subject=subject,
         timeout_ms=hook.timeout_ms,
         background=hook.background,
         reason=hook.reason,

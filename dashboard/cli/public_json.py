@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from dashboard import units
 from dashboard.model import findings
-from dashboard.model.actions import OpenRequest
+from dashboard.model.actions import RequestDetail
 from dashboard.model.hcom import Identity
 from dashboard.model.hosts import HostState, bare, host_of
 from dashboard.model.items import WindowContents
 from dashboard.model.news import News, count_for
-from dashboard.model.rerun import HookInput
+from dashboard.model.rerun import HookTexts
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
 from dashboard.model.tokens import RateLimit, Tokens
@@ -37,7 +37,8 @@ Fields = dict[str, Any]
 AGENT_FIELDS = (
     "id", "host", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
     "context_used_percent", "pid", "unseen", "collisions", "request", "request.id", "request.kind", "request.text",
-    "request.options", "request.session_id", "children",
+    "request.options", "request.session_id", "request.cwd", "request.reason", "request.notes", "request.body",
+    "children",
 )  # fmt: skip
 
 
@@ -59,20 +60,25 @@ def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
         "model": own.model,
         "context_used_percent": own.context.used_percent,
         "pid": row.owner.pid if row.owner else None,
-        "request": _request(row.request) if row.request else None,
+        "request": _request(detail) if (detail := row.request_detail) else None,
         "unseen": count_for(row, unseen),
         "collisions": [{"path": each.path, "session_id": bare(each.other.id)} for each in collisions],
         "children": [agent(child, unseen, changes) for child in row.children],
     }
 
 
-def _request(request: OpenRequest) -> Fields:
+def _request(detail: RequestDetail) -> Fields:
+    request = detail.request
     return {
         "id": request.id,
         "kind": request.kind,
         "text": request.text,
         "options": list(request.options),
         "session_id": bare(request.session_id),
+        "cwd": detail.folder,
+        "reason": detail.reason,
+        "notes": list(detail.notes),
+        "body": detail.body or None,
     }
 
 
@@ -149,10 +155,10 @@ def limit(row: RateLimit, now: float) -> Fields:
     }
 
 
-def hook_run(run: HookRun, given: HookInput | None, output: str, warnings: Sequence[HookWarning]) -> Fields:
+def hook_run(run: HookRun, texts: HookTexts, warnings: Sequence[HookWarning]) -> Fields:
     from dashboard.reports import hook_ids
 
-    item, hook = run.item, run.item.detail
+    item, hook, given, output = run.item, run.item.detail, texts.input, texts.output
     return {
         "id": hook_ids.id_of(run),
         **_origin(item.session_id),
@@ -170,7 +176,7 @@ def hook_run(run: HookRun, given: HookInput | None, output: str, warnings: Seque
         "headline": run.headline or None,
         # All that is known of a trace is the reason that it gave.
         "reason": output if hook.is_trace else hook.reason,
-        "subject": hook.subject,
+        "subject": texts.subject,
         "command": hook.command,
         "warnings": [warning.kind for warning in warnings],
     }
@@ -253,7 +259,7 @@ def escalation(row: EscalationRow) -> Fields:
         "permissions": detail.permissions or None,
         "host": detail.host,
         "sandbox_failure": {"command": failure.command, "line": failure.line} if failure else None,
-        "cwd": row.session.cwd,
+        "cwd": detail.folder or row.session.cwd,
     }
 
 
@@ -362,6 +368,7 @@ def host(row: HostState) -> Fields:
         "state": row.state,
         "version": row.version,
         "reason": row.reason,
+        "same_as": row.same_as,
         "clock_offset_seconds": -row.clock_offset if row.state == "connected" else None,
     }
 

@@ -101,13 +101,14 @@ class _Rerun:
         relays = {"stdout": _Relay(sys.stdout), "stderr": _Relay(sys.stderr)}
         result = None
         while result is None:
-            chunks, result = await backend.rerun_progress(plan.session_id, handle)
-            for chunk in chunks:
+            progress = await backend.rerun_progress(plan.session_id, handle)
+            result = progress.result
+            for chunk in progress.chunks:
                 relays[chunk.stream].write(chunk.data)
         for relay in relays.values():
             relay.end()
-        _say(f"{result.verdict}\n{result.effect.sentence}")
-        if result.effect.told:
+        _say(f"{result.verdict}\n{result.effect.sentence}" if result.effect else result.verdict)
+        if result.effect and result.effect.told:
             _say("\n".join(f"  {line}" for line in result.effect.told.split("\n")))
         self.exit_code = result.exit_code
         return handle

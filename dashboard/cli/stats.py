@@ -46,7 +46,8 @@ def _print_stats(totals: Stats, printer: Printer, most_rows: int | None) -> None
         _print_shares("project", list(totals.by_project.items())[:most_rows], printer)
         _print_shares("model", list(totals.by_model.items())[:most_rows], printer)
     printer.line()
-    printer.table(("tool", ">calls", ">in scripts"), totals.tools[:most_rows], "No tool calls.")
+    tools = [(row.tool, row.calls, row.in_scripts) for row in totals.tools[:most_rows]]
+    printer.table(("tool", ">calls", ">in scripts"), tools, "No tool calls.")
     if most_rows and max(map(len, (totals.by_day, totals.by_project, totals.by_model, totals.tools))) > most_rows:
         click.echo(f"Each table stops at {most_rows} rows. --all lists every one.", err=True)
 

@@ -16,6 +16,7 @@ from dashboard.cli.options import Filters, as_text, filter_options
 from dashboard.cli.output import Printer, end_if_unread, print_json, print_problem, with_harness
 from dashboard.cli.with_backend import with_backend
 from dashboard.model import groups
+from dashboard.model.hosts import HostState
 from dashboard.model.scope import Scope
 from dashboard.model.status import Agent
 from dashboard.reports import hook_health
@@ -65,11 +66,15 @@ def status(short: bool, follow: bool, tag: str | None, form: str | None, **optio
             for row in await agent_rows(backend, board, seen.agents):
                 click.echo(template.fill(form, row))
         elif short:
-            printer.line(_summary(board, seen.hooks))
+            printer.line(_summary(board, seen.hooks, await backend.host_states()))
         else:
             rows = ((agent.session, row) for agent in board for row in _rows(agent, seen.live.now, 0))
             table = with_harness(("state", ">for", "agent", "id", "title", "doing"), rows)
-            printer.table(*table, "No agent is running.", drop=("id", "harness", "title", ">for"))
+            lost = groups.lost(await backend.host_states())
+            empty = "No agent is running on the machines that answered." if lost else "No agent is running."
+            printer.table(*table, empty, drop=("id", "harness", "title", ">for"))
+            if lost:
+                printer.line("  ".join(lost), "red")
 
     with_backend(report)
 
@@ -86,8 +91,8 @@ def _wanted(board: list[Agent], scope: Scope, tag: str | None) -> list[Agent]:
     return wanted
 
 
-def _summary(board: list[Agent], runs: list[HookRun]) -> str:
-    return groups.summary(board, len(hook_health.failing(runs, groups.not_ended(board))))
+def _summary(board: list[Agent], runs: list[HookRun], hosts: list[HostState]) -> str:
+    return groups.summary(board, len(hook_health.failing(runs, groups.not_ended(board))), hosts)
 
 
 def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
@@ -129,7 +134,7 @@ class _Follower:
             return
         board = _wanted(snapshot.agents, self._scope, self._tag)
         if self._short:
-            summary = _summary(board, snapshot.hooks)
+            summary = _summary(board, snapshot.hooks, snapshot.hosts)
             if summary != self._last_summary:
                 self._printer.line(summary)
             self._last_summary = summary

@@ -47,6 +47,7 @@ class Feed:
             is_done = await asyncio.to_thread(backlog.wait, _PROGRESS_SECONDS)
             if progress := backlog.progress:
                 on_progress(progress)
+        self._ingest.purge()
 
     async def refresh(self) -> None:
         """Read what is new, unless the watcher does so. Either way, the next snapshot is made from scratch."""

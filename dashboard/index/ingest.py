@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable
 
 from dashboard.index.backlog import Backlog
@@ -14,6 +15,8 @@ from dashboard.sources.formats import LogFile
 _INLINE_BYTES = 4 << 20
 #: Opening a file and saving its reader costs about as much as reading this many bytes.
 _FILE_BYTES = 10_000
+#: The next purge waits this many times as long as the last one took.
+_PURGE_PATIENCE = 100
 
 
 def _needs_a_worker(job: Job) -> bool:
@@ -32,12 +35,14 @@ class Ingest:
     def __init__(self, writer: Writer, on_backlog_change: Callable[[], None] = lambda: None) -> None:
         self._writer = writer
         self.backlog = Backlog(writer, on_backlog_change)
+        self._next_purge = 0.0
 
     def sweep(self, found: dict[str, LogFile]) -> bool:
         """Bring the index in line with all the logs there are. Returns whether there was anything to do."""
         unread, missing = self._writer.compare(found)
         # Another running copy may have indexed a file that appeared after our scan.
-        deleted = [key for key, path in missing.items() if discovery.signature(path) is None]
+        paths = {log.path for log in found.values()} if missing else ()
+        deleted = [key for key, path in missing.items() if path in paths or discovery.signature(path) is None]
         if deleted:
             self._writer.forget(deleted)
         self.read(log for log in unread if not self.backlog.is_waiting(log) and not self.backlog.is_reading(log))
@@ -72,6 +77,12 @@ class Ingest:
                 overtaken |= self._writer.apply(group)
             again = (self._writer.job(job.file) for job in jobs if job.file.key in overtaken)
             jobs = [job for job in again if job]
+
+    def purge(self) -> None:
+        """It rewrites the whole index, so it waits for the backlog, and rests after each time."""
+        began = time.monotonic()
+        if began >= self._next_purge and not self.backlog.progress and self._writer.purge():
+            self._next_purge = began + _PURGE_PATIENCE * (time.monotonic() - began)
 
     def close(self) -> None:
         self.backlog.close()

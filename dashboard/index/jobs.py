@@ -17,15 +17,19 @@ class Cursor(NamedTuple):
 
     signature: Signature
     offset: int
-    #: Of both ends of what has been read. It tells an append from a rewrite.
+    #: Of both ends of what has been read. It is quick to check, and tells an append from nearly any rewrite.
     checksum: int
     item_count: int
+    #: Of all that has been read. It also shows a secret that was overwritten in place.
+    whole_checksum: int = 0
 
 
 class Job(NamedTuple):
     file: LogFile
     cursor: Cursor | None
     saved_reader: bytes | None
+    #: Whether to check all that was read before, and not only its ends.
+    is_thorough: bool = True
 
 
 class Problems(NamedTuple):
@@ -67,3 +71,5 @@ class Batch(NamedTuple):
     error: str | None = None
     #: The traceback of the reader's first failure. A worker has no log of its own, so the writer logs it.
     fault: str | None = None
+    #: Whether all of the file before it is known to be as it was read.
+    is_checked: bool = True

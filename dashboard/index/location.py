@@ -12,7 +12,7 @@ from pathlib import Path
 from dashboard.index import schema
 from dashboard.settings import Settings
 
-_UNUSED_SECONDS = 7 * 86_400
+_UNUSED_SECONDS, _OTHER_VERSION_SECONDS = 7 * 86_400, 3600
 #: SQLite keeps a database in up to three files. The main one is last, so that it is deleted last.
 _SUFFIXES = ("-wal", "-shm", "")
 logger = logging.getLogger(__name__)
@@ -50,7 +50,9 @@ def delete_unused(current: Path) -> None:
     try:
         os.utime(current)  # Reading does not change the file, so this is what marks it as used.
         for path in current.parent.glob("index-*.db"):
-            if all(time.time() - found.st_mtime > _UNUSED_SECONDS for found in _stats(path)):
+            is_of_this_version = path.name.startswith(f"index-v{schema.VERSION}-")
+            kept_seconds = _UNUSED_SECONDS if is_of_this_version else _OTHER_VERSION_SECONDS
+            if all(time.time() - found.st_mtime > kept_seconds for found in _stats(path)):
                 delete(path)
     except OSError:
         logger.warning("Cannot delete the unused indexes", exc_info=True)

@@ -34,11 +34,14 @@ async def news(index: Index, marks: Marks, scope: Scope) -> list[AnyItem]:
         " LEFT JOIN marks AS own ON own.session = sessions.id LEFT JOIN marks AS above ON above.session = parent_id"
         f" WHERE {schema.IS_NEWS} AND {schema.NEWS_AT} > ? AND {schema.NEWS_AT} <= ? AND {where}"
         f" AND {schema.NEWS_AT} > max(coalesce(own.seen_at, 0), coalesce(above.seen_at, 0))"
+        f" AND session_id || ' ' || CAST({schema.NEWS_AT} * 1000 AS INTEGER) NOT {IN_LIST}"
         " AND (role = 'main' OR (role = 'subagent' AND kind != 'turn'))"
         f" ORDER BY {schema.NEWS_AT} DESC LIMIT ?"
     )
     by_session, start = msgspec.json.encode(marks.by_session).decode(), max(marks.every_session, scope.since)
-    return await index.select_items(query, by_session, start, scope.until, *values, scope.limit or NO_LIMIT)
+    return await index.select_items(
+        query, by_session, start, scope.until, *values, json_list(marks.ahead), scope.limit or NO_LIMIT
+    )
 
 
 async def last_replies(index: Index, turn_ids: Sequence[int]) -> dict[int, str]:

@@ -20,7 +20,7 @@ from dashboard.sources.values import Json
 #: A batch ends after this much log. That bounds memory, and how long one write can hold up another.
 BATCH_BYTES = 4 << 20
 READER_FAULT = "that codexdash failed on"
-_HEAD_BYTES, _TAIL_BYTES = 4096, 512
+_HEAD_BYTES, _TAIL_BYTES, _CHUNK_BYTES = 4096, 512, 1 << 16
 _RESPONSES_PER_ROW = 100
 _KINDS = {detail_type: kind_of(detail_type) for detail_type in get_args(Detail)}
 _encode = msgspec.json.Encoder().encode
@@ -48,6 +48,7 @@ def batches(job: Job) -> Iterator[Batch]:
         except msgspec.DecodeError:
             fault = f"The saved reader cannot be restored, so the file is read again.\n{traceback.format_exc()}"
     restart = reader is None
+    job = job._replace(is_thorough=job.is_thorough or restart)
     offset = job.cursor.offset if job.cursor and reader else 0
     reader = reader or file.root.format.reader(file, None)
     log, read = reader.log, reader.read
@@ -92,10 +93,27 @@ def _was_only_appended_to(job: Job, cursor: Cursor) -> bool:
     path, now = job.file.path, job.file.signature
     if cursor.checksum == UNKNOWN_CHECKSUM or now.inode != cursor.signature.inode:
         return False
-    if now == cursor.signature:
-        return True
-    grew = now.size > cursor.signature.size
-    return grew and not path.endswith(".zst") and _checksum(path, cursor.offset) == cursor.checksum
+    if path.endswith(".zst"):
+        return now == cursor.signature
+    if now != cursor.signature and (
+        now.size <= cursor.signature.size or _checksum(path, cursor.offset) != cursor.checksum
+    ):
+        return False
+    return not job.is_thorough or _whole_checksum(path, 0, cursor.offset, 0) == cursor.whole_checksum
+
+
+def _whole_checksum(path: str, start: int, end: int, of_earlier: int) -> int:
+    if path.endswith(".zst"):
+        return 0
+    checksum = of_earlier
+    try:
+        with open(path, "rb", buffering=0) as file:
+            file.seek(start)
+            for position in range(start, end, _CHUNK_BYTES):
+                checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, end - position)), checksum)
+    except OSError:
+        return UNKNOWN_CHECKSUM
+    return checksum
 
 
 def _checksum(path: str, offset: int) -> int:
@@ -123,10 +141,13 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
         transcript.home = file.root.home
         transcript.archived = file.root.archived
     problems = Problems(log.skipped, log.unknown, log.session.harness, log.session.version, log.unknown_side)
+    start, of_earlier = (job.cursor.offset, job.cursor.whole_checksum) if job.cursor and not restart else (0, 0)
+    whole_checksum = _whole_checksum(file.path, start, offset, of_earlier)
     return Batch(
         file=file,
         previous=job.cursor,
-        cursor=Cursor(file.signature, offset, _checksum(file.path, offset), log.item_count),
+        cursor=Cursor(file.signature, offset, _checksum(file.path, offset), log.item_count, whole_checksum),
+        is_checked=job.is_thorough,
         restart=restart,
         finished=finished,
         rows=[_row(item) for item in items],

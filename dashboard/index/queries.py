@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import aiosqlite
 import msgspec
+from msgspec import Struct
 
 from dashboard.harnesses import registry
 from dashboard.harnesses.base import IndexedLog
@@ -49,7 +50,7 @@ class IndexedFile(NamedTuple):
     summary: Session | None
 
 
-class ToolCount(NamedTuple):
+class ToolCount(Struct, frozen=True):
     tool: str
     calls: int
     in_scripts: int

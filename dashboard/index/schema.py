@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
 import time
@@ -19,9 +20,10 @@ from dashboard.model.session import Session
 from dashboard.model.tokens import Usage
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
-VERSION = 4
+VERSION = 5
 SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
+_READERS_PATIENCE_MS = 2000
 #: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range of ids.
 FILE_SHIFT = 32
 
@@ -38,7 +40,8 @@ _TABLES = (
         id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, path TEXT NOT NULL, format TEXT NOT NULL,
         content TEXT NOT NULL, inode INTEGER, size INTEGER, mtime_ns INTEGER, ctime_ns INTEGER,
         offset INTEGER NOT NULL DEFAULT 0, checksum INTEGER, item_count INTEGER NOT NULL DEFAULT 0,
-        session_id TEXT, transcript_id TEXT, error TEXT, failures INTEGER, due_at REAL
+        session_id TEXT, transcript_id TEXT, error TEXT, failures INTEGER, due_at REAL,
+        whole_checksum INTEGER NOT NULL DEFAULT 0
     )""",
     "CREATE INDEX files_by_session ON files (session_id)",
     "CREATE INDEX files_by_transcript ON files (transcript_id)",
@@ -85,6 +88,8 @@ _TABLES = (
     "CREATE TABLE updates (file INTEGER, offset INTEGER, item INTEGER, PRIMARY KEY (file, offset, item)) WITHOUT ROWID",
     # One random number, which changes whenever the hook runs may have.
     "CREATE TABLE hooks_stamp AS SELECT random() AS stamp",
+    # How often rows have been deleted since the file was last rid of what they leave behind.
+    "CREATE TABLE leftovers AS SELECT 0 AS deletions",
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",
@@ -96,6 +101,7 @@ _TABLES = (
 for _type in (NoneType, bytes):
     sqlite3.register_adapter(_type, lambda value: value)
 
+logger = logging.getLogger(__name__)
 _SESSIONS = msgspec.json.Decoder(Session)
 _DETAILS: msgspec.json.Decoder[Detail] = msgspec.json.Decoder(Detail)
 _USAGE = msgspec.json.Decoder(list[Usage])
@@ -203,3 +209,18 @@ def recreate(db: sqlite3.Connection) -> None:
     for statement in _TABLES:
         db.execute(statement)
     db.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def rewrite(db: sqlite3.Connection) -> bool:
+    """Leave nothing of deleted rows in the search's terms, the free pages or the journal. Returns whether it could."""
+    try:
+        db.execute("INSERT INTO search (search) VALUES ('optimize')")
+        db.execute("VACUUM")
+        db.execute(f"PRAGMA busy_timeout = {_READERS_PATIENCE_MS}")
+        is_held_by_reader, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    except sqlite3.OperationalError:  # The disk may have no room for the copy. The index is still good without it.
+        logger.warning("The text of deleted logs cannot be purged from the index yet", exc_info=True)
+        return False
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+    return not is_held_by_reader

@@ -103,6 +103,7 @@ class Watcher:
         self._events: FileEvents | None = None
         self._roots: list[Root] = []
         self._logs: dict[str, LogFile] = {}
+        self._keys_of_branches: dict[str, str] = {}
         #: The files that changed last, oldest first. They are polled too, in case their session is not known to live.
         self._recent: list[str] = []
         self._polled: dict[str, Signature | None] = {}
@@ -170,6 +171,7 @@ class Watcher:
         self._stamps = {folder: self._stamps.get(folder) for folder in walked}
         logs_changed = found != self._logs
         self._logs = found
+        self._keys_of_branches = {log.path: log.key for log in found.values() if log.follows}
         index_changed = self._ingest.sweep(found)
         is_first = not self.has_swept
         if is_first:
@@ -180,6 +182,7 @@ class Watcher:
         self.has_swept = True
         if logs_changed or index_changed or is_first:
             self._on_change()
+        self._ingest.purge()
 
     def _update_roots(self) -> None:
         roots = self._find_roots()
@@ -225,14 +228,14 @@ class Watcher:
         if identified is None:
             return None
         key, root = identified
-        known, signature = self._logs.get(key), discovery.signature(path)
+        known, signature = self._logs.get(self._keys_of_branches.get(path, key)), discovery.signature(path)
         if signature is None:
             if known and known.path == path:
                 self._next_sweep = 0  # It was deleted, moved or compressed, and only a sweep can tell which.
             return None
-        log = LogFile(key, path, root, signature)
         if known is None:
-            return log
-        if known.path == path:
-            return log if log != known else None
-        return log if discovery.is_better_copy(log, known) else None
+            return LogFile(key, path, root, signature)
+        if known.path != path:
+            self._next_sweep = 0  # It has the name of another log, and only a sweep can tell what it is to that one.
+            return None
+        return known._replace(signature=signature) if signature != known.signature else None

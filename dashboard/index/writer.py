@@ -26,10 +26,13 @@ from dashboard.sources.formats import LogFile, Signature
 
 #: How long a file that could not be read is left alone, after its first failure in a row, its second, and so on.
 _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
+#: When a file grows, all of it is checked for changes: at once up to this size, and otherwise within this time.
+_CHECKED_AT_ONCE_BYTES, _CHECK_SECONDS = 1 << 20, 60
 _ITEMS_PER_INSERT = 32
 #: The first parameter of the statement is the first id of the file.
 _ITEM_VALUES = f"(?1 + ?{', ?' * 15})"
 _KIND = itemgetter(2)
+_NOTE_DELETION = "UPDATE leftovers SET deletions = deletions + 1"
 _STAMP_HOOKS = "UPDATE hooks_stamp SET stamp = random()"
 logger = logging.getLogger(__name__)
 
@@ -88,6 +91,15 @@ class Writer:
     def clear(self) -> None:
         with self._locked() as db, schema.transaction(db):
             schema.recreate(db)
+            db.execute(_NOTE_DELETION)
+
+    def purge(self) -> bool:
+        """Rid the file and its journal of the text of deleted rows. Returns whether there was any to purge."""
+        with self._locked() as db:
+            (deletions,) = db.execute("SELECT deletions FROM leftovers").fetchone()
+            if deletions and schema.rewrite(db):
+                db.execute("UPDATE leftovers SET deletions = max(0, deletions - ?)", (deletions,))
+        return bool(deletions)
 
     def compare(self, found: dict[str, LogFile]) -> tuple[list[LogFile], dict[str, str]]:
         """The logs that have something to read, and by key the last path of each indexed log that was not found."""
@@ -115,17 +127,19 @@ class Writer:
             if _is_up_to_date(file, stored.path, stored.cursor.signature, stored.due_at):
                 return None
             saved = db.execute("SELECT state FROM readers WHERE file = ?", (stored.id,)).fetchone()
-        return Job(file, stored.cursor, saved[0] if saved else None)
+        is_thorough = stored.cursor.offset <= _CHECKED_AT_ONCE_BYTES or (stored.due_at or 0) <= time.time()
+        return Job(file, stored.cursor, saved[0] if saved else None, is_thorough)
 
     def _stored_file(self, key: str) -> _StoredFile | None:
         columns = (
-            "id, path, session_id, failures, due_at, offset, checksum, item_count, inode, size, mtime_ns, ctime_ns"
+            "id, path, session_id, failures, due_at, inode, size, mtime_ns, ctime_ns,"
+            " offset, checksum, item_count, whole_checksum"
         )
         row = self._db.execute(f"SELECT {columns} FROM files WHERE key = ?", (key,)).fetchone()
         if row is None:
             return None
-        file_id, path, session_id, failures, due_at, offset, checksum, item_count, *stored_signature = row
-        cursor = Cursor(Signature(*stored_signature), offset, checksum, item_count)
+        file_id, path, session_id, failures, due_at = row[:5]
+        cursor = Cursor(Signature(*row[5:9]), *row[9:])
         return _StoredFile(file_id, path, cursor, session_id, failures, due_at)
 
     def apply(self, batches: Sequence[Batch]) -> set[str]:
@@ -194,6 +208,8 @@ class Writer:
         elif batch.finished:
             failures = 0
             due_at = float("inf")
+            if stored and not batch.is_checked:
+                due_at = min(stored.due_at or due_at, time.time() + _CHECK_SECONDS)
         row = (
             stored.id if stored else None,
             file.key,
@@ -209,8 +225,9 @@ class Writer:
             batch.error,
             failures,
             due_at,
+            cursor.whole_checksum,
         )
-        file_id = self._db.execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 16})", row).lastrowid or 0
+        file_id = self._db.execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * 17})", row).lastrowid or 0
         saved = (file_id, batch.summary, batch.saved_reader, batch.problems)
         self._db.execute("INSERT OR REPLACE INTO readers VALUES (?, ?, ?, ?)", saved)
         return file_id
@@ -275,6 +292,7 @@ class Writer:
         self._db.execute("DELETE FROM items WHERE id BETWEEN ? AND ?", ids)
         for table in ("updates", "readings", "usage", "limit_history"):
             self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file_id,))
+        self._db.execute(_NOTE_DELETION)
         return {session_id for (session_id,) in about}
 
     def _merge_sessions(self, session_ids: Iterable[str | None]) -> None:

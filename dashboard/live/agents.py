@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import NamedTuple
+
+from msgspec import Struct, structs
 
 from dashboard.index.queries import Index
 from dashboard.live.observer import Observer
@@ -17,7 +18,7 @@ from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
 
 
-class Assessment(NamedTuple):
+class Assessment(Struct, frozen=True):
     #: In the order of the board.
     agents: list[Agent]
     live: LiveState
@@ -82,7 +83,9 @@ def _requests(session: Session, evidence: Evidence) -> tuple[RequestDetail, ...]
         options=logged.options,
         logged_id=logged.id,
     )
-    return (RequestDetail(request=request, headline=HEADLINES[logged.kind], obstacle=evidence.out_of_reach),)
+    detail = RequestDetail(request=request, headline=HEADLINES[logged.kind], obstacle=evidence.out_of_reach)
+    detail.folder, detail.reason = logged.folder or session.cwd, logged.reason
+    return (detail,)
 
 
 def _board(live: LiveState, current: set[str]) -> list[Agent]:
@@ -109,17 +112,17 @@ def _board(live: LiveState, current: set[str]) -> list[Agent]:
 
 def _with_needs_of(children: tuple[Agent, ...], agent: Agent) -> Agent:
     """A sub-agent asks in its parent's terminal, so its need is its parent's too."""
-    agent = agent._replace(children=children)
+    agent = structs.replace(agent, children=children)
     waiting = [child for child in children if child.status.state in NEEDS_USER]
     if not waiting:
         return agent
     # A terminal shows one prompt at a time, so the request that can be answered goes before an older one that cannot.
     requests = [detail for member in agent.family() for detail in member.requests]
     first = min(requests, key=lambda detail: detail.obstacle is not None, default=None)
-    agent = agent._replace(request=first.request if first else None)
+    agent = structs.replace(agent, request=first.request if first else None)
     if agent.status.state in NEEDS_USER:
         return agent
     child = next((child for child in waiting if child.request == agent.request), waiting[0])
     need, name = child.status, child.session.lineage.nickname or "a sub-agent"
     evidence = (f"its sub-agent {name} is waiting", *need.evidence)
-    return agent._replace(status=need._replace(detail=f"{name}: {need.detail}", evidence=evidence))
+    return structs.replace(agent, status=structs.replace(need, detail=f"{name}: {need.detail}", evidence=evidence))

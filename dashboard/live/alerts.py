@@ -142,13 +142,14 @@ def _of_collisions(snapshot: Snapshot) -> Iterator[_Candidate]:
     """Two agents alert once, however many files they go on to share."""
     for agent in snapshot.agents:
         others: set[str] = set()
-        for path, other, at in sorted(snapshot.changes.collisions.get(agent.session.id, ()), key=lambda each: each.at):
+        for collision in sorted(snapshot.changes.collisions.get(agent.session.id, ()), key=lambda each: each.at):
+            other = collision.other
             if other.id not in others:
                 others.add(other.id)
                 names = " and ".join(f'"{session.title or session.short_id}"' for session in (agent.session, other))
                 title = f"Two agents edit one file in {text.one_line(agent.session.project, 60)}"
-                message = f"{path.removeprefix(f'{agent.session.cwd}/')}, by {names}"
-                alert = Alert("collision", at, title, text.one_line(message, 300), agent.session)
+                message = f"{collision.path.removeprefix(f'{agent.session.cwd}/')}, by {names}"
+                alert = Alert("collision", collision.at, title, text.one_line(message, 300), agent.session)
                 yield _Candidate(("collision", frozenset((agent.session.id, other.id))), alert)
 
 

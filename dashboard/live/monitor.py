@@ -134,7 +134,8 @@ class Monitor:
 
     def _snapshot(self, feeds: IndexedFeeds, opened: OpenIndex, *, is_complete: bool) -> Snapshot:
         observer, now = self._observer, self._clock()
-        board, live, runs = agents.assess(self._sessions, feeds.hooks, observer, self._settings, now)
+        seen = agents.assess(self._sessions, feeds.hooks, observer, self._settings, now)
+        board, live, runs = seen.agents, seen.live, seen.hooks
         not_ended = groups.not_ended(board)
         if runs is not self._warned_runs:
             self._warned_runs = runs

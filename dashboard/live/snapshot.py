@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from msgspec import Struct, field
 
 from dashboard.model.changes import BoardChanges
@@ -22,7 +20,7 @@ from dashboard.reports.hook_health import HookWarning
 from dashboard.reports.hooks import HookRun
 
 
-class Activity(NamedTuple):
+class Activity(Struct, frozen=True):
     item: AnyItem
     #: None for one of hcom's messages.
     session: Session | None

@@ -35,14 +35,11 @@ async def mark_seen(index: Index, store: Path, scope: Scope, now: float) -> list
     marked = await inbox.fetch(
         index, await asyncio.to_thread(seen.load, store, now), structs.replace(scope, limit=None)
     )
-    # A log's clock may be a little ahead of ours.
-    at = max([min(now, scope.until), *(news.at for news in marked)])
+    ids: set[str] | None = None
     if scope.session_id or scope.among is not None or scope.project or scope.harness:
-        named = [scope.session_id] if scope.session_id else scope.among or ()
-        if ids := {*named, *(news.session.id for news in marked)}:
-            await asyncio.to_thread(seen.mark, store, dict.fromkeys(ids, at), now)
-    else:
-        await asyncio.to_thread(seen.mark_all, store, at)
+        ids = {*([scope.session_id] if scope.session_id else scope.among or ()), *(news.session.id for news in marked)}
+    if ids is None or ids:
+        await asyncio.to_thread(seen.mark, store, ids, scope.until, marked, now)
     return marked
 
 

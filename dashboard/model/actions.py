@@ -59,7 +59,14 @@ class RequestDetail(Struct, kw_only=True):
     #: Whether the text or the body is only a part of what would be approved.
     is_cut: bool = False
     reason: str | None = None
+    #: Where a command would run.
     folder: str | None = None
+    #: All else that the harness's own prompt says, such as its warnings.
+    notes: tuple[str, ...] = ()
+    #: Whether the harness's prompt shows too little to be sure that no hook has changed the call in the log.
+    is_partly_compared: bool = False
+    #: Why it can only be denied from here.
+    cannot_approve: str | None = None
     after_failure: SandboxFailure | None = None
     #: How often the same command was approved before.
     approved_before: int = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -14,7 +14,7 @@ from dashboard.model.session import Session
 UNSEEN_CHANGES = "Changes made by shell commands are not seen."
 
 
-class Edit(NamedTuple):
+class Edit(Struct, frozen=True):
     """What one patch did to one file."""
 
     patch: Item[Patch]
@@ -62,14 +62,14 @@ class ChangedFile(Struct):
         return self.path.removeprefix(f"{self.session.cwd}/")
 
 
-class EditDetail(NamedTuple):
+class EditDetail(Struct, frozen=True):
     at: Time
     diff: str
     #: The start of the prompt that led to it, or of a sub-agent's task.
     prompt: str | None
 
 
-class ChangeTotals(NamedTuple):
+class ChangeTotals(Struct, frozen=True):
     files: int
     added: int
     removed: int
@@ -80,7 +80,7 @@ class ChangeTotals(NamedTuple):
         return cls(len(paths), sum(file.added for file in files), sum(file.removed for file in files))
 
 
-class Collision(NamedTuple):
+class Collision(Struct, frozen=True):
     """Another live agent has edited the same file."""
 
     path: str
@@ -89,7 +89,7 @@ class Collision(NamedTuple):
     at: Time
 
 
-class BoardChanges(NamedTuple):
+class BoardChanges(Struct, frozen=True):
     """Both are by the id of an agent on the board, and include the edits of its sub-agents."""
 
     totals: dict[Name, ChangeTotals]

@@ -85,7 +85,7 @@ def _dollars(usd: float) -> str:
     return f"${usd:.2f}" if usd < 99.995 else f"${usd:.0f}"
 
 
-class BoardCosts(NamedTuple):
+class BoardCosts(Struct, frozen=True):
     #: Of every session, since local midnight.
     today: Cost
     #: The whole cost of each session that the board may show, without its sub-agents'.

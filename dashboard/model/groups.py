@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Literal, get_args
 
 from dashboard import units
+from dashboard.model.hosts import HostState
 from dashboard.model.status import NEEDS_USER, Agent, State
 
 #: In the order of the board.
@@ -32,13 +33,17 @@ def in_words(group: Group, count: int) -> str:
     return "need you" if group == "needs you" and count > 1 else group
 
 
-def summary(agents: list[Agent], failing_hooks: int) -> str:
+def summary(agents: list[Agent], failing_hooks: int, hosts: list[HostState]) -> str:
     """The counts on one line, for a status bar or a terminal's title."""
     counts = tally(agents)
     parts = [f"{GLYPHS[group]} {counts[group]} {group}" for group in ORDER if counts[group] and group != "ended"]
     if failing_hooks:
         parts.append(f"✗ {units.plural(failing_hooks, 'hook')} failing")
-    return "  ".join(parts) or "no agents"
+    return "  ".join([*parts, *lost(hosts)]) or "no agents"
+
+
+def lost(hosts: list[HostState]) -> list[str]:
+    return [f"⚠ {host.name} lost" for host in hosts if host.state == "lost"]
 
 
 def place_on_board(agent: Agent) -> tuple[int, float, str]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from dashboard.model.session import Session
 
 #: hcom writes an agent's heartbeat every 30 seconds.
 _HEARTBEAT_SECONDS = 40
 
 
-class Identity(NamedTuple):
+class Identity(Struct, frozen=True):
     name: str
     tag: str | None
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
+
+from msgspec import Struct
 
 #: It goes between a host's name and an id from that host. No host's name can hold it.
 _SEPARATOR = "\x1f"
@@ -41,7 +43,7 @@ def bare(name: str) -> str:
     return name.split(_SEPARATOR, 1)[-1]
 
 
-class HostState(NamedTuple):
+class HostState(Struct, frozen=True):
     name: str
     state: Literal["connecting", "connected", "lost"] = "connecting"
     #: The version of its codexdash, once it has answered.
@@ -50,3 +52,5 @@ class HostState(NamedTuple):
     reason: str | None = None
     #: How many seconds its clock is behind ours.
     clock_offset: int = 0
+    #: The other name of the same machine, under which its sessions are listed.
+    same_as: str | None = None

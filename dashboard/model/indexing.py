@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec import Struct
 
-class Progress(NamedTuple):
+
+class Progress(Struct, frozen=True):
     done_bytes: int
     total_bytes: int
     files_left: int
@@ -24,7 +26,7 @@ class IndexTotals(NamedTuple):
     unreadable_folders: int
 
 
-class FileProgress(NamedTuple):
+class FileProgress(Struct, frozen=True):
     """How far the index has read one file."""
 
     file_id: int

@@ -71,6 +71,8 @@ class Command(ToolCall):
 
     #: Whether the user ran it, and not the model.
     by_user: bool = False
+    #: Where it runs, if the call names a folder.
+    folder: str | None = None
 
 
 class Script(ToolCall):
@@ -113,7 +115,7 @@ class Patch(ToolCall):
         return sum(change.removed for change in self.files)
 
 
-class PlanStep(NamedTuple):
+class PlanStep(Struct, frozen=True):
     text: str
     status: str
 
@@ -148,8 +150,10 @@ class Hook(BaseDetail):
     event: str
     plugin: str = ""
     command: str | None = None
-    #: The tool call or prompt that fired it.
+    #: The tool call that fired it, if the session's log has that call anyway.
     subject: str | None = None
+    #: Whether its own record says what fired it. That is the hook's input, which never enters the index.
+    has_own_subject: bool = False
     reason: str | None = None
     #: The line of a failure's output that says most.
     headline: str | None = None
@@ -175,7 +179,7 @@ class Hook(BaseDetail):
         return self.only_failures or (self.source == "transcript" and self.event != "Stop")
 
 
-class SandboxFailure(NamedTuple):
+class SandboxFailure(Struct, frozen=True):
     command: str
     #: The line of its output that points at the sandbox.
     line: str
@@ -193,8 +197,9 @@ class Escalation(BaseDetail):
     saved_rule: list[str] | None = None
     permissions: str | None = None
     host: str | None = None
-    #: The shell that ran the command.
+    #: The shell that ran the command, and its folder if the call names one.
     shell: str | None = None
+    folder: str | None = None
     after_failure: SandboxFailure | None = None
     decided_by: Decider | None = None
     #: Whether `decided_by` rests only on how long the answer took.
@@ -347,12 +352,14 @@ class Item(Struct, Generic[D_co], gc=False):
 AnyItem = Item[Detail]
 
 
-class Body(NamedTuple):
+class Body(Struct, frozen=True):
     """An item's long texts. The index leaves them in the log."""
 
     #: What was written or sent: a script, a diff, arguments or an instruction.
     source: str = ""
     output: str = ""
+    #: The tool call or prompt that fired a hook.
+    subject: str = ""
 
 
 def kind_of(detail_type: type[BaseDetail]) -> str:

@@ -22,6 +22,8 @@ class Marks(NamedTuple):
 
     every_session: float
     by_session: dict[str, float]
+    #: What was seen although it is dated later: each a session's id, a space, and the time in whole milliseconds.
+    ahead: tuple[str, ...] = ()
 
 
 class News(Struct):

@@ -11,9 +11,11 @@ from dashboard.model.items import HookOutcome
 
 #: The exit code of a rerun that reached its timeout. `timeout` uses the same.
 TIMED_OUT = 124
+#: The exit code of a rerun that exited with 0 although it lacked its input, which is no pass.
+NO_VERDICT = 125
 
 
-class HookInput(NamedTuple):
+class HookInput(Struct, frozen=True):
     """What a hook got on stdin."""
 
     text: str
@@ -37,7 +39,15 @@ class HookRecord(NamedTuple):
     stdout: str = ""
 
 
-class Effect(NamedTuple):
+class HookTexts(Struct, frozen=True):
+    """What a run was given and what it printed."""
+
+    output: str
+    subject: str | None
+    input: HookInput | None
+
+
+class Effect(Struct, frozen=True):
     """What a hook's answer did to the agent, or would do."""
 
     sentence: str
@@ -87,29 +97,30 @@ class RerunPlan(Struct, kw_only=True):
         ]
 
 
-class Chunk(NamedTuple):
+class Chunk(Struct, frozen=True):
     stream: Literal["stdout", "stderr"]
     data: bytes
 
 
 class RerunResult(Struct, kw_only=True):
-    outcome: HookOutcome
+    #: There is no outcome and no effect if it ran without its input.
+    outcome: HookOutcome | None = None
     #: As a shell gives it, so that death by a signal is 128 plus its number.
     exit_code: int
     duration_ms: int
     #: A sentence on how it ended, and on how the harness would judge that.
     verdict: str
-    effect: Effect
+    effect: Effect | None = None
 
 
-class RerunProgress(NamedTuple):
+class RerunProgress(Struct, frozen=True):
     """The output since the last call. The result comes with the last of it."""
 
     chunks: list[Chunk]
     result: RerunResult | None = None
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True):
     """Somewhere to open in an editor."""
 
     kind: Literal["script", "definition", "output"]

@@ -16,7 +16,8 @@ def comparable_folder(folder: str | None) -> str:
     return unicodedata.normalize("NFC", (folder or "").casefold())
 
 
-class Scope(Struct, frozen=True, kw_only=True):
+# An older host must refuse a filter that it does not know, and not answer as if there were none.
+class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     session_id: Name | None = None
     #: Part of the session's folder.
     project: str | None = None

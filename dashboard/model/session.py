@@ -59,6 +59,8 @@ class LastTurn(Struct, omit_defaults=True, gc=False):
     last_reply: str | None = None
     #: When the oldest call that still has no output was made.
     call_at: Time | None = None
+    #: The folders that its open commands name. None stands for the session's own.
+    call_folders: tuple[str | None, ...] = ()
     #: Whether `doing` describes an edit.
     is_editing: bool = False
     #: The heading of a plan that it proposed. Once the turn completes, the harness asks whether to carry the plan out.
@@ -80,6 +82,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     at: Time
     text: str
     options: tuple[str, ...] = ()
+    folder: str | None = None
+    reason: str | None = None
 
 
 class Session(Struct, omit_defaults=True, gc=False):

@@ -17,7 +17,7 @@ NEEDS_USER: tuple[State, ...] = ("needs_approval", "needs_answer")
 ReportedState = Literal["approval", "answer", "active", "idle", "error"]
 
 
-class Owner(NamedTuple):
+class Owner(Struct, frozen=True):
     """The process that runs a session."""
 
     pid: int
@@ -85,7 +85,7 @@ class Evidence(Struct, kw_only=True):
     hook: AwaitedHook | None = None
 
 
-class Status(NamedTuple):
+class Status(Struct, frozen=True):
     state: State
     #: Where its timer starts.
     since: Time
@@ -97,7 +97,7 @@ class Status(NamedTuple):
     past_prompt: bool = False
 
 
-class Agent(NamedTuple):
+class Agent(Struct, frozen=True):
     """A session on the board, with its sub-agents inside it."""
 
     session: Session
@@ -113,6 +113,12 @@ class Agent(NamedTuple):
     @property
     def label(self) -> str:
         return label(self.session, self.identity)
+
+    @property
+    def request_detail(self) -> RequestDetail | None:
+        return next(
+            (each for member in self.family() for each in member.requests if each.request == self.request), None
+        )
 
     def family(self) -> Iterator[Agent]:
         yield self

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shlex
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.model.hosts import Name
@@ -11,7 +13,7 @@ from dashboard.model.hosts import Name
 LaunchVerb = Literal["resume", "fork"]
 
 
-class Pane(NamedTuple):
+class Pane(Struct, frozen=True):
     """A pane in tmux."""
 
     socket: str | None
@@ -23,7 +25,7 @@ class Pane(NamedTuple):
     title: str
 
 
-class Launch(NamedTuple):
+class Launch(Struct, frozen=True):
     """A command that starts a harness."""
 
     argv: list[str]

@@ -7,19 +7,29 @@ from collections.abc import Iterator
 from typing import Literal
 
 from dashboard.redaction import values
+from dashboard.redaction.keywords import Keywords
 from dashboard.redaction.values import Span
 
 #: How a value is given: in quotes or to an environment variable, with a bare `=` or `:`, or after a space.
 _Form = Literal["literal", "bare", "prose"]
 
+_WORDS = Keywords((word, None) for word in b"pass pwd secret token key auth credential sig".split())
 #: The end of a name, and what joins it to its value. It is matched against text in lower case.
 _NAME_END = re.compile(
     rb"""
     (?P<word> pass(?:word|wd|phrase)? | pwd | secret | token | key(?:_base)? | auth | credentials? | sig(?:nature)? )
-    (?: (?:\\{0,7}["'`*]{1,2})? \]? [ \t]{0,40}+
-        (?P<sign> :[ ]?\w{1,12}[ ]=(?!=) | := | => | =(?!=) | :(?!:) ) (?:\*\*[ ])? [ \t]{0,40}+
+    (?: (?:\\{0,7}["'`*]{1,2})?
+        (?: \]? [ \t]{0,40}+
+            (?P<sign> :[ ]?\w{1,12}[ ]=(?!=) | := | => | =(?!=) | :(?!:) ) (?:\*\*[ ])? [ \t]{0,40}+
+            # The value is a field of its own, as in Kubernetes' lists of variables.
+          | (?:</\w{1,12}>)? (?:[\s,+<-]|\\[nrt]|\d{1,6}(?:\t|\xe2\x86\x92)){1,80}+ \\{0,7}["']?
+            (?P<field> (?:parameter|secret-?)?(?:value|string) )
+            \\{0,7}["']? (?:[ ]{0,40}+(?:=>|[:=>])|(?<=-value)|(?<=-string)) [ ]{0,40}+
+          | [ \t]{0,80}+ (?P<cell> \| | \xe2\x94\x82 ) [ \t]{1,80}+
+        )
+      | \\{0,7}["'] (?P<comma> , ) [ ]? (?=\\{0,7}["'])
       | (?P<tag> > )
-      | [ ](?:is:?[ ]|to[ ])?
+      | [ ]is:?[ ] | [ ]to[ ] | [ \t]{1,40}+
     )
     """,
     re.VERBOSE,
@@ -48,10 +58,11 @@ _NOT_PASSWORDS = frozenset({
 })  # fmt: skip
 
 
-def find(data: bytes) -> Iterator[Span]:
+def find(data: bytes, lowered: bytes) -> Iterator[Span]:
     masked_to = 0
-    for found in _NAME_END.finditer(data.lower()):
-        if found.start() >= masked_to and (span := _secret_after(found, data)):
+    for _, start in _WORDS.find(lowered):
+        found = _NAME_END.match(lowered, start) if start >= masked_to else None
+        if found and (span := _secret_after(found, data)):
             masked_to = span.end
             yield span
 
@@ -86,7 +97,7 @@ def _secret_after(found: re.Match[bytes], data: bytes) -> Span | None:
 
 def _may_name_a_key(name: bytes, lead: bytes, found: re.Match[bytes]) -> bool:
     """These names are as often those of ordinary things, so only a generated value counts."""
-    if not found["sign"]:
+    if not found["sign"] and not found["field"]:
         return False
     if lead.endswith((b"?", b"&")):
         return found["word"] in (b"key", b"auth", b"sig", b"signature")
@@ -110,6 +121,10 @@ def _is_code(value: bytes, given: re.Match[bytes]) -> bool:
 
 def _form(name: bytes, found: re.Match[bytes], given: re.Match[bytes]) -> _Form:
     is_flag = name.startswith(b"--")
+    if found["field"]:
+        return "literal"
+    if found["comma"]:  # In a list of names, the next string is only another name.
+        return "literal" if name.isupper() and given.string.startswith(b")", given.end()) else "prose"
     if not found["sign"] and not found["tag"]:
         return "literal" if is_flag and given.re is _QUOTED else "prose"
     is_tight = found[0] == found["word"] + b"="

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
@@ -17,6 +17,7 @@ from dashboard.redaction.values import Span
 #: Once the known secrets take this many bytes, any further one is masked only where a rule finds it.
 _MOST_KNOWN_BYTES = 1_000_000
 _LONGEST_KNOWN = 4_096
+_WORTH_REMEMBERING = 1_000
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}+")
 #: What codexdash, its hook wrapper and the harnesses put in place of the middle of a long output.
 _OMISSION = re.compile(
@@ -40,9 +41,9 @@ class Masked(NamedTuple):
         return counted(self.masks)
 
 
-def mask(content: str, cache_dir: Path) -> Masked:
-    """One text on its own. This blocks while the rules load."""
-    redactor = Redactor(cache_dir)
+def mask(content: str) -> Masked:
+    """One text on its own."""
+    redactor = Redactor()
     redactor.learn(content)
     return Masked(redactor.mask(content), redactor.masks)
 
@@ -54,19 +55,26 @@ def counted(masks: int) -> str:
 class Redactor:
     """Give every text to `learn` before any to `mask`, so that a secret is also masked where it stands alone."""
 
-    def __init__(self, cache_dir: Path) -> None:
-        catalogue.load(cache_dir)
+    def __init__(self) -> None:
         #: How many places have been masked.
         self.masks = 0
-        self.has_found_any = False
         self._secrets: set[bytes] = set()
         self._known_bytes = 0
         self._known: _Known | None = None
+        #: Where the rules found secrets in each long text, by its digest, so that they need not search it twice.
+        self._searched: dict[bytes, list[Span]] = {}
+
+    def _by_rule(self, data: bytes) -> list[Span]:
+        if len(data) < _WORTH_REMEMBERING:
+            return _by_rule(data)
+        digest = hashlib.sha1(data).digest()
+        if digest not in self._searched:
+            self._searched[digest] = _by_rule(data)
+        return self._searched[digest]
 
     def learn(self, content: str) -> None:
         for data in _readings(content):
-            for span in _by_rule(data):
-                self.has_found_any = True
+            for span in self._by_rule(data):
                 secret = data[span.start : span.end]
                 # Part of a private key may be printed without its markers.
                 for part in [secret, *_KEY_LINE.findall(secret)]:
@@ -84,10 +92,36 @@ class Redactor:
         if self._known is None:
             self._known = _Known(self._secrets)
         for data in _readings(content):
-            if spans := _merged([*_by_rule(data), *self._known.find(data), *_beside_omissions(data)]):
+            if spans := _merged([*self._by_rule(data), *self._known.find(data), *_beside_omissions(data)]):
                 self.masks += len(spans)
                 return _replaced(data, spans).decode(errors="replace")
         return content
+
+    def learn_all(self, value: object) -> None:
+        """Every text in something that is made of lists and dictionaries."""
+        short = []
+        for content in _texts(value):
+            if len(content) < _WORTH_REMEMBERING:
+                short.append(content)
+            else:
+                self.learn(content)
+        self.learn("\n\0\n".join(short))  # One search is quicker than many. No rule reads on past the NUL.
+
+    def mask_all(self, value: Any) -> Any:
+        """Every text is masked, so that a field that is added later cannot be forgotten."""
+        if isinstance(value, str):
+            return self.mask(value)
+        if isinstance(value, dict):
+            return {key: self.mask_all(inner) for key, inner in value.items()}
+        return list(map(self.mask_all, value)) if isinstance(value, list | tuple) else value
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
 
 
 class _Known:
@@ -126,7 +160,8 @@ def _readings(content: str) -> list[bytes]:
 
 
 def _by_rule(data: bytes) -> list[Span]:
-    return [*catalogue.find(data), *shapes.find(data), *assignments.find(data)]
+    lowered = data.lower()
+    return [*catalogue.find(data, lowered), *shapes.find(data, lowered), *assignments.find(data, lowered)]
 
 
 def _beside_omissions(data: bytes) -> Iterator[Span]:

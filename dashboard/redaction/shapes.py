@@ -1,34 +1,61 @@
 """Secrets with a shape that the rule set lacks, or that it knows only when they are whole.
 
-Every repeat here is bounded or possessive, so that hostile text takes linear time. Each pattern starts with fixed
-characters, which makes the search for it quick.
+Every repeat here is bounded or possessive, so that hostile text takes linear time.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick
 
 from dashboard.redaction import values
+from dashboard.redaction.keywords import Keywords
 from dashboard.redaction.values import Span
 
-#: The group of each is a secret, unless it only refers to one. They are matched against text in lower case.
+#: A value in a command, with or without quotes.
+_WORD = rb"""(?:'([^'\n]{1,500})'|\\?"([^"\\\n]{1,500})\\?"|["']?([^\s"'\\|;&]{1,500}))"""
+#: Up to the end of one command.
+_FLAGS = rb"[^\n|;&]{0,200}?"
+#: Each pattern starts with one of its keywords, and its group is a secret unless that only refers to one. They are
+#: matched against text in lower case.
 _IN_CONTEXT = [
-    re.compile(pattern)
-    for pattern in (
-        rb"""://[^\s:/"']{0,200}+:(?!\d+[?#,])([^\s/"'`\\]{1,500})@""",
-        rb"""://([\w-]{20,500}+)(?::(?:x-oauth-basic)?)?@""",
+    (b"://", rb"""://[^\s:/"']{0,200}+:(?!\d+[?#,])([^\s/"'`\\]{1,500})@"""),
+    (b"://", rb"""://([\w-]{20,500}+)(?::(?:x-oauth-basic)?)?@"""),
+    (
+        b"authorization",
         rb"""authorization[\\"'\]]{0,8} ?[:=,] ?[\\"'`]{0,8}(?:bearer|basic|token) """
         rb"""(?![a-z]+\b(?!=))([\w+/=.~-]{8,}+)""",
-        rb"""cookie: [\w.-]{1,80}+=([^\s"'\\;]{12,}+(?:; [^\s"'\\;]++)*+)""",
-        rb"""curl [^\n]{0,300}?(?<= )(?:-u|--user)[ =]?["']?[^\s:]{0,100}+:([^\s"'\\]++)""",
-        rb"""mysql\w{0,6} [^\n|;&]{0,200}?(?<= )-p["']?(?!\d+\b)([^\s"'\\]++)""",
-        rb"""docker login[^\n|;&]{0,200}? -p ?["']?([^\s"'\\]++)""",
-        rb"""sshpass -p ?["']?([^\s"'\\]++)""",
-    )
+    ),
+    (b"cookie:", rb"""cookie: [\w.-]{1,80}+=([^\s"'\\;]{12,}+(?:; [^\s"'\\;]++)*+)"""),
+    (b"curl", rb"""curl [^\n]{0,300}?(?<= )(?:-u|--user)[ =]?["']?[^\s:]{0,100}+:([^\s"'\\]++)"""),
+    (b"mysql mariadb", rb"""m\w{4,12} %b(?<= )-p["']?(?!\d+\b)([^\s"'\\]++)""" % _FLAGS),
+    (b"docker podman helm az", rb"\b\w{2,6} (?:registry )?login%b -p ?%b" % (_FLAGS, _WORD)),
+    (b"mongo", rb"mongo(?:sh|dump|restore|export|import)?(?= )%b -p (?!-|\d+:)%b" % (_FLAGS, _WORD)),
+    (b"sshpass", rb"sshpass -p ?%b" % _WORD),
+    (b"redis-cli valkey-cli", rb"\w{5,6}-cli(?= )%b (?:-a|--pass) %b" % (_FLAGS, _WORD)),
+    (b"ldap", rb"ldap(?:search|add|modify|delete|whoami)(?= )%b -w (?!-)%b" % (_FLAGS, _WORD)),
+    (b"htpasswd", rb"htpasswd -[a-z]{0,4}b[a-z]{0,4} (?:\S{1,200}+ ){1,2}%b" % _WORD),
+    (b"secret", rb"secret set(?= )%b (?:--body[ =]|-b ?)%b" % (_FLAGS, _WORD)),
+    (b"pass:", rb"(?<=[ =])pass:(?<![\s,{(] pass:)%b" % _WORD),
+    (b"identified", rb"identified (?:with \w{1,40} )?by (?=\\?['\"])%b" % _WORD),
+    (b"password", rb"(?:(?<=with )|(?<=login )|(?<=encrypted ))password (?=')%b" % _WORD),
+    (b"sudo", rb"sudo -k?s %b<<< ?%b" % (_FLAGS, _WORD)),
+    (
+        b"echo printf",
+        rb"""(?:echo|printf) (?:-n |["']?%%s(?:\\n)?["']? )?%b ?\| ?"""
+        rb"(?:sudo -k?s |(?:sudo )?chpasswd|%b(?:-stdin|secret (?:set|put|create)|--with-token))" % (_WORD, _FLAGS),
+    ),
+    # A line of `.pgpass` is host:port:database:user:password.
+    (
+        b":543 :643 :*:",
+        rb"""(?:(?<=[\w*]):(?:[56]43\d|\*)):[\w*.-]{1,63}+:[\w*.@-]{1,63}+:([^\s"'\\]{1,500}+)""",
+    ),
 ]
+_BY_KEYWORD = Keywords((keyword, pattern) for keywords, pattern in _IN_CONTEXT for keyword in keywords.split())
+_compiled = cache(re.compile)
 #: The rule set wants the exact length of each kind of key. These count at any length, if they look generated.
 _PREFIXES = BytesAhoCorasick([
     b"sk-", b"sk_live_", b"sk_test_", b"rk_live_", b"whsec_", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_",
@@ -48,17 +75,19 @@ _KEY_MARGIN = 200
 _LONGEST_KEY = 20_000
 
 
-def find(data: bytes) -> Iterator[Span]:
-    lowered = data.lower()
-    for pattern in _IN_CONTEXT:
-        for found in pattern.finditer(lowered):
-            if not values.is_reference(data[found.start(1) : found.end(1)]):
-                yield Span(*found.span(1))
+def find(data: bytes, lowered: bytes) -> Iterator[Span]:
+    masked_to = 0
+    for pattern, start in _BY_KEYWORD.find(lowered):
+        if start >= masked_to and (found := _compiled(pattern).match(lowered, start)):
+            span = Span(*found.span(found.lastindex or 0))
+            if not values.is_reference(data[span.start : span.end]):
+                masked_to = span.end
+                yield span
     yield from _prefixed(data)
     for marker in _KEY_MARKER.finditer(data):
-        span = _key_after(data, marker.end()) if marker[1] == b"BEGIN" else _key_before(data, marker.start())
-        if span:
-            yield span
+        key = _key_after(data, marker.end()) if marker[1] == b"BEGIN" else _key_before(data, marker.start())
+        if key:
+            yield key
 
 
 def _prefixed(data: bytes) -> Iterator[Span]:

@@ -44,6 +44,13 @@ def is_generated(value: bytes) -> bool:
     return len(syllables) >= 4 and sum(map(len, syllables)) < 3.2 * len(syllables)
 
 
+def is_words(value: bytes) -> bool:
+    """As a long name in a program is."""
+    syllables = _SYLLABLE.findall(value[:JUDGED])
+    words = [syllable for syllable in syllables if len(syllable) <= 14 and re.search(rb"(?i)[aeiouy]", syllable)]
+    return len(words) >= max(3, len(syllables) - 1) and not is_generated(value)
+
+
 def has_digit(value: bytes) -> bool:
     return re.search(rb"[0-9]", value) is not None
 

@@ -23,11 +23,11 @@ from dashboard.reports import (
 ACTIONS = ("perform", "start_rerun")
 _OTHERS = (
     "activity", "agent_off_board", "board_changes", "bodies", "changes", "compaction_detail", "compactions",
-    "costs", "edit_details", "escalation_records", "find_panes", "hcom_identities", "hook_detail", "hook_outputs",
+    "costs", "edit_details", "escalation_records", "find_panes", "hcom_identities", "hook_detail", "hook_texts",
     "hook_records", "inbox", "item", "last_exchanges", "last_message", "latest_sessions", "launch", "limits", "look",
     "mark_seen", "preview", "request_detail", "search", "search_output", "session", "sessions", "sessions_named",
     "stats", "timeline", "timeline_update", "transcript_files", "unsandboxed_sessions", "unseen",
-    "hook_inputs", "hook_places", "launch_editor", "plan_rerun", "rerun_progress", "stop_rerun", "wait_for_save",
+    "hook_places", "launch_editor", "plan_rerun", "rerun_progress", "stop_rerun", "wait_for_save",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
@@ -38,16 +38,15 @@ _TYPES = {name: value for module in _MODULES for name, value in vars(module).ite
 
 
 class Signature(NamedTuple):
-    names: tuple[str, ...]
-    #: The type of a tuple of all the arguments.
-    arguments: Any
+    #: The type of each, by its name.
+    arguments: dict[str, Any]
     result: Any
 
 
 def _signature(name: str) -> Signature:
     hints = get_type_hints(getattr(Backend, name), localns=_TYPES, include_extras=True)
     result = hints.pop("return")
-    return Signature(tuple(hints), tuple[*hints.values()], result)  # type: ignore[misc]
+    return Signature(hints, result)
 
 
 SIGNATURES = {name: _signature(name) for name in (*ACTIONS, *_OTHERS)}

@@ -9,6 +9,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+from msgspec import structs
+
 from dashboard.backend import Backend
 from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
@@ -22,7 +24,7 @@ from dashboard.model.hcom import Identity
 from dashboard.model.hosts import THIS_MACHINE, HostState, bare, host_of
 from dashboard.model.items import AnyItem, Body
 from dashboard.model.news import News
-from dashboard.model.rerun import HookInput, Place, RerunPlan, RerunProgress
+from dashboard.model.rerun import HookTexts, Place, RerunPlan, RerunProgress
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
@@ -30,8 +32,8 @@ from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.model.tokens import RateLimit
 from dashboard.remote import merging, ssh
 from dashboard.remote.host import Host
-from dashboard.remote.machines import Machines
-from dashboard.reports import stats
+from dashboard.remote.machines import Machine, Machines
+from dashboard.reports import hook_ids, stats
 from dashboard.reports.compaction_detail import CompactionDetail
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRecords, EscalationRow
@@ -71,11 +73,11 @@ class Fleet(Backend):
 
     async def host_states(self) -> list[HostState]:
         await asyncio.gather(*(host.first_attempt() for host in self._hosts))
-        return [host.state for host in self._hosts]
+        return self._machines.states()
 
     async def findings(self, working_folder: Path | None) -> list[Finding]:
         own, _ = await asyncio.gather(super().findings(working_folder), self.look())
-        return own + [merging.finding(host.state) for host in self._hosts]
+        return own + [merging.finding(state) for state in self._machines.states()]
 
     # The present
 
@@ -92,9 +94,10 @@ class Fleet(Backend):
             async with in_turn:
                 for host in self._hosts:
                     host.raise_any_failure()
-                parts = [own, *(host.snapshot for host in self._hosts if host.snapshot)]
+                distinct = [host for host in self._hosts if not self._machines.same_as(host)]
+                parts = [own, *(host.snapshot for host in distinct if host.snapshot)]
                 revision = own.revision + sum(host.revision for host in self._hosts)
-                await on_snapshot(board.merge(parts, [host.state for host in self._hosts], revision, self.clock()))
+                await on_snapshot(board.merge(parts, self._machines.states(), revision, self.clock()))
 
         async def take_own(snapshot: Snapshot) -> None:
             nonlocal own
@@ -143,8 +146,12 @@ class Fleet(Backend):
         for prefix, machine in {**machines.hosts, THIS_MACHINE: machines.here}.items():
             if name.strip().startswith(f"{prefix}:"):
                 return await machine.call(Backend.sessions_named, name.strip().removeprefix(f"{prefix}:"))
-        found = merging.sessions(await machines.ask_all(Backend.sessions_named, name))
-        return [session for session in found if bare(session.id) == name.strip()] or found
+        found, silent = await machines.ask_for_name(lambda machine: machine.call(Backend.sessions_named, name))
+        exact = [session for session in found if bare(session.id) == name.strip()]
+        if silent and len(found) == 1 and not exact:
+            sure = f"{found[0].host or THIS_MACHINE}:{name.strip()}"
+            raise UserError(f"{name!r} may also mean a session on {silent[0]}, which did not answer. Write {sure}.")
+        return merging.sessions([exact or found])
 
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         return merging.sessions(await self._machines.ask_within(scope, Backend.unsandboxed_sessions))
@@ -237,15 +244,19 @@ class Fleet(Backend):
         parts = await self._machines.ask_within(scope, Backend.hook_records)
         return HookRecords(merging.rows((part.runs for part in parts), scope.limit))
 
-    async def hook_outputs(self, runs: list[HookRun]) -> dict[int, str]:
-        groups = self._machines.grouped(runs, lambda run: run.session.id)
-        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.hook_outputs, own))
-        return merging.united([dict.fromkeys((run.item.id for run in runs), ""), *parts])
+    async def find_hook_run(self, typed: str) -> HookRun:
+        async def runs_of(machine: Machine) -> list[HookRun]:
+            return (await machine.call(Backend.hook_records, Scope())).runs
 
-    async def hook_inputs(self, runs: list[HookRun]) -> dict[int, HookInput]:
+        runs, silent = await self._machines.ask_for_name(runs_of)
+        run = hook_ids.find(runs, typed)
+        if silent and (whole := hook_ids.id_of(run)) != typed.strip().lower():
+            raise UserError(f"{typed!r} may also mean a run on {silent[0]}, which did not answer. Write {whole}.")
+        return run
+
+    async def hook_texts(self, runs: list[HookRun]) -> dict[int, HookTexts]:
         groups = self._machines.grouped(runs, lambda run: run.session.id)
-        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.hook_inputs, own))
-        return merging.united(parts)
+        return merging.united([await machine.call(Backend.hook_texts, own) for machine, own in groups.items()])
 
     async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
         live = self._machines.own_part(live, run.session.id)
@@ -272,7 +283,7 @@ class Fleet(Backend):
 
     def launch_for_pane(self, pane: Pane) -> Launch | None:
         host = host_of(pane.id)
-        return ssh.in_terminal(host, tmux.attach(pane._replace(id=bare(pane.id)))) if host else None
+        return ssh.in_terminal(host, tmux.attach(structs.replace(pane, id=bare(pane.id)))) if host else None
 
     async def preview(self, session_id: str) -> list[str]:
         return await self._machines.of(session_id).call(Backend.preview, session_id)

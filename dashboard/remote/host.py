@@ -8,6 +8,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
+from msgspec import structs
+
 from dashboard.backend import Backend
 from dashboard.errors import UserError
 from dashboard.live.snapshot import Snapshot
@@ -41,6 +43,8 @@ class Host:
     ) -> None:
         self.state = HostState(name)
         self.number = number
+        #: What its name leads to. It is empty until it has answered.
+        self.machine = ""
         self.snapshot: Snapshot | None = None
         #: It goes up whenever what the host would answer may have changed.
         self.revision = 0
@@ -100,7 +104,7 @@ class Host:
         try:
             command = ssh.serve_command(self.name, self._settings)
             await link.connect(command, catch_up=self._catch_up, read_only=not self._settings.actions)
-            self._link = link
+            self._link, self.machine = link, link.machine
             self._set_state(HostState(self.name, "connected", link.version, None, link.clock_offset))
             if self._is_followed:
                 link.follow(with_costs=self._with_costs)
@@ -124,7 +128,7 @@ class Host:
         if self.state.state != "lost":
             self._on_notice(f"The host {self.name} is lost. {reason}")
             self.snapshot = self.snapshot and merging.as_lost(self.snapshot, self.name, reason, time.time())
-        self._set_state(self.state._replace(state="lost", reason=reason, version=version or self.state.version))
+        self._set_state(structs.replace(self.state, state="lost", reason=reason, version=version or self.state.version))
 
     def _take_snapshot(self, snapshot: Snapshot) -> None:
         if self.snapshot is None or snapshot.revision != self.snapshot.revision:
@@ -132,7 +136,7 @@ class Host:
         self.snapshot = snapshot
         if self._link:
             reason = snapshot.problem and f"Its index cannot be used. {snapshot.problem}"
-            self._set_state(self.state._replace(reason=reason, clock_offset=self._link.clock_offset))
+            self._set_state(structs.replace(self.state, reason=reason, clock_offset=self._link.clock_offset))
         self._on_change()
 
     async def call(
@@ -142,10 +146,12 @@ class Host:
         await self.first_attempt()
         if self._link is None or self.state.state == "lost":
             raise HostLostError(f"The host {self.name} is lost. {self.state.reason}")
-        given = inspect.signature(method).bind(cast(Backend, None), *args, **kwargs)
-        given.apply_defaults()
+        # Defaults are left out, so that an older host is asked for a newer option only if it is used.
+        _, *given = inspect.signature(method).bind(cast(Backend, None), *args, **kwargs).arguments.items()
+        parameters = inspect.signature(method).parameters
+        arguments = {name: value for name, value in given if value is not parameters[name].default}
         try:
-            return cast(T, await self._link.call(method.__name__, tuple(given.arguments.values())[1:]))
+            return cast(T, await self._link.call(method.__name__, arguments))
         except HostLostError as error:
             if method.__name__ in calls.ACTIONS:
                 raise UnconfirmedError(f"{self.name} was lost before it said whether it had acted. {error}") from error

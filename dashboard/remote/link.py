@@ -19,13 +19,14 @@ from dashboard import __version__, text
 from dashboard.errors import UserError
 from dashboard.live.snapshot import Snapshot
 from dashboard.model.actions import UnconfirmedError
-from dashboard.remote import calls, snapshots, ssh, translate, wire
+from dashboard.remote import calls, sizes, snapshots, ssh, translate, wire
 
 _CONNECT_SECONDS = 11
 _PING_SECONDS = 3
 #: A host is lost when this many times for a ping have passed with the last one still unanswered.
 _MOST_MISSED_PINGS = 3
 _ACTION_DELAY_SECONDS = 10
+_ANSWER_SECONDS, _ACTION_SECONDS = 12, 60
 #: However much a host sends, handling it takes at most one part in this many of our time.
 _LEAST_REST = 4
 _LONGEST_BANNER = 256 << 10
@@ -53,6 +54,7 @@ class Link:
     def __init__(self, host: str, number: int, clock_offset: int, on_snapshot: Callable[[Snapshot], None]) -> None:
         self.host = host
         self.version: str | None = None
+        self.machine = ""
         self.clock_offset = clock_offset
         self._number = number
         self._on_snapshot = on_snapshot
@@ -172,6 +174,7 @@ class Link:
 
     def _handle(self, message: wire.FromHost) -> None:
         if isinstance(message, wire.Pong):
+            self.machine = message.machine
             self._note_clock(message.now)
         elif isinstance(message, wire.Changed):
             if self._receiver:
@@ -207,6 +210,8 @@ class Link:
                 self.follow(with_costs=self._with_costs)  # The times in the rows that we have are wrong now.
 
     def _decode(self, raw: bytes | bytearray, kind: Any) -> Any:
+        if sizes.has_too_many(raw):
+            raise wire.WireError("an answer with too many rows")
         try:
             value = _decoder(kind).decode(raw)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -217,16 +222,21 @@ class Link:
         if self._process and self._process.stdin and not self._process.stdin.is_closing():
             self._process.stdin.write(wire.frame(message))
 
-    async def call(self, name: str, arguments: tuple[object, ...]) -> Any:
-        signature, call_id = calls.SIGNATURES[name], next(self._call_ids)
-        given = translate.translate(arguments, signature.arguments, translate.outward(self.clock_offset))
-        encoded = msgspec.msgpack.encode(given)
-        if len(encoded) > wire.LARGEST_MESSAGE - wire.PART_BYTES:
+    async def call(self, name: str, arguments: dict[str, object]) -> Any:
+        signature, call_id, outward = calls.SIGNATURES[name], next(self._call_ids), translate.outward(self.clock_offset)
+        encoded = msgspec.msgpack.encode(
+            {key: translate.translate(value, signature.arguments[key], outward) for key, value in arguments.items()}
+        )
+        if len(encoded) > wire.LARGEST_RESULT:
             raise UserError(f"{self.host}: that is too much to ask about at once.")
         awaited = self._awaited[call_id] = _Awaited(bytearray(), asyncio.get_running_loop().create_future())
         try:
-            self._send(wire.Call(call_id, name, encoded, time.time() - self.clock_offset + _ACTION_DELAY_SECONDS))
-            return await asyncio.to_thread(self._decode, await awaited.whole, signature.result)
+            *first, last = (encoded[at : at + wire.PART_BYTES] for at in range(0, len(encoded), wire.PART_BYTES))
+            for piece in first:
+                self._send(wire.Part(call_id, piece, is_last=False))
+            self._send(wire.Call(call_id, name, last, time.time() - self.clock_offset + _ACTION_DELAY_SECONDS))
+            answer = await self._whole_answer(awaited, call_id, is_action=name in calls.ACTIONS)
+            return await asyncio.to_thread(self._decode, answer, signature.result)
         except asyncio.CancelledError:
             self._send(wire.Cancel(call_id))
             raise
@@ -234,6 +244,20 @@ class Link:
             raise _broke_protocol(self.host, error) from error
         finally:
             del self._awaited[call_id]
+
+    async def _whole_answer(self, awaited: _Awaited, call_id: int, *, is_action: bool) -> bytearray:
+        """A long one may take any time, as long as it keeps coming."""
+        seconds, received = _ACTION_SECONDS if is_action else _ANSWER_SECONDS, -1
+        while len(awaited.received) > received:
+            received = len(awaited.received)
+            await asyncio.wait([awaited.whole], timeout=seconds)
+            if awaited.whole.done():
+                return awaited.whole.result()
+        if is_action:
+            raise UnconfirmedError(f"{self.host} did not say within {seconds} seconds whether it had acted.")
+        self._send(wire.Cancel(call_id))
+        advice = "If it has many logs, run `codexdash index` there once."
+        raise UserError(f"{self.host} did not answer within {seconds} seconds. {advice}")
 
     async def close(self, reason: str) -> None:
         for awaited in self._awaited.values():

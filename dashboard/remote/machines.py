@@ -11,10 +11,10 @@ from typing import Concatenate, ParamSpec, Protocol, TypeVar
 from msgspec import structs
 
 from dashboard.backend import Backend
-from dashboard.model.hosts import host_of
+from dashboard.model.hosts import THIS_MACHINE, HostState, host_of
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.remote import translate
+from dashboard.remote import identity, translate
 from dashboard.remote.host import Host
 
 P = ParamSpec("P")
@@ -43,6 +43,20 @@ class Machines:
     def __init__(self, backend: Backend, hosts: list[Host]) -> None:
         self.here: Machine = _Here(backend)
         self.hosts = {host.name: host for host in hosts}
+        self._this_machine = identity.of_this_machine(backend.settings)
+
+    def same_as(self, machine: Machine) -> str | None:
+        """The name under which a host is counted, if it is not its own. Settings are often shared between machines."""
+        if not isinstance(machine, Host) or not machine.machine:
+            return None
+        if machine.machine == self._this_machine:
+            return THIS_MACHINE
+        twins = [host for host in self.hosts.values() if host.machine == machine.machine]
+        first = min(twins, key=lambda host: host.state.state == "lost")
+        return None if first is machine else first.name
+
+    def states(self) -> list[HostState]:
+        return [structs.replace(host.state, same_as=self.same_as(host)) for host in self.hosts.values()]
 
     def of(self, name: str) -> Machine:
         """The machine that a session's id comes from."""
@@ -81,7 +95,21 @@ class Machines:
                 return await machine.if_in_time(partial(ask, machine, part))
             return [await ask(machine, part)]
 
-        return [answer for own in await asyncio.gather(*map(answers, parts, parts.values())) for answer in own]
+        given = zip(parts, await asyncio.gather(*map(answers, parts, parts.values())), strict=True)
+        return [answer for machine, own in given if len(parts) == 1 or not self.same_as(machine) for answer in own]
+
+    async def ask_for_name(self, ask: Callable[[Machine], Awaitable[list[T]]]) -> tuple[list[T], list[str]]:
+        """All that a name fits, and the hosts that did not say whether it fits anything of theirs."""
+        silent = dict(self.hosts)
+
+        async def noted(machine: Machine, _: None) -> list[T]:
+            found = await ask(machine)
+            if isinstance(machine, Host):
+                del silent[machine.name]
+            return found
+
+        parts = await self.ask_each(dict.fromkeys([self.here, *self.hosts.values()]), noted)
+        return [each for part in parts for each in part], [name for name in silent if not self.same_as(silent[name])]
 
     async def ask_all(
         self, method: Callable[Concatenate[Backend, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs

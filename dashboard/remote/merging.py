@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import structs
 
-from dashboard import units
+from dashboard import __version__, units
 from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
 from dashboard.model.changes import BoardChanges
@@ -107,6 +107,10 @@ def finding(host: HostState) -> Finding:
     if host.state == "lost" or host.reason:
         return Finding("hosts", host.name, "problem", host.state, host.reason)
     found = f"connected to codexdash {host.version}"
+    if host.same_as:
+        return Finding("hosts", host.name, "ok", f"{found}, and the same as {host.same_as}, so it counts once")
+    if host.version != __version__:
+        return Finding("hosts", host.name, "note", found, f"It can be watched. To act there, install {__version__}.")
     if not host.clock_offset:
         return Finding("hosts", host.name, "ok", found)
     advice = "codexdash corrects its times."
@@ -157,7 +161,7 @@ class Board:
 
 def _expected(hosts: list[HostState]) -> list[HostState]:
     """The hosts from which a snapshot can be expected."""
-    return [host for host in hosts if host.state != "lost"]
+    return [host for host in hosts if host.state != "lost" and not host.same_as]
 
 
 def _latest(lists: list[list[Agent]]) -> list[Agent]:

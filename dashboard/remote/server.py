@@ -11,18 +11,20 @@ from dataclasses import replace
 
 import msgspec
 
+from dashboard import __version__
 from dashboard.backend import Backend
 from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
 from dashboard.live.snapshot import Snapshot
 from dashboard.model.actions import UnconfirmedError
-from dashboard.remote import calls, snapshots, wire
+from dashboard.remote import calls, identity, sizes, snapshots, wire
 from dashboard.settings import Settings
 
 #: A connection can die without a sign, as when a laptop sleeps. The other end pings far more often than this.
 _SILENCE_SECONDS = 30
 _LEAST_SECONDS_BETWEEN_PUSHES = 0.04
 _STALE_SECONDS = 10
+_TOO_OLD = "Its codexdash cannot do that. Install the same version on both machines."
 _TO_HOST: msgspec.msgpack.Decoder[wire.ToHost] = msgspec.msgpack.Decoder(wire.ToHost)
 logger = logging.getLogger(__name__)
 
@@ -62,6 +64,10 @@ class _Server:
         settings = replace(settings, actions=settings.actions and not start.read_only)
         self._backend = Backend(settings, logger.warning, CatchUp(lambda _: None) if start.catch_up else None)
         self._writer = writer
+        self._callers_version = start.version
+        self._machine = identity.of_this_machine(settings)
+        #: The pieces of the arguments of the calls that are still arriving.
+        self._parts: dict[int, list[bytes]] = {}
         self._calls: dict[int, asyncio.Task[None]] = {}
         #: These are never cancelled, because an action that stops halfway could leave a message half typed.
         self._actions: set[asyncio.Task[None]] = set()
@@ -86,11 +92,13 @@ class _Server:
         if isinstance(message, wire.Ping):
             # If the snapshots have stopped, silence tells the other end not to trust the last one.
             if self._snapshot_at is None or time.monotonic() - self._snapshot_at < _STALE_SECONDS:
-                self._writer.write(wire.frame(wire.Pong(time.time())))
+                self._writer.write(wire.frame(wire.Pong(time.time(), self._machine)))
         elif isinstance(message, wire.Follow):
             self._sender = snapshots.Sender()
             if self._following is None:
                 self._following = asyncio.create_task(self._backend.follow(self._push, with_costs=message.with_costs))
+        elif isinstance(message, wire.Part):
+            self._parts.setdefault(message.id, []).append(message.data)
         elif isinstance(message, wire.Cancel) and message.id in self._calls:
             self._calls[message.id].cancel()
         elif isinstance(message, wire.Call):
@@ -131,13 +139,23 @@ class _Server:
 
     async def _result(self, call: wire.Call) -> bytes:
         signature = calls.SIGNATURES.get(call.name)
+        packed = b"".join([*self._parts.pop(call.id, ()), call.arguments])
         if signature is None:
-            raise UserError("Its codexdash cannot do that. Install the same version on both machines.")
+            raise UserError(_TOO_OLD)
+        if call.name in calls.ACTIONS and self._callers_version != __version__:
+            versions = f"It has codexdash {__version__}, and this is {self._callers_version}."
+            raise UserError(f"{versions} To act there, install the same on both. Nothing was done.")
         if call.name in calls.ACTIONS and time.time() > call.expires_at:
             raise UserError("The action arrived too late to be what you still want, so nothing was done.")
-        arguments = msgspec.msgpack.decode(call.arguments, type=signature.arguments)
-        value = await getattr(self._backend, call.name)(**dict(zip(signature.names, arguments, strict=True)))
-        result = msgspec.msgpack.encode(value)
-        if len(result) > wire.LARGEST_RESULT:
-            raise UserError(f"The answer is over {wire.LARGEST_RESULT >> 20} MiB. Run codexdash there to see it.")
+        try:
+            given = msgspec.msgpack.decode(packed, type=dict[str, msgspec.Raw])
+            arguments = {
+                name: msgspec.msgpack.decode(raw, type=signature.arguments[name]) for name, raw in given.items()
+            }
+        except (KeyError, msgspec.ValidationError) as error:
+            raise UserError(_TOO_OLD) from error
+        result = msgspec.msgpack.encode(await getattr(self._backend, call.name)(**arguments))
+        if len(result) > wire.LARGEST_RESULT or await asyncio.to_thread(sizes.has_too_many, result):
+            limits = f"{wire.LARGEST_RESULT >> 20} MiB or {sizes.MOST_ROWS:,} rows"
+            raise UserError(f"The answer is over {limits}. Ask for less, or run codexdash there to see it.")
         return result

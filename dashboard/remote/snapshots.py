@@ -55,7 +55,7 @@ def _steady(row: Any) -> Any:
     if isinstance(row, HookRun | EscalationRow | CompactionRow | News):
         return structs.replace(row, session=_steady_session(row.session))
     if isinstance(row, Activity) and row.session:
-        return row._replace(session=_steady_session(row.session))
+        return structs.replace(row, session=_steady_session(row.session))
     return row
 
 

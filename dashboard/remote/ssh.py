@@ -8,6 +8,8 @@ from dashboard import text
 from dashboard.model.terminal import Launch
 from dashboard.settings import Settings
 
+#: A connection of the user's may be shared. If ours were the master, its end would cut off all of theirs.
+_ALWAYS = ("ControlMaster=no", "RemoteCommand=none")
 _OPTIONS = (
     "BatchMode=yes",
     "ConnectTimeout=10",
@@ -15,22 +17,25 @@ _OPTIONS = (
     "ClearAllForwardings=yes",
     "ForwardAgent=no",
     "ForwardX11=no",
-    "RemoteCommand=none",
+    *_ALWAYS,
 )
 #: BatchMode does not reach the ssh that is started for a jump host, so that one must not open a dialog either.
 ENVIRONMENT = {"SSH_ASKPASS_REQUIRE": "never"}
 _COMMAND_NOT_FOUND = 127
 
 
+def _flags(options: tuple[str, ...]) -> list[str]:
+    return [word for option in options for word in ("-o", option)]
+
+
 def serve_command(host: str, settings: Settings) -> list[str]:
-    options = [word for option in _OPTIONS for word in ("-o", option)]
-    return ["ssh", "-T", *options, "--", host, settings.remote_command_for(host), "serve"]
+    return ["ssh", "-T", *_flags(_OPTIONS), "--", host, settings.remote_command_for(host), "serve"]
 
 
 def in_terminal(host: str, launch: Launch) -> Launch:
     """The same launch on a host. A login shell runs it there, so that it finds what the user's own shell would."""
     line = f'exec "$SHELL" -lc {shlex.quote(text.safe(launch.shell_line()))}'
-    return Launch(["ssh", "-t", "-o", "RemoteCommand=none", "--", host, line], None, {})
+    return Launch(["ssh", "-t", *_flags(_ALWAYS), "--", host, line], None, {})
 
 
 def why_it_ended(host: str, exit_code: int | None, stderr: str) -> str:

@@ -107,7 +107,7 @@ def _make(kind: Any) -> Translator | None:
     if origin in (list, set, frozenset, tuple, Sequence):
         inner = _translator(arguments[0])
         return inner and (lambda value, direction: type(value)(inner(each, direction) for each in value))
-    if isinstance(origin, type) and (issubclass(origin, Struct) or hasattr(origin, "_fields")):
+    if isinstance(origin, type) and issubclass(origin, Struct):
         return _for_record(origin)
     return None
 
@@ -141,5 +141,6 @@ def _for_record(record: Any) -> Translator | None:
     ]
     if not fields:
         return None
-    replace = structs.replace if issubclass(record, Struct) else record._replace
-    return lambda value, way: replace(value, **{name: inner(getattr(value, name), way) for name, inner in fields})
+    return lambda value, way: structs.replace(
+        value, **{name: inner(getattr(value, name), way) for name, inner in fields}
+    )

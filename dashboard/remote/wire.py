@@ -16,12 +16,13 @@ from msgspec import Meta, Struct
 
 from dashboard import __version__
 
-#: Raise this with any change to a message, a call or a type that they carry. Both ends must have the same.
-PROTOCOL = 1
+#: Both ends must have the same. Values are sent by name, so a new call, or a new field with a default, needs no new
+#: number. A removal, a changed meaning or a new `Literal` value does.
+PROTOCOL = 2
 GREETING = f"\ncodexdash-protocol {PROTOCOL} {__version__}\n".encode()
 GREETING_PATTERN = re.compile(rb"codexdash-protocol (\d{1,9}) ([\w.+-]{1,40})\r?\n")
 LARGEST_MESSAGE = 8 << 20
-#: The result of a call is sent in parts of this size.
+#: The arguments and the result of a call are sent in parts of this size.
 PART_BYTES = 256 << 10
 LARGEST_RESULT = 128 << 20
 #: The most rows that a list in a snapshot may have.
@@ -35,6 +36,8 @@ class Start(Struct, tag=True):
     #: Whether to index all of its logs before it answers, as a command that then exits needs.
     catch_up: bool
     read_only: bool
+    #: An action is carried out only for the same version, since another may show the user less of it.
+    version: str = __version__
 
 
 class Ping(Struct, tag=True):
@@ -50,6 +53,7 @@ class Follow(Struct, tag=True):
 class Call(Struct, tag=True):
     id: int
     name: str
+    #: By name. It is the last piece of them, and any others came before it as a `Part`.
     arguments: bytes
     #: By the host's clock. An action that was held up on the way for longer is not carried out.
     expires_at: float
@@ -62,6 +66,8 @@ class Cancel(Struct, tag=True):
 class Pong(Struct, tag=True):
     #: The host's clock.
     now: float
+    #: It is the same for all the names that lead to one user's logs on one machine.
+    machine: str = ""
 
 
 class Changed(Struct, tag=True):
@@ -73,7 +79,7 @@ class Changed(Struct, tag=True):
 
 
 class Part(Struct, tag=True):
-    """A piece of the result of a call."""
+    """A piece of the arguments or the result of a call."""
 
     id: int
     data: bytes
@@ -89,7 +95,7 @@ class Refusal(Struct, tag=True):
     is_unconfirmed: bool
 
 
-ToHost = Start | Ping | Follow | Call | Cancel
+ToHost = Start | Ping | Follow | Part | Call | Cancel
 FromHost = Pong | Changed | Part | Refusal
 
 

@@ -39,6 +39,7 @@ def _has_source(item: AnyItem) -> bool:
 def _read(file: IndexedFile | None, items: list[AnyItem], finder: LineFinder | None) -> dict[int, Body]:
     """`file` is None if it has left the index."""
     offsets = [item.source_offset for item in items if _has_source(item)]
+    offsets += [item.offset for item in items if isinstance(item.detail, Hook) and item.detail.has_own_subject]
     offsets += [offset for item in items for offset in item.output_offsets]
     lines_at = finder.lines_at if finder else lines.lines_at
     found = lines_at(file.path, offsets, _RECORD_LIMIT) if file and offsets else ()
@@ -58,9 +59,14 @@ def _read(file: IndexedFile | None, items: list[AnyItem], finder: LineFinder | N
             for offset in item.output_offsets
         )
 
-    return {
-        item.id: Body(
-            text.clip_middle(source_of(item), _SHOWN_CHARACTERS), text.clip_middle(output_of(item), _SHOWN_CHARACTERS)
-        )
-        for item in items
-    }
+    def subject_of(item: AnyItem) -> str:
+        if not isinstance(item.detail, Hook):
+            return ""
+        if file and item.detail.has_own_subject and item.offset in records:
+            return text.clip(file.format.source(item, records[item.offset]), Hook.LONGEST_TEXT)
+        return item.detail.subject or ""
+
+    def shown(whole: str) -> str:
+        return text.clip_middle(whole, _SHOWN_CHARACTERS)
+
+    return {item.id: Body(shown(source_of(item)), shown(output_of(item)), subject_of(item)) for item in items}

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec import Struct, structs
+
 from dashboard.index.queries import Index, IndexedFile, file_of
 from dashboard.model.hosts import Time
 from dashboard.model.items import (
@@ -32,7 +34,7 @@ from dashboard.sources import lines
 _IDENTIFYING_CHARACTERS = 80
 
 
-class HeldEntry(NamedTuple):
+class HeldEntry(Struct, frozen=True):
     """Something that was in the context window."""
 
     group: ContentGroup
@@ -45,12 +47,12 @@ class HeldEntry(NamedTuple):
     carried_over: bool = False
 
 
-class FillPoint(NamedTuple):
+class FillPoint(Struct, frozen=True):
     at: Time
     tokens: int
 
 
-class CompactionDetail(NamedTuple):
+class CompactionDetail(Struct, frozen=True):
     compaction: CompactionRow
     #: The dropped prompts come first, and then the rest in order.
     held: list[HeldEntry]
@@ -139,7 +141,7 @@ def _with_fates(window: list[tuple[WindowEntry, HeldEntry]], kept: list[WindowEn
     survivors = Counter(map(_identity, kept))
     judged = []
     for entry, held in reversed(window):  # Of two that are alike, it is the later that was kept.
-        judged.append(held._replace(kept=survivors[_identity(entry)] > 0))
+        judged.append(structs.replace(held, kept=survivors[_identity(entry)] > 0))
         survivors[_identity(entry)] -= 1
     judged.reverse()
     return sorted(judged, key=lambda held: held.group != "prompts" or bool(held.kept))

@@ -30,7 +30,7 @@ from dashboard.reports.hook_setup import ConfiguredHook
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, Root
-from dashboard.store import seen
+from dashboard.store import database
 
 
 def folders(settings: Settings) -> list[Finding]:
@@ -102,7 +102,7 @@ def _hook(hook: ConfiguredHook) -> Finding:
 def store(settings: Settings) -> list[Finding]:
     """The board goes on without a store that it cannot use, so this is where the user learns of it."""
     try:
-        seen.load(settings.store_path, 0)
+        database.check(settings.store_path)
     except UserError as error:
         advice = "Until it is mended or moved away, nothing can be marked as seen and no agent can be acted on."
         return [Finding("index", "store", "problem", str(error), advice)]

@@ -50,13 +50,13 @@ class EscalationRow(Struct):
         return self.item.detail.wait_ms
 
 
-class LoggedEscalation(NamedTuple):
+class LoggedEscalation(Struct, frozen=True):
     item: Item[Escalation]
     session: Session
     verdict: Item[Verdict] | None
 
 
-class EscalationRecords(NamedTuple):
+class EscalationRecords(Struct, frozen=True):
     """What the index holds. It changes only with the logs, while some outcomes change with the agents' states."""
 
     scope: Scope
@@ -109,7 +109,7 @@ def _claim_verdict(request: Item[Escalation], verdicts: list[Item[Verdict]]) -> 
 
 def _outcome(logged: LoggedEscalation, live: LiveState) -> EscalationOutcome:
     """If the log ends before the answer, the outcome follows from the agent's state, so that the two agree."""
-    item, session, verdict = logged
+    item, session, verdict = logged.item, logged.session, logged.verdict
     if item.outcome:
         return cast(EscalationOutcome, item.outcome)
     if verdict:

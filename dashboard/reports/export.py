@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec import structs
+
 from dashboard import text, units
 from dashboard.model.hosts import bare
 from dashboard.model.items import (
@@ -49,7 +51,7 @@ def without_repeats(entry: Entry, body: Body) -> Body:
     """A script's commands are entries of their own, so a script that only printed their output is given none."""
     detail = entry.item.detail
     if isinstance(detail, Script) and detail.fully_reported and entry.item.outcome == "completed":
-        return body._replace(output="")
+        return structs.replace(body, output="")
     return body
 
 

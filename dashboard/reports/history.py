@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from dashboard.index.queries import Index
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
@@ -26,7 +28,7 @@ class HistoryRow(NamedTuple):
     unfolded: bool
 
 
-class Latest(NamedTuple):
+class Latest(Struct, frozen=True):
     #: The latest sessions with their whole families, so that they fold as they would among all the others.
     sessions: list[Session]
     #: How many there are in all, without reviewers.

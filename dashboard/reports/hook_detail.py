@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import difflib
 from collections import defaultdict
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.harnesses import registry
 from dashboard.index.queries import Index, IndexedFile, file_of
-from dashboard.model.items import Hook, Item, Patch
-from dashboard.model.rerun import Effect, HookInput, HookRecord
+from dashboard.model.items import Body, Hook, Item, Patch
+from dashboard.model.rerun import Effect, HookInput, HookRecord, HookTexts
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
 from dashboard.reports import bodies, hook_effects, hooks
@@ -23,7 +24,7 @@ _DIFFED_LINES = 2000
 _RECORD_LIMIT = 16 << 20
 
 
-class HookDetail(NamedTuple):
+class HookDetail(Struct, frozen=True):
     run: HookRun
     #: It has its colours, and no other escapes.
     output: str
@@ -36,6 +37,7 @@ class HookDetail(NamedTuple):
     #: Why there is no input, and what would record it.
     why_no_input: str
     effect: Effect
+    subject: str = ""
 
 
 async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
@@ -46,7 +48,8 @@ async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
     failure = next((other for other in earlier if other.outcome in BAD), None) if run.outcome in BAD else None
     if failure and "daemon" in (run.source, failure.source):
         failure = None  # The daemon gives no output to compare.
-    printed = await outputs(index, [run, failure] if failure else [run])
+    found = await bodies_of(index, [run, failure] if failure else [run])
+    printed = {item_id: body.output for item_id, body in found.items()}
     record = (await records(index, [run]))[run.item.id]
     return HookDetail(
         run,
@@ -58,6 +61,7 @@ async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
         record.input,
         why_no_input(run),
         hook_effects.of_run(run, record.stdout, printed[run.item.id]),
+        found[run.item.id].subject,
     )
 
 
@@ -72,10 +76,13 @@ def why_no_input(run: HookRun) -> str:
     return f"`codexdash capture on{flag}` would add its {missing}."
 
 
-async def inputs(index: Index, runs: list[HookRun]) -> dict[int, HookInput]:
-    """The input of each run that has one, by the id of its item."""
-    found = await records(index, [run for run in runs if run.source == "capture"])
-    return {item_id: record.input for item_id, record in found.items() if record.input}
+async def texts(index: Index, runs: list[HookRun]) -> dict[int, HookTexts]:
+    """By the id of each run's item."""
+    kept = await records(index, [run for run in runs if run.source == "capture"])
+    return {
+        item_id: HookTexts(body.output, body.subject or None, kept.get(item_id, HookRecord()).input)
+        for item_id, body in (await bodies_of(index, runs)).items()
+    }
 
 
 async def records(index: Index, runs: list[HookRun]) -> dict[int, HookRecord]:
@@ -99,14 +106,13 @@ def _read_records(file: IndexedFile, items: list[Item[Hook]]) -> dict[int, HookR
     return found
 
 
-async def outputs(index: Index, runs: list[HookRun]) -> dict[int, str]:
-    """What each run printed, by the id of its item."""
+async def bodies_of(index: Index, runs: list[HookRun]) -> dict[int, Body]:
     items = []
     for run in runs:
         # Some runs have no record to read. Their text is all there is, and a list holds only the start of that.
         whole = await index.item(run.item.id) if run.item.text and not run.item.output_offsets else None
         items.append(whole or run.item)
-    return {item_id: body.output for item_id, body in (await bodies.load(index, items)).items()}
+    return await bodies.load(index, items)
 
 
 async def _changed_files(index: Index, run: HookRun, since: float) -> list[str]:

@@ -51,8 +51,10 @@ def of_rerun(ending: Ending) -> Effect:
 
 
 def _effect(ending: Ending, tense: dict[str, str]) -> Effect:
-    sentence, told = _template(ending)
-    return Effect(sentence.format_map(tense), text.clip(text.without_escapes(told).strip(), _LONGEST_TOLD))
+    effect = _template(ending)
+    return Effect(
+        effect.sentence.format_map(tense), text.clip(text.without_escapes(effect.told).strip(), _LONGEST_TOLD)
+    )
 
 
 def _template(ending: Ending) -> Effect:

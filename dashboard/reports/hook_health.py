@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from dashboard.model.hosts import Time
 from dashboard.model.items import HookOutcome
 from dashboard.model.session import Session
@@ -55,7 +57,7 @@ class Health(NamedTuple):
         return f"≥{self.pass_percent}%" if self.is_lower_bound and self.passed < self.runs else f"{self.pass_percent}%"
 
 
-class HookWarning(NamedTuple):
+class HookWarning(Struct, frozen=True):
     kind: Literal["loop", "finished_over_failure", "untrusted"]
     message: str
     at: Time = 0

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import re
 import threading
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dashboard import search_terms
 from dashboard.index import fulltext, search_queries
@@ -23,7 +24,7 @@ _LONGEST_SCANNED_RECORD = 64 << 20
 _ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True):
     item: AnyItem
     session: Session
     #: A snippet in which HIT_START and HIT_END enclose what matched.
@@ -46,7 +47,7 @@ class Hit(NamedTuple):
         return " ".join(self.marked.replace(HIT_START, "").replace(HIT_END, "").split())
 
 
-def _snippet(text: str, terms: list[str]) -> str:
+def snippet_of(text: str, terms: list[str]) -> str:
     spans = search_terms.spans(text, terms)
     start, end = spans[0] if spans else (0, 0)
     before = text[:start] if start <= _CONTEXT_CHARACTERS else "…" + text[start - _CONTEXT_CHARACTERS : start]
@@ -79,13 +80,13 @@ async def in_index(
         for item in items:
             latest.setdefault(item.session_id, item)
         items = list(latest.values())
-    return await _hits(index, [Match(item, _snippet(item.text, terms), 1) for item in items])
+    return await _hits(index, [Match(item, snippet_of(item.text, terms), 1) for item in items])
 
 
 def _with_snippets(matches: list[Match], typed: str) -> list[Match]:
     """The index ignores punctuation, so the words inside a term may be all that the text has of it."""
     terms = [*search_terms.terms(typed), *re.findall(r"[^\W_]+", typed)]
-    return [match if match.snippet else match._replace(snippet=_snippet(match.item.text, terms)) for match in matches]
+    return [match if match.snippet else match._replace(snippet=snippet_of(match.item.text, terms)) for match in matches]
 
 
 async def in_output(index: Index, file_id: int, typed: str, scope: Scope) -> list[Hit]:
@@ -121,7 +122,7 @@ def _scan(file: IndexedFile, calls: list[AnyItem], terms: list[str], stop: threa
         output = file.format.output(item, lines.record_in(line), file.path)
         folded_output = fold(output)
         if all(term in folded_output for term in folded_terms):
-            found[item.id] = Match(item, _snippet(output, terms), 1)
+            found[item.id] = Match(item, snippet_of(output, terms), 1)
             latest_found = max(latest_found, item.id)
     return sorted(found.values(), key=lambda match: -match.item.id)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -53,12 +52,12 @@ async def batches(load_bodies: LoadBodies, entries: list[Entry]) -> AsyncIterato
         yield [WholeEntry(entry, export.without_repeats(entry, bodies[entry.item.id])) for entry in batch]
 
 
-async def redactor_for(load_bodies: LoadBodies, timeline: Timeline, cache_dir: Path) -> Redactor:
+async def redactor_for(load_bodies: LoadBodies, timeline: Timeline) -> Redactor:
     """It reads all of the session, because a part that is not exported may show a word to be a secret."""
     from dashboard.redaction.redactor import Redactor
 
-    redactor = await asyncio.to_thread(Redactor, cache_dir)
-    redactor.learn("\n".join(_texts(msgspec.to_builtins(timeline.session))))
+    redactor = Redactor()
+    redactor.learn_all(msgspec.to_builtins(timeline.session))
     async for batch in batches(load_bodies, timeline.entries + timeline.instructions):
         await asyncio.to_thread(_learn, redactor, batch)
     return redactor
@@ -66,14 +65,4 @@ async def redactor_for(load_bodies: LoadBodies, timeline: Timeline, cache_dir: P
 
 def _learn(redactor: Redactor, batch: list[WholeEntry]) -> None:
     for entry, body in batch:
-        redactor.learn("\n".join([entry.item.name, entry.item.text, *_texts(msgspec.to_builtins(entry.item.detail))]))
-        for long_text in filter(None, body):
-            redactor.learn(long_text)
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
+        redactor.learn_all([entry.item.name, entry.item.text, *msgspec.to_builtins([entry.item.detail, body])])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 
@@ -33,7 +32,7 @@ class Share(Struct):
     cost: Cost = field(default_factory=Cost)
 
 
-class Stats(NamedTuple):
+class Stats(Struct, frozen=True):
     sessions: int
     turns: int
     prompts: int

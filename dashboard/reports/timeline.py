@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -53,7 +53,7 @@ class Entry(Struct):
         return self.outcome in (*BAD, "error", "denied", "declined") or bool(self.item.exit_code)
 
 
-class Timeline(NamedTuple):
+class Timeline(Struct, frozen=True):
     session: Session
     #: What happened.
     entries: list[Entry]

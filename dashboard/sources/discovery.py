@@ -43,22 +43,16 @@ def signature(path: str) -> Signature | None:
     return Signature(found.st_ino & _INODE_MASK, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
-def is_better_copy(log: LogFile, other: LogFile) -> bool:
-    """Of two copies of one log, a plain one is read before a compressed one, and a current one before an archived."""
-
-    def rank(copy: LogFile) -> tuple[bool, bool, int, str]:
-        return copy.path.endswith(".zst"), copy.root.archived, -copy.signature.size, copy.path
-
-    return rank(log) < rank(other)
-
-
 def scan(roots: list[Root], walked: Folders | None = None) -> dict[str, LogFile]:
     """Every log, by its key."""
     logs: dict[str, LogFile] = {}
+    namesakes: dict[str, list[LogFile]] = {}
     for root in roots:
         for log in walk(root, root.path, root.depth, walked):
-            if log.key not in logs or is_better_copy(log, logs[log.key]):
-                logs[log.key] = log
+            if (first := logs.setdefault(log.key, log)) is not log:
+                namesakes.setdefault(log.key, [first]).append(log)
+    for copies in namesakes.values():
+        logs |= {log.key: log for log in copies[0].root.format.to_read(copies)}
     return logs
 
 

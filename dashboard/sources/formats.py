@@ -30,12 +30,19 @@ class LogFormat(ABC):
     def key(self, path: str, name: str) -> str | None:
         """What identifies a log even after it is moved or compressed. None for a file that is not of this format."""
 
+    def to_read(self, copies: list[LogFile]) -> list[LogFile]:
+        """Which of several files with one key to read. The first keeps the key, and any other needs its own."""
+        # A plain one is read before a compressed one, and a current one before an archived.
+        return [
+            min(copies, key=lambda log: (log.path.endswith(".zst"), log.root.archived, -log.signature.size, log.path))
+        ]
+
     @abstractmethod
     def reader(self, file: LogFile, saved: bytes | None) -> Reader:
         """A reader at the start of a file, or the one that was saved as JSON."""
 
     def source(self, item: AnyItem, record: Json) -> str:
-        """What was written or sent, from the record at an item's offset: a script, a diff or an instruction."""
+        """What was written or sent, from the record at an item's offset: a script, a diff or a hook's subject."""
         return ""
 
     def output(self, item: AnyItem, record: Json, path: str) -> str:
@@ -79,3 +86,5 @@ class LogFile(NamedTuple):
     path: str
     root: Root
     signature: Signature
+    #: The paths of the other logs of its name, whose start it may share.
+    follows: tuple[str, ...] = ()

@@ -58,6 +58,9 @@ class HanFormat(LogFormat):
         """The harness of records that name none. Han core writes into Claude Code's home, and a bridge into its own."""
         return "claude-code" if root.home else os.path.basename(os.path.dirname(root.path))
 
+    def source(self, item: AnyItem, record: Json) -> str:
+        return string(mapping(record.get("data")).get("subject"))
+
     def output(self, item: AnyItem, record: Json, path: str) -> str:
         from dashboard.sources import han_reader
 

@@ -12,7 +12,7 @@ from dashboard.model.config import HookJudge
 from dashboard.model.items import FileChange, Hook, HookOutcome, HookSource, Item, Patch
 from dashboard.model.session import Session
 from dashboard.model.tokens import Tokens, Usage
-from dashboard.sources import captured
+from dashboard.sources import captured, hook_command
 from dashboard.sources.hook_output import note_failure
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, integer, mapping, parse, string
@@ -92,13 +92,14 @@ class HanReader(Struct, dict=True):
             event=string(data.get("hook_type")),
             plugin=string(data.get("plugin")),
             command=text.clip(string(data.get("command")), Hook.LONGEST_TEXT) or None,
-            subject=text.clip(string(data.get("subject")), Hook.LONGEST_TEXT) or None,
+            has_own_subject=bool(data.get("subject")),
             timeout_ms=integer(data.get("timeout_ms")) or None,
             background=data.get("async") is True,
             input_digest=captured.input_digest(data),
             script_saved_ms=integer(data.get("script_saved_ms")),
         )
-        return self.log.add(hook, name=string(data.get("hook")))
+        name = string(data.get("hook"))
+        return self.log.add(hook, name=hook_command.without_secret(name) if self.source == "capture" else name)
 
     def _start(self, uuid: str, data: Json) -> None:
         self.running[uuid or str(self.log.offset)] = self._add_run(data)

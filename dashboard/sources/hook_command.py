@@ -16,6 +16,7 @@ _RUNNERS = frozenset(
 )  # fmt: skip
 SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|zsh|py|[mc]?[jt]s|rb|pl)$")
 _PLAIN_WORD = re.compile(r"[A-Za-z][\w:.-]*")
+_SHORTEST_SECRET = 8
 _HAN = re.compile(
     r"(?:^|[\s;&|/\"'])han(?:\.exe)?[\"']? hook\b|codex-plugin-han|han[\w-]*[-/]bridge|/han/.*bridge", re.I
 )
@@ -64,7 +65,19 @@ def name_of(command: str) -> str:
         arguments = [] if word.endswith(";") else words[position + 1 :]
         if arguments[:1] == ["run"]:
             arguments = arguments[1:]
-        if arguments and _PLAIN_WORD.fullmatch(arguments[0]):
+        if arguments and _PLAIN_WORD.fullmatch(arguments[0]) and not _may_be_secret(arguments[0]):
             name += f" {arguments[0]}"
         return name.strip()[:40] or "hook"
     return shell.program(words[0])[:40] if words else "hook"
+
+
+def without_secret(name: str) -> str:
+    """A name that an earlier codexdash gave, and that is still in a wrapped command or a record."""
+    program, _, argument = name.partition(" ")
+    return program if _may_be_secret(argument) else name
+
+
+def _may_be_secret(argument: str) -> bool:
+    from dashboard.redaction import values
+
+    return len(argument) >= _SHORTEST_SECRET and values.is_generated(argument.encode())

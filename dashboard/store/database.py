@@ -22,6 +22,7 @@ _MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX actions_by_session ON actions (session_id)",
     ),
+    ("CREATE TABLE seen_ahead (session_id TEXT NOT NULL, at_ms INTEGER NOT NULL, PRIMARY KEY (session_id, at_ms))",),
 )
 _BUSY_SECONDS = 10
 
@@ -32,6 +33,17 @@ def read(path: Path, query: str, values: Sequence[object] = ()) -> list[Any]:
         return []
     with _connected(path) as db:
         return db.execute(query, values).fetchall()
+
+
+def check(path: Path) -> None:
+    """Raises UserError if any part of it is damaged."""
+    for (found,) in read(path, "PRAGMA quick_check(1)"):
+        if found != "ok":
+            raise _unusable(path, "it is damaged")
+
+
+def _unusable(path: Path, cause: object) -> UserError:
+    return UserError(f"Cannot use {path}: {cause}. It holds your seen marks and actions, so it is left as it is.")
 
 
 @contextmanager
@@ -52,10 +64,7 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
             _migrate(db, path)
             yield db
     except (OSError, sqlite3.DatabaseError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise UserError(
-            f"Cannot use {path}: {cause}. It holds your seen marks and actions, so it is left as it is."
-        ) from error
+        raise _unusable(path, error.strerror if isinstance(error, OSError) else error) from error
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:

@@ -171,7 +171,7 @@ class Dashboard(App[bool]):
             self._driver.write(sequence)
 
     def _update_window_title(self, snapshot: Snapshot) -> None:
-        title = f"{groups.summary(snapshot.agents, len(snapshot.failing))} - codexdash"
+        title = f"{groups.summary(snapshot.agents, len(snapshot.failing), snapshot.hosts)} - codexdash"
         if self.settings.title and title != self._window_title:
             shown = title.translate(text.ASCII) if self.settings.ascii else title
             save_original = notify.SAVE_TITLE if self._window_title is None else ""
@@ -185,10 +185,16 @@ class Dashboard(App[bool]):
             self.notify(text.clip(alert.message, 120), title=alert.title, severity=severity, markup=False)
         if settings.bell:
             self.bell()
-        if settings.desktop:
+        if settings.desktop or settings.alert_command:
+            self.start(lambda: self._send_out(alert))
+
+    async def _send_out(self, alert: Alert) -> None:
+        if self.settings.redact:
+            alert = await asyncio.to_thread(notify.masked, alert)
+        if self.settings.desktop:
             self._write(notify.desktop_sequence(alert))
-        if settings.alert_command:
-            self.start(lambda: notify.run_command(alert, settings))
+        if self.settings.alert_command:
+            await notify.run_command(alert, self.settings)
 
     def header_flags(self) -> list[Line]:
         flags: list[Line] = []

@@ -27,8 +27,8 @@ _RESULT_SECONDS = 15
 async def masked(services: AppServices, content: str) -> Masked:
     from dashboard.redaction import redactor
 
-    with _saying_if_slow(services, "Looking for secrets before copying. The first time takes about ten seconds."):
-        return await asyncio.to_thread(redactor.mask, content, services.settings.cache_dir)
+    with _saying_if_slow(services, "Looking for secrets before copying…"):
+        return await asyncio.to_thread(redactor.mask, content)
 
 
 async def export_session(services: AppServices, session: Session) -> None:
@@ -53,7 +53,7 @@ async def _write(services: AppServices, session: Session, file: TextIO) -> int:
 
     backend, settings = services.backend, services.settings
     timeline = await backend.timeline(await backend.session(session.id) or session, services.snapshot.live)
-    redactor = await sharing.redactor_for(backend.bodies, timeline, settings.cache_dir) if settings.redact else None
+    redactor = await sharing.redactor_for(backend.bodies, timeline) if settings.redact else None
     mask = redactor.mask if redactor else export.unmasked
 
     def write_batch(batch: list[sharing.WholeEntry]) -> None:

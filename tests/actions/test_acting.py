@@ -91,7 +91,10 @@ async def test_a_sub_agents_request_is_its_parents_and_no_other_sessions(home, d
     asks(daemon, child)
     (row, _) = await asyncio.to_thread(home.ask, "status")
     request = row["request"]
-    assert request == {"id": request["id"], "kind": "command", "text": "deploy", "options": [], "session_id": child.id}
+    assert request == {
+        "id": request["id"], "kind": "command", "text": "deploy", "options": [], "session_id": child.id,
+        "cwd": "/home/dev/shop", "reason": "May I?", "notes": [], "body": None,
+    }  # fmt: skip
     assert (row["id"], row["children"][0]["request"]) == (thread.id, request)
     with pytest.raises(UserError, match="no longer open"):
         await backend.perform(stranger.id, Approve(request["id"]))

@@ -14,7 +14,9 @@ from dashboard.model.status import Owner
 from dashboard.model.terminal import Pane
 from dashboard.system.screen import Screen
 
-SHOP = "/home/dev/code/shop"
+APP = "import os\n\nRATE = 0.1\n\ndef f():\n\treturn  RATE\n"
+ASKED = "./tidy.sh  ASK 'a   b'\t" + "word " * 30 + "x" * 120 + "\n  indented"
+WARNING = "This targets the PRODUCTION cluster [settings]"
 DEPLOY = "./scripts/deploy.sh staging"
 LONG = f"echo 'a b' > x && ./scripts/deploy.sh {'long-word/x ' * 16}\n\n  echo two\ttab\u200b \u202ered"
 TALL = "\n".join(f"touch file{number}" for number in range(80))
@@ -39,16 +41,23 @@ def keys_reach_the_process(monkeypatch):
     monkeypatch.setattr(pane_requests.keyboard, "obstacle", lambda *_: None)
 
 
+@pytest.fixture(autouse=True)
+def app(home):
+    path = home.path / "app.py"
+    path.write_text("RATE = 0.1\n")
+    return path
+
+
 def call(tool, by="main", **arguments):
-    return Call(by, Path(by), f"toolu_{next(NUMBERS)}", 1, tool, arguments, SHOP)
+    return Call(by, Path(by), f"toolu_{next(NUMBERS)}", 1, tool, arguments, os.getcwd())
 
 
 def bash(command=DEPLOY, description="Deploy the build", **more):
     return call("Bash", command=command, description=description, **more)
 
 
-def edit(new="0.2", path=f"{SHOP}/app.py", **more):
-    return call("Edit", file_path=path, old_string="0.1", new_string=new, **more)
+def edit(new="0.2", path="app.py", **more):
+    return call("Edit", file_path=os.path.abspath(path), old_string="0.1", new_string=new, **more)
 
 
 def ask(*questions):
@@ -135,21 +144,101 @@ def test_a_subagents_prompt_is_its_own():
 
 def test_an_edit_must_be_the_first_open_call_and_have_the_path_and_the_change_that_are_shown(screen):
     found = detail(screen("edit"), edit(), edit("0.3"))
-    assert (found.request.kind, found.request.text, found.body) == ("patch", f"{SHOP}/app.py", "@@\n-0.1\n+0.2")
-    for calls in ([edit("0.3"), edit()], [bash("sed -i s/1/2/ app.py"), edit()], [edit(path=f"{SHOP}/main.py")]):
+    assert (found.request.kind, found.request.text, found.body) == ("patch", f"{os.getcwd()}/app.py", "@@\n-0.1\n+0.2")
+    for calls in ([edit("0.3"), edit()], [bash("sed -i s/1/2/ app.py"), edit()], [edit(path=f"{os.getcwd()}/main.py")]):
         assert named(screen("edit"), *calls) is None
     assert "throughout" in detail(screen("edit"), edit(replace_all=True)).headline
 
 
 def test_a_write_is_recognised_in_a_narrow_pane(screen):
-    path = f"{SHOP}/src/some/very/deep/folder/that/goes/on/a_rather_long_file_name_for_the_notes_of_today.md"
+    path = f"{os.getcwd()}/src/some/very/deep/folder/that/goes/on/a_rather_long_file_name_for_the_notes_of_today.md"
     content = "- a long line " * 6 + "\n12 b\n"
     assert named(screen("write-40x30"), call("Write", file_path=path, content=content))
     assert not named(screen("write-40x30"), call("Write", file_path=path, content=content.replace("12", "13")))
     elsewhere = call("Write", file_path=path.replace("deep", "other"), content=content)
     assert not named(captured("2.1.358-write-40x30"), elsewhere)
-    replaces = call("Write", file_path=f"{SHOP}/app.py", content=f"RATE = {'1 + ' * 14}1\n")
+    replaces = call("Write", file_path=f"{os.getcwd()}/app.py", content=f"RATE = {'1 + ' * 14}1\n")
     assert detail(screen("overwrite-40x30"), replaces).headline == "asks to replace all that is in a file"
+
+
+def test_the_prompts_own_warnings_are_notes_and_nothing_else_is(screen):
+    found = detail(screen("ask"), bash(ASKED, "Tidy"))
+    assert found.notes == (
+        "Hook PreToolUse:Bash requires confirmation for this command:", WARNING, "settings.json to update hooks",
+    )  # fmt: skip
+    assert detail(screen("ask", ("PRODUCTION", "STAGING")), bash(ASKED, "Tidy")).notes != found.notes
+    assert set(detail(screen("command"), bash()).notes) <= {"This command requires approval"}
+    assert detail(screen("edit"), edit()).notes == ()
+    assert len(detail(screen("long-40x30"), bash(LONG, "Long one")).notes) == 1
+    unsandboxed = screen("command", ("Bash command", "Bash command (unsandboxed)"))
+    assert detail(unsandboxed, bash()).notes[0] == "Bash command (unsandboxed)"
+
+
+def test_a_request_whose_warning_changes_is_another_request(screen):
+    asked = bash(ASKED, "Tidy")
+    panes = screen("ask"), screen("ask", ("PRODUCTION", "STAGING"))
+    assert len({detail(pane, asked).request.id for pane in panes}) == 2
+
+
+def test_the_target_of_a_link_is_a_note(home):
+    found = detail(captured("2.1.358-link"), call("Read", file_path="/home/dev/shop/notes.txt"))
+    assert found.notes == ("This will read /home/dev/diary (outside working directory) via a symlink",)
+    (home.path / "t.py").symlink_to("elsewhere")
+    tall = call("Write", file_path=f"{home.path}/t.py", content="".join(f"v{n} = {n}\n" for n in range(70)))
+    found = detail(captured("2.1.358-tall-write"), tall)
+    assert (found.notes, found.is_partly_compared) == ((f"Through a link, this changes {home.path}/elsewhere.",), True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("'a   b'", "'a b'"), ("sh  ASK", "shASK"), ("\n  indented", "\nindented"), ("\n  in", " in"), ("sh  ", "sh\n")],
+)
+def test_a_command_differs_by_any_space_that_is_not_at_a_wrap(screen, old, new):
+    assert named(screen("ask"), bash(ASKED, "Tidy"))
+    assert named(screen("ask"), bash(ASKED.replace(old, new), "Tidy")) is None
+
+
+def test_an_edit_is_compared_both_ways(screen, app):
+    app.write_text(APP)
+    new = "0.2  # ASK " + "word " * 30 + "\n\n\tx = -1\n" + "y" * 130
+    assert not detail(screen("edit-ask"), edit(new)).is_partly_compared
+    others = [new.replace("-1", "+1"), new.replace("\tx = -1\n", ""), f"{new}\nimport more", new.replace("\t", "")]
+    assert [named(screen("edit-ask"), edit(other)) for other in others] == [None] * 4
+    assert WARNING in detail(captured("2.1.358-edit-ask"), edit(new)).notes
+    (app.parent / "src").mkdir()
+    (app.parent / "src/app.py").write_text(APP)
+    assert named(screen("edit-ask"), edit(new, path="src/app.py")) is None
+
+
+def test_a_write_is_compared_both_ways(screen, app):
+    def fits(name, path, *contents):
+        return [bool(named(screen(name), call("Write", file_path=os.path.abspath(path), content=c))) for c in contents]
+
+    content = "# ASK\n\n\tif  x:\n  -1\n" + "word " * 30 + "\n"
+    changed = [content.replace("-1", "+1"), f"keep\n{content}", f"{content}keep\n", content.replace("# ASK", "")]
+    assert fits("write-ask", "w.py", content, *changed) == [True, False, False, False, False]
+    assert fits("empty", "__init__.py", "", "x") == [True, False]
+    app.write_text(APP)
+    content = APP.replace("return  RATE", "return  2")
+    assert fits("overwrite", "app.py", content, content.replace("os", "re"), f"{content}x\n") == [True, False, False]
+
+
+def test_what_the_pane_shows_only_in_part_is_marked(screen, home):
+    (home.path / "big.py").write_text("".join(f"line{n} = {'X' if n % 40 == 5 else n}\n" for n in range(100)))
+    partial = {
+        "hunks": call("Edit", file_path=f"{home.path}/big.py", old_string="X", new_string="Y", replace_all=True),
+        "tall": bash(TALL, "Many"),
+        "very-long": bash("touch t #" + "x" * 9000, "Do it"),
+        "notebook": call("NotebookEdit", notebook_path="/home/dev/shop/n.ipynb", new_source="x = -2"),
+    }
+    assert [name for name, each in partial.items() if detail(screen(name), each).is_partly_compared] == list(partial)
+    assert not detail(screen("command"), bash()).is_partly_compared
+
+
+def test_the_arguments_of_an_mcp_tool_are_compared_both_ways(screen):
+    given = [{"id": "T-12"}, {"id": "T-1"}, {"id": "T-12", "force": True}]
+    found = [bool(named(screen("mcp"), call("mcp__desk__close_ticket", **each))) for each in given]
+    assert found == [True, False, False]
 
 
 def test_reads_and_fetches_are_told_apart_by_their_whole_subject(screen):

@@ -1,12 +1,15 @@
 """Panes that were captured from the real Codex, and what is made of them."""
 
 import asyncio
+import json
 import os
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 
+from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
 from dashboard.harnesses.codex import pane_actions, pane_requests, processes, screens
 from dashboard.harnesses.codex.control import CodexControl
@@ -19,6 +22,7 @@ from dashboard.model.session import LastTurn, Lineage, Request, Session
 from dashboard.model.status import Owner
 from dashboard.model.terminal import Pane
 from dashboard.system.screen import Screen
+from tests.homes import A, item, meta, prompt, started
 
 PANE = Pane(None, "%1", os.getpid(), "", "", "")
 DEPLOY = "./scripts/deploy.sh staging"
@@ -244,3 +248,26 @@ async def test_an_approval_that_leaves_no_trace_is_seen_only_by_the_next_prompt(
 )
 def test_a_message_is_submitted_only_if_nothing_else_was_typed_with_it(rows, is_ours):
     assert holds(rows, "one two three") == is_ours
+
+
+async def test_no_key_is_pressed_if_the_last_look_finds_another_request(home, read, monkeypatch):
+    request, pressed = (await read(screen("0.177.3-command"))).request, []
+    await read(screen("0.177.3-command", ("deploy.sh", "delete.sh")))
+    monkeypatch.setattr(pane_actions.keyboard, "press", lambda *given: pressed.append(given))
+    target = Target(session=thread(), owner=Owner(1), neighbours={}, log=None, settings=home.settings)
+    with pytest.raises(UserError, match="no longer open"):
+        await PaneActions(PANE, target).approve(request)
+    assert pressed == []
+
+
+async def test_the_folder_of_a_command_comes_from_the_log(home, read):
+    asked = {"cmd": DEPLOY, "workdir": "../photos", "sandbox_permissions": "require_escalated"}
+    call = item("function_call", name="exec_command", call_id="c", arguments=json.dumps(asked))
+    with home.write(A, meta(A), started(11), ("turn_context", {"cwd": "/home/dev/shop"}), prompt("Go"), call).open("a"):
+        assert [row["request"]["cwd"] for row in await asyncio.to_thread(home.ask, "status")] == ["/home/dev/photos"]
+    assert [row["cwd"] for row in await asyncio.to_thread(home.rows, "escalations")] == ["/home/dev/photos"]
+    async with home.backend() as backend:
+        session = await backend.session(A)
+    # Under some policies Codex asks about a command that did not ask to leave the sandbox.
+    for each in (session, structs.replace(session, request=None)):
+        assert (await read(screen("0.177.3-command"), each)).folder == "/home/dev/photos"

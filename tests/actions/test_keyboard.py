@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import pytest
+from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.system import keyboard, processes
@@ -105,3 +106,11 @@ async def test_a_process_in_another_terminal_is_not_typed_to(home, tmux, listene
     elsewhere = await Listener(home, tmux, "two").start("new-window")
     with pytest.raises(UserError, match="inside another program"):
         await keyboard.press(await listener.screen(), elsewhere.pid, "y", [])
+
+
+async def test_nothing_is_typed_if_another_process_has_taken_the_pane(listener, monkeypatch):
+    screen = await listener.screen()
+    monkeypatch.setattr(keyboard, "obstacle", lambda *_: None)
+    screen.pane = structs.replace(screen.pane, pid=screen.pane.pid + 1)
+    with pytest.raises(PaneChangedError):
+        await keyboard.press(screen, listener.pid, "y", [0])

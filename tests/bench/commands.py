@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import time
+from pathlib import Path
 
 from dashboard.capture import command
 from dashboard.demo.logs import Thread
 from dashboard.harnesses.codex.hooks import Hook
+from dashboard.redaction.redactor import Redactor
 from tests.bench.history import NEEDLE
 from tests.bench.measuring import CODEXDASH, PYTHON, WallClock, medians, ratio, run, run_with_peak
 
@@ -74,3 +77,21 @@ def wrapper(homes):
     plain, python, wrapped = (1000 * t for t in medians(home, *commands, rounds=40, stdin=payload.encode()))
     measured = f"{wrapped - plain:.0f} ms in all; a bare Python start is {python:.0f} ms"
     yield "Cost of capturing a hook", measured, "10 ms over that", wrapped - plain - python <= 10
+
+
+def masking(homes):
+    home = homes.folder / "masking"
+    shutil.rmtree(home, ignore_errors=True)
+    thread = Thread(home, WallClock(0), "shop", "Tiny")
+    thread.prompt("Run the tests")
+    thread.command("pytest -q").exits("3 passed")
+    thread.close()
+    plain, masked = medians(home, [CODEXDASH, "show", thread.id], [CODEXDASH, "show", thread.id, "--markdown"])
+    yield ratio("Masked export of a tiny session", masked, plain, 4, "a plain `show`")
+    texts = [path.read_text(errors="replace") for path in sorted(Path(json.__file__).parents[1].glob("*.py"))]
+    redactor, began = Redactor(), time.process_time()
+    for step in (redactor.learn, redactor.mask):
+        for content in texts:
+            step(content)
+    speed = sum(map(len, texts)) / 1e6 / (time.process_time() - began)
+    yield "Masking, on Python's standard library", f"{speed:.0f} MB a second", "10 MB", speed >= 10

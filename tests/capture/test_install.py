@@ -1,5 +1,8 @@
+import errno
 import json
 import os
+import resource
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +15,9 @@ from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.harnesses.codex import hooks
 from dashboard.harnesses.codex.harness import Codex
-from tests.homes import A
+from tests.homes import CODEXDASH, A
+from tests.redaction.fakes import GITHUB, MASK, noise
+from tests.rerun.projects import Project
 
 ORIGINAL = """{
 \t"note": "kept, é \\u00e9",
@@ -97,7 +102,9 @@ def test_a_failure_after_the_first_file_names_what_was_written(home, path, monke
     (home.path / "second/hooks.json").write_text(ORIGINAL)
     real_replace = os.replace
     monkeypatch.setattr(
-        os, "replace", lambda new, old: real_replace(new, old if old == path else home.path / "no/such")
+        os,
+        "replace",
+        lambda new, old: real_replace(new, home.path / "no/such" if Path(old).parent.name == "second" else old),
     )
     with pytest.raises(
         UserError, match=r"second/hooks.json is unchanged\. .*codex/hooks.json was changed, and its back"
@@ -274,3 +281,108 @@ def test_a_hook_that_never_fired_is_named_and_a_run_with_no_transcript_is_tracke
     subprocess.run(["sh", "-c", wrapped], input=json.dumps(payload).encode(), check=True)
     assert "never fired" not in home.run("capture", "status").stdout
     assert home.only("id") == A
+
+
+def test_a_hard_link_stays_one_file(home, path):
+    os.link(path, twin := home.path / "dotfiles.json")
+    home.run("capture", "on", "--yes")
+    assert "wrapper.py" in twin.read_text()
+    home.run("capture", "off", "--yes")
+    assert (path.samefile(twin), twin.read_text()) == (True, ORIGINAL)
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs root on Linux")
+@pytest.mark.parametrize("may_change_owner", [True, False])
+def test_the_owner_and_the_extended_attributes_stay(home, path, monkeypatch, may_change_owner):
+    os.chown(path, 1234, 2345)
+    try:
+        os.setxattr(path, "user.note", b"mine")
+    except OSError:
+        pytest.skip("needs extended attributes")
+    if not may_change_owner:
+        monkeypatch.setattr(os, "chown", lambda *_: os.stat("/no/such"))
+    home.run("capture", "on", "--yes")
+    assert (path.stat().st_uid, path.stat().st_gid, os.getxattr(path, "user.note")) == (1234, 2345, b"mine")
+    assert "wrapper.py" in path.read_text()
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_an_edit_that_is_saved_at_the_last_moment_is_kept(home, path, monkeypatch, is_linked):
+    if is_linked:
+        os.link(path, home.path / "dotfiles.json")
+    monkeypatch.setattr(os, "fsync", lambda _: any(path.parent.glob("*.tmp")) and path.write_text("{}"))
+    with pytest.raises(UserError, match="Another program saved"):
+        home.run("capture", "on", "--yes")
+    assert (path.read_text(), list(path.parent.iterdir())) == ("{}", [path])
+
+
+def test_no_file_is_written_if_any_changed_while_the_user_was_deciding(home, path, monkeypatch):
+    (home.path / "second").mkdir()
+    (second := home.path / "second/hooks.json").write_text(ORIGINAL)
+    monkeypatch.setattr("click.confirm", lambda _: second.write_text("{}"))
+    with pytest.raises(UserError, match="changed while you were deciding"):
+        home.run("capture", "on", "--codex-home", ".codex", "--codex-home", "second")
+    assert (path.read_text(), second.read_text()) == (ORIGINAL, "{}")
+
+
+def test_a_linked_file_is_as_it_was_if_the_disk_fills_while_it_is_written(home, path, monkeypatch):
+    os.link(path, home.path / "dotfiles.json")
+    pwrite, room = os.pwrite, len(ORIGINAL.encode()) + 10
+
+    def within_room(descriptor, content, offset):
+        if offset >= room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return pwrite(descriptor, content[: room - offset], offset)
+
+    monkeypatch.setattr(os, "pwrite", within_room)
+    with pytest.raises(UserError, match="No space left"):
+        home.run("capture", "on", "--yes")
+    assert path.read_text() == ORIGINAL
+
+
+def test_a_full_disk_spoils_no_cache_or_backup_and_a_spoilt_cache_stops_nothing(home, path):
+    def nearly_full():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
+
+    def capture(verb, **options):
+        return subprocess.run(
+            [*CODEXDASH, "capture", verb, "--yes"], env=env, capture_output=True, **options
+        ).returncode
+
+    env = os.environ | {"PYTHONPYCACHEPREFIX": str(home.path / "bytecode"), "PYTHONDONTWRITEBYTECODE": "1"}
+    path.write_text(ORIGINAL + " " * 9000)
+    assert capture("on", preexec_fn=nearly_full) == 1
+    assert list(home.path.glob("bytecode/**/*.pyc*")) == []
+    assert list(Path(".local/share/codexdash/backups").iterdir()) == []
+    assert capture("on") == 0
+    (cached,) = home.path.glob("bytecode/**/supervisor*.pyc")
+    cached.write_bytes(cached.read_bytes()[:8192])
+    assert (capture("off"), path.read_text().strip()) == (0, ORIGINAL)
+
+
+def test_escapes_come_back_as_they_were_written(home, path):
+    path.write_text(before := ORIGINAL.replace("'é'", "'\\u00e9'"))
+    for verb in ("on", "off"):
+        home.run("capture", verb, "--yes")
+    assert path.read_text() == before
+
+
+def test_a_backup_has_no_key_from_beside_the_hooks_and_is_pruned(home):
+    file = Project(home, "claude-code").configure(f"./ping.sh {GITHUB}", env={"API_KEY": noise(32), "TZ": "UTC"})
+    before = file.read_text()
+    home.run("capture", "on", "--yes", "--harness", "claude-code")
+    (backup,) = home.settings.data_dir.glob("backups/*")
+    assert (backup.read_text(), noise(32) in file.read_text()) == (before.replace(noise(32), MASK), True)
+    assert "No records" in home.run("capture", "prune", "--yes").stdout
+    os.utime(backup, (0, 0))
+    assert "and 1 backup" in home.run("capture", "prune", "--yes").stdout
+    assert not backup.exists()
+
+
+def test_a_later_capture_on_does_not_undo_leaving_inputs_out(home, path):
+    (home.path / "strict.toml").write_text("capture_input = false")
+    home.run("capture", "on", "--yes", "--config", "strict.toml")
+    assert "strict.toml has `capture_input = false`" in home.run("capture", "on", "--yes").stdout
+    Project(home).fire("true")
+    assert [row["input"] for row in home.rows("hooks")] == [None]

@@ -14,11 +14,12 @@ from tests.e2e.stage import THINKS, perform, until
 DEPLOY = "echo ran >> runs; sh -c true"
 
 
-def test_each_action_has_its_effect_and_no_other(home):
+@pytest.mark.parametrize("part", ["actions", "hooks"])
+def test_each_action_has_its_effect_and_no_other(home, part):
     claude = os.environ.get("CODEXDASH_TEST_CLAUDE")
     if not claude or not shutil.which("tmux"):
         pytest.skip("needs tmux and Claude Code: set CODEXDASH_TEST_CLAUDE to its native binary, as .ci/run does")
-    perform(__name__, home, claude)
+    perform(__name__, home, claude, part)
 
 
 def approve_one_of_two_that_look_the_same(stage):
@@ -69,6 +70,36 @@ def approve_for_a_subagent(stage, session):
     stage.agent("idle")
 
 
+HOOK = """
+import json, sys
+given = json.load(sys.stdin)["tool_input"]
+answer = {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "It is PRODUCTION"}
+if given.get("command") == "touch a b":
+    answer["updatedInput"] = {"command": "touch ab"}
+print(json.dumps({"hookSpecificOutput": answer}))
+"""
+
+
+def approve_only_what_was_shown(stage):
+    (stage.home / "hook.py").write_text(HOOK)
+    stage.start(hooks={"PreToolUse": [{"hooks": [{"type": "command", "command": f"{sys.executable} ~/hook.py"}]}]})
+    tall = calls("Write", file_path=str(stage.project / "tall.py"), content="x = 1\n" * 70)
+    stage.type("Go", calls("Write", file_path=str(stage.project / "__init__.py"), content=""), tall)
+    empty = stage.request()
+    session = empty["session_id"]
+    assert "It is PRODUCTION [settings]" in empty["notes"]
+    stage.does("approve", session, "--request", empty["id"])
+    partly_shown = stage.request(after=empty["id"])
+    stage.refuses("approve", session, "--request", partly_shown["id"], because="only a part")
+    stage.does("deny", session, "--request", partly_shown["id"])
+
+    stage.type("Touch", calls("Bash", command="touch a b"))
+    stage.shows("touch ab")
+    changed = stage.request(after=partly_shown["id"])
+    stage.refuses("approve", session, "--request", changed["id"], because="a hook changed")
+    assert [path.name for path in stage.project.iterdir()] == ["__init__.py"]
+
+
 def send_and_interrupt(stage, session):
     message = 'Enter "C-c" $(date) für #{pane_id}\nand more;'
     stage.model.script.append(THINKS)
@@ -90,9 +121,12 @@ def send_and_interrupt(stage, session):
     assert not (stage.project / "escaped").exists()
 
 
-def main(claude):
+def main(claude, part):
     stage = ClaudeStage(claude)
     try:
+        if part == "hooks":
+            approve_only_what_was_shown(stage)
+            return
         stage.start()
         session = approve_one_of_two_that_look_the_same(stage)
         answer_with_an_option_and_in_other_words(stage, session)

@@ -238,7 +238,11 @@ async def test_hcom_is_believed_for_the_blocked_agent_and_not_for_the_dead_one(h
     expected = {"tutu": "needs_approval", "hana": "idle", "nave": "working", "vure": "ended", "mono": "ended"}
     for true in (agent for agent in truth["agents"] if agent["session_id"]):
         agent = board[true["session_id"]]
-        assert (*agent.identity, agent.status.state) == (true["name"], true["tag"], expected[true["name"]])
+        assert (agent.identity.name, agent.identity.tag, agent.status.state) == (
+            true["name"],
+            true["tag"],
+            expected[true["name"]],
+        )
     assert board[home.id("hcom_vure_fork")].identity.display == "backend-vure"
     messages = (await hcom.read(home.path / ".hcom/hcom.db", hcom.Hcom())).messages[::-1]
     assert [(m.id, m.sender, m.recipients) for m in messages] == [

@@ -1,9 +1,12 @@
+import random
 import string
+import subprocess
+import sys
 
 import pytest
 
 from dashboard import text
-from dashboard.redaction import redactor
+from dashboard.redaction import catalogue, redactor
 from dashboard.redaction.redactor import Redactor
 from tests.homes import A
 from tests.redaction.fakes import (
@@ -20,6 +23,7 @@ from tests.redaction.fakes import (
     noise,
     url_with,
 )
+from tests.redaction.samples import sample
 
 BEGIN, END = key_marker("BEGIN"), key_marker("END")
 KEYS = {
@@ -64,6 +68,16 @@ IN_CONTEXT = [
     ("curl -H 'Authorization: Basic %s'", encoded("me:" + PASSWORD)),
     ("Authorization: Bearer %s", noise(40)),
     ("Cookie: session=%s", noise(32)),
+    ("- name: DB_PASSWORD\n  value: %s", PASSWORD),
+    ('{"Name": "API_TOKEN", "Value": "%s"}', noise(24)),
+    ("define('DB_PASSWORD', '%s');", PASSWORD),
+    ("| password | %s |", PASSWORD),
+    ("redis-cli -h cache -a %s ping", PASSWORD),
+    ("gh secret set DEPLOY --body '%s'", PASSWORD),
+    ("db.internal:5432:shop:app:%s", PASSWORD),
+    ("echo %s | sudo -S reboot", PASSWORD),
+    ("CREATE USER app IDENTIFIED BY '%s';", PASSWORD),
+    ('{"client_id": "a", "client_secret": "%s", "type": "authorized_user"}', noise(24)),
 ]
 ORDINARY = [
     f"commit {COMMIT}",
@@ -115,8 +129,8 @@ ORDINARY = [
 
 
 @pytest.fixture
-def mask(home):
-    return lambda content: redactor.mask(content, home.settings.cache_dir)
+def mask():
+    return redactor.mask
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -150,8 +164,8 @@ def test_each_half_of_a_private_key_is_masked(mask):
     assert mask(f"{BEGIN} {KEY_LINES[0][:20]}…") == (f"{BEGIN} {MASK}…", 1)
 
 
-def test_a_secret_is_masked_where_it_stands_alone_or_was_clipped(home):
-    masker = Redactor(home.settings.cache_dir)
+def test_a_secret_is_masked_where_it_stands_alone_or_was_clipped():
+    masker = Redactor()
     for content in (url_with(PASSWORD), "\n".join([BEGIN, *KEY_LINES, END]), f"API_KEY={noise(32)}"):
         masker.learn(content)
     assert masker.mask(f"Is {PASSWORD} right? x{PASSWORD}x") == f"Is {MASK} right? x{MASK}x"
@@ -197,3 +211,21 @@ def test_secrets_past_the_limit_of_memory_are_still_masked_in_their_context(mask
     masked = mask("\n".join(f"API_KEY={secret} and {secret}" for secret in secrets))
     assert masked.masks == 5
     assert masked.text.endswith(f"API_KEY={MASK} and {secrets[2]}")
+
+
+def test_every_rule_finds_what_its_pattern_describes():
+    missed = []
+    for rule in catalogue.rules():
+        chance = random.Random(rule.id)
+        texts = (f"secret {sample(rule.pattern, chance)} ".encode() for _ in range(20))
+        if not any(any(catalogue.find(data, data.lower())) for data in texts):
+            missed.append(rule.id)
+    assert (missed, len(catalogue.rules()) > 400) == ([], True)
+
+
+def test_only_the_rules_whose_keywords_occur_are_compiled():
+    code = (
+        "from dashboard.redaction import catalogue, redactor; redactor.mask('Run the tests, and mend what fails.')\n"
+        "print(sum('compiled' in vars(rule) for rule in catalogue.rules()))"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", code])) <= 2

@@ -9,13 +9,11 @@ import pytest
 
 from dashboard import settings
 from tests.driving import press, settled, shows, until
+from tests.harnesses.claude.writing import Transcript
 from tests.homes import RECORDINGS, A, item, meta, prompt
 from tests.redaction.fakes import COMMIT, GITHUB, MASK, OPENAI, PASSWORD, noise, url_with
 
 FORMATS = {"text": [], "markdown": ["--markdown"], "json": ["--json"]}
-WARNING = "codexdash: This export seems to hold a secret. Add --redact to mask it.\n"
-#: The first use in a process compiles the rules.
-SECONDS_TO_LOAD = 120
 
 
 def plant(path, replacements):
@@ -48,14 +46,15 @@ def planted(home):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_every_secret_in_a_recording_is_masked_and_nothing_else_changes(home, planted, form):
-    whole, redacted = (home.run("show", planted, *FORMATS[form], *flag) for flag in ([], ["--redact"]))
+    whole, redacted = (home.run("show", planted, *FORMATS[form], *flag) for flag in (["--no-redact"], ["--redact"]))
     expected = whole.stdout
     for secret, places in {PASSWORD: 3, GITHUB: 4, OPENAI: 1}.items():
         assert expected.count(secret) == places
         expected = expected.replace(secret, MASK)
     assert redacted.stdout == expected
     assert reported(redacted) == 8
-    assert whole.stderr == (WARNING if form == "markdown" else "")
+    assert whole.stderr == ""
+    assert home.run("show", planted, *FORMATS[form]).stdout == (redacted if form == "markdown" else whole).stdout
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -78,7 +77,7 @@ def test_a_token_that_claude_code_wrote_to_a_file_is_masked_in_the_title_and_the
             "Scripted session": f"Saving {token}",
         },
     )
-    whole, redacted = (home.run("show", session_id, *FORMATS[form], *flag) for flag in ([], ["--redact"]))
+    whole, redacted = (home.run("show", session_id, *FORMATS[form], *flag) for flag in (["--no-redact"], ["--redact"]))
     assert (whole.stdout.count(token), whole.stdout.count(GITHUB), reported(redacted)) == (3, 1, 4)
     assert redacted.stdout.replace(r"\[REDACTED\]", MASK) == whole.stdout.replace(token, MASK).replace(GITHUB, MASK)
     conversation = home.run("show", session_id, "--redact", "--conversation", *FORMATS[form])
@@ -97,12 +96,19 @@ def test_the_conversation_is_the_prompts_and_the_replies(home):
     ]
 
 
-def test_only_an_export_that_holds_a_secret_warns(home):
-    session_id = home.copy("codex-0.177.3").id("tools")
-    assert home.run("show", session_id, "--markdown").stderr == ""
-    plant(home.rollout("tools"), {"F841 unused variable": GITHUB})
-    assert home.run("show", session_id, "--markdown").stderr == WARNING
-    assert home.run("show", session_id, "--markdown", "--conversation").stderr == ""
+def test_the_setting_makes_the_markdown_export_exact_unless_masking_is_asked_for(home, planted):
+    turn_masking_off()
+    assert GITHUB in home.run("show", planted, "--markdown").stdout
+    assert GITHUB not in home.run("show", planted, "--markdown", "--redact").stdout
+
+
+def test_a_secret_that_only_the_instructions_explain_is_masked_in_a_reply(home):
+    session = Transcript(home)
+    session.user("Go")
+    session.attach("nested_memory", path="CLAUDE.md", content={"content": f"Connect to {url_with(PASSWORD)}"})
+    session.reply(f"I used {PASSWORD}.")
+    result = home.run("show", session.id, "--markdown")
+    assert (f"I used {MASK}." in result.stdout, "Connect to" in result.stdout) == (True, False)
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)
@@ -145,7 +151,7 @@ def test_the_rules_are_loaded_only_when_they_are_needed(home):
     code = (
         "import sys; import dashboard.ui.app; from dashboard.cli import codexdash\n"
         f"codexdash(['show', '{A}'], standalone_mode=False)\n"
-        "print([name for name in sys.modules if name.startswith(('kingfisher', 'ahocorasick', 'dashboard.redaction'))])"
+        "print([name for name in sys.modules if name.startswith(('ahocorasick', 'dashboard.redaction.cat'))])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("Go\n[]\n")
 
@@ -157,7 +163,7 @@ def turn_masking_off():
 
 async def exported(pilot, path):
     await press(pilot, "X")
-    await until(lambda: any(path.name in note.message for note in pilot.app._notifications), seconds=SECONDS_TO_LOAD)
+    await until(lambda: any(path.name in note.message for note in pilot.app._notifications))
     return path.read_text()
 
 
@@ -194,7 +200,7 @@ async def test_copying_masks_and_says_so_but_leaves_the_resume_command(home):
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await settled(pilot)
         await press(pilot, "t", "G", "y")
-        assert await until(lambda: pilot.app.clipboard, seconds=SECONDS_TO_LOAD) == f"Use {MASK}"
+        assert await until(lambda: pilot.app.clipboard) == f"Use {MASK}"
         await shows(pilot.app, "Copied, with 1 secret masked")
         await press(pilot, "Y")
         assert pilot.app.clipboard == f"cd /home/dev/{GITHUB} && codex resume {thread.id}"

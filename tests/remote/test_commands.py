@@ -96,9 +96,8 @@ def test_times_are_corrected_when_a_hosts_clock_is_off(home, hosts):
 def test_a_login_banner_does_no_harm(home, hosts):
     working(hosts.add("gpu", r"printf 'Welcome!\n\377\033[2Jno line break'"), "trainer")
     assert [row["host"] for row in home.ask("status")] == ["gpu"]
-    assert home.ask("hosts") == [
-        {"host": "gpu", "state": "connected", "version": __version__, "reason": None, "clock_offset_seconds": 0}
-    ]
+    facts = {"host": "gpu", "state": "connected", "version": __version__, "clock_offset_seconds": 0}
+    assert home.ask("hosts") == [facts | {"reason": None, "same_as": None}]
 
 
 @pytest.mark.parametrize(

@@ -1,47 +1,74 @@
-"""Two ends that differ in what they send must differ in their protocol's number, so that they refuse each other."""
+"""Two versions with one protocol number must be able to read each other."""
 
-import hashlib
+import inspect
+import json
+from pathlib import Path
 from typing import get_args
 
 import msgspec.inspect
 
+from dashboard.backend import Backend
 from dashboard.live.snapshot import Snapshot
 from dashboard.remote import calls, wire
+from dashboard.remote.fleet import Fleet
 
-#: When the test fails, raise `wire.PROTOCOL` and add a line here. A released line never changes.
-FINGERPRINTS = {1: "7c622a2de45ddf0b"}
-
-
-def shape(node, seen):
-    """The names, order and limits of a type's fields, without its docstrings or the module that it is in."""
-    if isinstance(node, tuple | list):
-        return [shape(each, seen) for each in node]
-    if not isinstance(node, msgspec.Struct):
-        return node
-    if isinstance(node, msgspec.inspect.Field):
-        return [node.encode_name, node.required, shape(node.type, seen)]
-    if hasattr(node, "fields"):
-        if str(node.cls) in seen:
-            return node.cls.__name__
-        seen.add(str(node.cls))
-    facts = {
-        name: getattr(node, name)
-        for name in ("fields", "tag", "values", "max_length", "ge", "le")
-        if hasattr(node, name)
-    }
-    inner = [
-        getattr(node, name)
-        for name in ("type", "types", "item_type", "item_types", "key_type", "value_type")
-        if hasattr(node, name)
-    ]
-    if "values" in facts:
-        facts["values"] = sorted(facts["values"], key=str)
-    return [type(node).__name__, shape([*facts.values(), *inner], seen)]
+RECORDED = Path(__file__).with_name("protocol.json")
+#: These are about this machine alone, or are built on calls that are routed.
+NOT_ROUTED = {
+    "apply_capture", "check_harness", "find_session", "harness_titles", "hook_setup", "identities", "index_totals",
+    "log_folders", "narrowed", "plan_capture", "sqlite_version",
+}  # fmt: skip
 
 
-def test_the_protocols_number_changes_with_its_types():
-    kinds = [*get_args(wire.ToHost), *get_args(wire.FromHost), Snapshot]
-    for _, signature in sorted(calls.SIGNATURES.items()):
-        kinds += [signature.arguments, signature.result]
-    described = [sorted(calls.SIGNATURES), shape(msgspec.inspect.multi_type_info(kinds), set())]
-    assert hashlib.sha256(repr(described).encode()).hexdigest()[:16] == FINGERPRINTS[wire.PROTOCOL]
+def described(node, records):
+    """A type in words. The fields of the structs in it are added to `records`."""
+    assert not isinstance(node, msgspec.inspect.NamedTupleType), f"{node.cls} would be sent by position"
+    if isinstance(node, msgspec.inspect.StructType):
+        name = getattr(node.cls, "__origin__", node.cls).__name__
+        if name not in records:
+            records[name] = {}
+            for field in node.fields:
+                is_generic = name == "Item" and field.name == "detail"
+                kind = described(field.type, records)
+                records[name][field.name] = ("detail" if is_generic else kind) + ("" if field.required else "?")
+        return name
+    if isinstance(node, msgspec.inspect.LiteralType):
+        return "|".join(sorted(map(str, node.values)))
+    inner = [getattr(node, name) for name in ("type", "item_type", "key_type", "value_type") if hasattr(node, name)]
+    inner += [*getattr(node, "types", ()), *getattr(node, "item_types", ())]
+    name = type(node).__name__.removesuffix("Type")
+    return f"{name}[{', '.join(described(each, records) for each in inner)}]" if inner else name
+
+
+def present():
+    records = {}
+
+    def of(kind):
+        return described(msgspec.inspect.type_info(kind), records)
+
+    for kind in (*get_args(wire.ToHost), *get_args(wire.FromHost), Snapshot):
+        of(kind)
+    for name, signature in calls.SIGNATURES.items():
+        parameters = inspect.signature(getattr(Backend, name)).parameters
+        records[f"{name}()"] = {"return": of(signature.result)} | {
+            key: of(kind) + ("" if parameters[key].default is inspect.Parameter.empty else "?")
+            for key, kind in signature.arguments.items()
+        }
+    return records
+
+
+def test_only_what_an_older_version_can_do_without_is_added(request):
+    """If it fails, give the new field a default. Otherwise raise `wire.PROTOCOL`, and run with --snapshot-update."""
+    now = present()
+    if request.config.getoption("--snapshot-update"):
+        RECORDED.write_text(json.dumps({"protocol": wire.PROTOCOL, "types": now}, indent=1, sort_keys=True) + "\n")
+    recorded = json.loads(RECORDED.read_text())
+    assert recorded["protocol"] == wire.PROTOCOL
+    for name, fields in recorded["types"].items():
+        kept = {key: kind for key, kind in now[name].items() if key in fields or not kind.endswith("?")}
+        assert kept == fields, name
+
+
+def test_each_call_of_the_backend_is_routed_to_hosts_or_is_known_to_be_local():
+    public = {name for name, _ in inspect.getmembers(Backend, inspect.isfunction) if not name.startswith("_")}
+    assert public - vars(Fleet).keys() == NOT_ROUTED

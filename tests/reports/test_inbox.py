@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from dashboard.errors import UserError
+from dashboard.store import database
 from tests.homes import CODEXDASH
 
 
@@ -103,3 +104,25 @@ def test_a_store_that_cannot_be_used_is_left_alone_and_does_not_stop_the_status(
     with pytest.raises(UserError, match=message):
         home.run("inbox", "--mark-seen")
     assert (len(home.ask("status")), path.read_bytes()) == (1, before)
+
+
+@pytest.mark.parametrize("flags", [[], ["--project", "shop"]])
+def test_a_time_in_the_future_is_seen_alone_and_silences_nothing(home, flags):
+    home.clock.now = time.time() + 600
+    ahead = finished(home, "Early")
+    assert len(home.ask("inbox", "--mark-seen", *flags)) == 1
+    home.clock.now = time.time()
+    finished(home, "Another")
+    ahead.hook("ruff", "lint").exits("no", 1)
+    assert sorted(unseen(home)) == [("finished", "Another"), ("hook_failed", "ruff/lint: no")]
+
+
+def test_a_mark_that_was_stored_in_the_future_is_dropped_and_the_others_are_kept(home):
+    seen, other = finished(home, "Seen"), finished(home, "New")
+    home.settings.store_path.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(home.settings.store_path)) as db, db:
+        db.executescript(";".join([*database._MIGRATIONS[0], "PRAGMA user_version = 1"]))
+        marks = [("", time.time() + 9000), (other.id, time.time() + 600), (seen.id, time.time())]
+        db.executemany("INSERT INTO seen VALUES (?, ?)", marks)
+    assert unseen(home) == [("finished", "New")]
+    assert database.read(home.settings.store_path, "SELECT count(*) FROM seen WHERE at > ?", [time.time()]) == [(0,)]

@@ -10,7 +10,7 @@ import pytest
 
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import hooks
-from dashboard.model.rerun import RerunPlan, RerunProgress
+from dashboard.model.rerun import Chunk, RerunPlan, RerunProgress
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
 from dashboard.reports import hook_ids
@@ -248,7 +248,15 @@ async def test_the_calls_can_cross_a_wire_and_a_stale_plan_is_refused(home):
         (run,) = (await backend.hook_records(Scope())).at(LiveState(0))
         plan = sent(await backend.plan_rerun(SESSION, hook_ids.id_of(run)), RerunPlan)
         handle = await backend.start_rerun(SESSION, plan.run_id, plan.id)
-        assert sent(await backend.rerun_progress(SESSION, handle), RerunProgress).chunks == [("stdout", b"\xff")]
+        assert sent(await backend.rerun_progress(SESSION, handle), RerunProgress).chunks == [Chunk("stdout", b"\xff")]
         project.configure("printf '\\377'", timeout=5)
         with pytest.raises(UserError, match="has changed since it was shown"):
             await backend.start_rerun(SESSION, plan.run_id, plan.id)
+
+
+def test_a_rerun_without_its_input_gives_no_verdict(home):
+    project, guard = Project(home), "if grep -q FORBIDDEN; then echo no >&2; exit 2; fi"
+    project.configure(guard)
+    project.fire(guard, tool_input={"content": "x" * 300_000 + "FORBIDDEN"})
+    result = home.run("rerun", project.last_id(), "--yes")
+    assert (result.exit_code, "without its input" in result.stderr, "passed" in result.stderr) == (125, True, False)

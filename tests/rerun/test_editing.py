@@ -49,7 +49,7 @@ def test_an_editor_that_cannot_be_read(monkeypatch):
 def test_a_place_in_an_output(home, output, name, line):
     project = Project(home)
     path = project.write(name, "")
-    assert named_files.in_output(output, str(project.path)) == [("output", str(path), line)]
+    assert named_files.in_output(output, str(project.path)) == [Place("output", str(path), line)]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import pytest
 
 from dashboard.errors import UserError
+from dashboard.model.rerun import Chunk
 from dashboard.reports import hook_ids
 from tests.remote.conftest import hosts  # noqa: F401
 from tests.rerun.projects import Project
@@ -44,7 +45,7 @@ async def test_it_is_edited_watched_and_stopped_there(home, project):
         argv = (await backend.launch_editor(session_id, script)).argv
         assert (argv[0], f"nano {project.path}/check.sh" in argv[-1]) == ("ssh", True)
         handle = await backend.start_rerun(session_id, run_id, (await backend.plan_rerun(session_id, run_id)).id)
-        assert (await backend.rerun_progress(session_id, handle)).chunks == [("stdout", b"waiting\n")]
+        assert (await backend.rerun_progress(session_id, handle)).chunks == [Chunk("stdout", b"waiting\n")]
         project.write("check.sh", "exit 0")
         assert await backend.wait_for_save(session_id, handle) == [script.path]
         await backend.stop_rerun(session_id, handle)

@@ -69,7 +69,7 @@ def test_capture_on_says_what_it_keeps_and_its_settings_file_counts(home):
     project.configure("exit 1")
     elsewhere.write_text("")
     said = home.run("capture", "on", "--yes", "--config", str(elsewhere)).stdout
-    assert "256,000 bytes of each hook's input, which has your prompts and commands" in said
+    assert "256,000 bytes of its input.\nThat has your prompts and commands, and the output of tools" in said
     elsewhere.write_text("capture_input = false")
     project.fire("exit 1")
     assert [(row["input"], row["subject"]) for row in home.rows("hooks")] == [(None, "Bash")]
@@ -137,7 +137,7 @@ async def details(home):
 )
 async def test_what_the_agent_did(home, harness, event, command, effect):
     Project(home, harness).fire(command, event)
-    assert [detail.effect for detail in await details(home)] == [effect]
+    assert [(detail.effect.sentence, detail.effect.told) for detail in await details(home)] == [effect]
 
 
 @pytest.mark.parametrize(

@@ -170,4 +170,4 @@ async def test_a_run_that_only_the_daemon_saw_says_what_capture_would_add_and_ru
         await press(pilot, "R")
         await shows(pilot.app, "It gets no input, so it may not behave as it did.")
         await agree(pilot)
-        await shows(pilot.app, "✗ failed", "app.py:2: error: name is not defined")
+        await shows(pilot.app, "? no verdict", "app.py:2: error: name is not defined")

@@ -95,7 +95,7 @@ async def test_letters_typed_ahead_follow_a_draft(home, codex):
 
 async def test_keys_wait_for_a_dialog_that_is_slow_to_open(home, codex, monkeypatch):
     app, chosen = home.app(), []
-    panes = [Pane(*[f"{field}{number}" for field in Pane._fields]) for number in range(3)]
+    panes = [Pane(*[f"{field}{number}" for field in Pane.__struct_fields__]) for number in range(3)]
 
     async def find_panes(_):
         await asyncio.sleep(0.2)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from dashboard.harnesses.claude import namesakes
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.items import AnyItem
 from dashboard.model.rerun import HookRecord
@@ -37,10 +38,13 @@ class TranscriptFormat(LogFormat):
         is_subagent = name.startswith("agent-") and not name.startswith(_OWN_AGENTS)
         return name if is_subagent or SESSION_ID.fullmatch(name.removesuffix(".jsonl")) else None
 
+    def to_read(self, copies: list[LogFile]) -> list[LogFile]:
+        return namesakes.to_read(copies)
+
     def reader(self, file: LogFile, saved: bytes | None) -> Reader:
         from dashboard.harnesses.claude.transcript.reader import TranscriptReader
 
-        return msgspec.json.decode(saved, type=TranscriptReader) if saved else TranscriptReader.start(file.path)
+        return msgspec.json.decode(saved, type=TranscriptReader) if saved else TranscriptReader.start(file)
 
     def source(self, item: AnyItem, record: Json) -> str:
         from dashboard.harnesses.claude.transcript import bodies

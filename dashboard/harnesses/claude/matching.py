@@ -4,28 +4,36 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from dashboard import text
+from dashboard.harnesses.claude import drawing, edit_dialogs
+from dashboard.harnesses.claude.drawing import Rows, essence, essence_of
 from dashboard.harnesses.claude.open_calls import Call
 from dashboard.harnesses.claude.screens import Dialog, indent
 from dashboard.harnesses.claude.transcript import edits, tools
-from dashboard.sources.values import Json, mapping, sequence, string
+from dashboard.sources.values import Json, compact, mapping, sequence, string
 
 QUESTION, PLAN = "AskUserQuestion", "ExitPlanMode"
 #: The title of the dialog of a plan that has no text.
 EMPTY_PLAN = "Exit plan mode?"
 _DELEGATIONS = ("Agent", "Task")
-_SPELLED_OUT = re.compile(r"<U\+(0?[0-9A-F]{4,5})>")
 # These are compared with the `essence` of a dialog, so they have no spaces.
 _EDIT_QUESTION = re.compile(r"Doyouwantto(create|overwrite|makethiseditto|insertthiscellinto|deletethiscellfrom)(.*)\?")
 _PLAN_QUESTION = re.compile(r"(Claudehaswrittenupaplanandisreadytoexecute\.)?Wouldyouliketoproceed\?")
 _TOOL_QUESTIONS = ("Doyouwanttoproceed?", "DoyouwanttoallowClaudetofetchthiscontent?")
-_SHORTENED = re.compile(r"(.+)\[\+\d+graphemes\]")
+_SHORTENED = re.compile(r"(.+?)…?\s*\[\+\d+\s+graphemes\]\s*", re.DOTALL)
 _WITHHELD = "(valuecannotbeshowninfull"
-
-_LINE_NUMBER = re.compile(r" +\d+(?: |$)")
+_NOT_ALL = "doesn'tshowall"
+#: Any other title says something of its own.
+_PLAIN_TITLES = (
+    "Bash command", "PowerShell command", "Create file", "Edit file", "Overwrite file", "Edit notebook", "Read file",
+    "Fetch", "Tool use",
+)  # fmt: skip
+#: A longer argument of an MCP tool may be shortened or laid out.
+_LONGEST_PLAIN_ARGUMENT = 60
 _KNOWN_TITLES = {"Read file": "Read", "Fetch": "WebFetch"}
 _NO_DESCRIPTION = "Run shell command"
 #: Older versions indent a command this far, and put no rules around it.
@@ -34,11 +42,21 @@ _COMMAND_INDENT = 3
 _LONGEST_PLAIN_COMMAND = 2000
 
 
+class Fit(NamedTuple):
+    """How a dialog shows a call."""
+
+    #: The rows that are not the call itself, such as warnings.
+    other_rows: Sequence[str] = ()
+    #: Whether some of the call is out of sight, or is drawn in a way that cannot be compared.
+    is_partial: bool = False
+
+
 class Match(NamedTuple):
     #: The calls that the dialog could be about.
     calls: list[Call]
     #: Which of the call's questions it shows, from 0.
     question: int = 0
+    fit: Fit = Fit()
 
     @property
     def is_certain(self) -> bool:
@@ -47,17 +65,6 @@ class Match(NamedTuple):
             return bool(self.calls)
         first, *rest = ((call.log, call.tool, call.arguments | {"description": None}) for call in self.calls)
         return self.calls[0].tool in tools.SHELLS and all(other == first for other in rest)
-
-
-def essence(words: str) -> str:
-    """What stays of a text however it is wrapped and drawn. Claude Code spells out or replaces unusual characters."""
-    words = _SPELLED_OUT.sub(lambda found: chr(int(found[1], 16)), words)
-    return "".join(character for character in words if "!" <= character <= "~" or character.isalnum())
-
-
-def _essence_of(rows: list[str]) -> str:
-    """A character that is spelled out may wrap too."""
-    return essence("".join(row.strip("│ ") for row in rows))
 
 
 def _dashed_rules(dialog: Dialog) -> list[int]:
@@ -72,10 +79,36 @@ def _framed(dialog: Dialog) -> list[str]:
     return dialog.body[: rules[0]] if rules and dialog.is_cut else []
 
 
+def _unframed(dialog: Dialog) -> list[str]:
+    rules = _dashed_rules(dialog)
+    if len(rules) > 1:
+        return dialog.body[: rules[0]] + dialog.body[rules[1] :]
+    return dialog.body[rules[0] :] if rules and dialog.is_cut else dialog.body
+
+
+def notes(dialog: Dialog, fit: Fit) -> list[str]:
+    """All that the dialog says beyond the call, its usual title and its question."""
+    rows = list(fit.other_rows)
+    if not rows:
+        return []
+    if (dialog.title or rows[0].strip()).partition(" · ")[0] in _PLAIN_TITLES:
+        del rows[0]
+    elif dialog.title:
+        rows[:1] = [dialog.title, ""]
+    asked = _question_asked(dialog)
+    questions = [asked] if _EDIT_QUESTION.fullmatch(asked) else _TOOL_QUESTIONS
+    return drawing.sentences(_less(rows, *questions), dialog.width)
+
+
+def _less(rows: list[str], *essences: str) -> list[str]:
+    fewer = drawing.without(rows, *essences)
+    return rows if fewer is None else fewer
+
+
 def _question_asked(dialog: Dialog) -> str:
     """The last paragraph above the choices."""
     rows = dropwhile(lambda row: not row, reversed(dialog.body))
-    return _essence_of(list(takewhile(lambda row: row.startswith(" "), rows))[::-1])
+    return essence_of(list(takewhile(lambda row: row.startswith(" "), rows))[::-1])
 
 
 def permission(dialog: Dialog, calls: list[Call]) -> Match:
@@ -99,12 +132,15 @@ def replaces_file(dialog: Dialog) -> bool:
 
 def _command(dialog: Dialog, calls: list[Call]) -> Match:
     commands = [call for call in calls if call.tool in tools.SHELLS]
-    fitting = [call for call in commands if _shows_command(dialog, call)]
+    fits = [(call, fit) for call in commands if (fit := _command_fit(dialog, call))]
+    fitting = [call for call, _ in fits]
     # The dialog could also be about a call that is not drawn as it was written, or whose title is out of sight.
     rivals = [call for call in commands if not _is_plain(_command_of(call))]
     if dialog.is_cut:
         rivals += [call for call in calls if call.tool not in (*tools.SHELLS, *_DELEGATIONS)]
-    return Match(fitting and [*fitting, *(call for call in rivals if call not in fitting)])
+    if not fits:
+        return Match([])
+    return Match([*fitting, *(call for call in rivals if call not in fitting)], fit=fits[0][1])
 
 
 def _command_of(call: Call) -> str:
@@ -115,25 +151,32 @@ def _is_plain(command: str) -> bool:
     return len(command) <= _LONGEST_PLAIN_COMMAND and re.sub("[\n\t]", "", command).isprintable()
 
 
-def _shows_command(dialog: Dialog, call: Call) -> bool:
+def _command_fit(dialog: Dialog, call: Call) -> Fit | None:
     """All of it, or as much of it as is in sight. A very long one is shortened, or only described."""
-    written = _command_of(call)
-    command, is_long = essence(written), len(written) > _LONGEST_PLAIN_COMMAND
+    written = _command_of(call).strip()
+    is_long = len(written) > _LONGEST_PLAIN_COMMAND
     description = essence(string(call.arguments.get("description")) or _NO_DESCRIPTION)
     if rules := _dashed_rules(dialog):
-        shown, has_start = _essence_of(_framed(dialog)), len(rules) > 1
-        if is_long and shown.startswith(_WITHHELD):
-            return _essence_of(dialog.body[: rules[0]]).endswith(description)
+        rows, has_start, others = _framed(dialog), len(rules) > 1, _unframed(dialog)
+        if is_long and essence_of(rows).startswith(_WITHHELD):
+            is_described = essence_of(dialog.body[: rules[0]]).endswith(description)
+            return Fit(_less(others, description), is_partial=True) if is_described else None
+        others = _less(others, description)
+        margin = len(" │ ") if all(row.startswith(" │") for row in rows) else 1
     else:
-        has_start = not dialog.is_cut or _essence_of(dialog.body[:1]).startswith("Bashcommand")
-        rows = dropwhile(bool, dialog.body) if has_start else dialog.body
-        shown = _essence_of(list(takewhile(lambda row: not row or indent(row) >= _COMMAND_INDENT, rows)))
-        if not shown.endswith(description):
-            return False
-        shown = shown.removesuffix(description)
-    if is_long and (shortened := _SHORTENED.fullmatch(shown)):
-        return command.startswith(shortened[1]) if has_start else shortened[1] in command
-    return bool(shown) and (shown == command if has_start else command.endswith(shown))
+        has_start = not dialog.is_cut or essence_of(dialog.body[:1]).startswith("Bashcommand")
+        start = len(list(takewhile(bool, dialog.body))) + 1 if has_start else 0
+        rows = list(takewhile(lambda row: not row or indent(row) >= _COMMAND_INDENT, dialog.body[start:]))
+        others = (dialog.body[:start] if dialog.title else []) + dialog.body[start + len(rows) :]
+        if not essence_of(rows).endswith(description):
+            return None
+        rows, margin = _less(rows, description), _COMMAND_INDENT
+    drawn = "\n".join(row[margin:] for row in rows).strip()
+    shortened = _SHORTENED.fullmatch(drawn) if is_long else None
+    shown = Rows((shortened[1] if shortened else drawn).split("\n"), dialog.width - margin)
+    if not essence(drawn) or not shown.spell(written, has_start=has_start, has_end=not shortened):
+        return None
+    return Fit(others, is_partial=bool(shortened) or not has_start)
 
 
 def _edit(dialog: Dialog, name: str, calls: list[Call]) -> Match:
@@ -145,66 +188,72 @@ def _edit(dialog: Dialog, name: str, calls: list[Call]) -> Match:
         if call.tool in edits.TOOLS and essence(os.path.basename(edits.path_in(call.arguments))) == name
     ]
     rivals = [call for call in first_of_each if call.tool in tools.SHELLS and "sed" in _command_of(call)]
-    is_shown = any(_shows_path(dialog, call) and _shows_change(dialog, call) for call in named)
-    return Match([*named, *rivals] if is_shown else [])
+    fit = next(filter(None, (_edit_fit(dialog, call) for call in named)), None)
+    return Match([*named, *rivals], fit=fit) if fit else Match([])
 
 
-def _shows_path(dialog: Dialog, call: Call) -> bool:
-    """It stands under the title. It is relative to a folder, and its start may be left out."""
-    rules = _dashed_rules(dialog)
-    if dialog.is_cut or not rules:
-        return True
-    path = essence(os.path.normpath(os.path.join(call.folder, edits.path_in(call.arguments))))
-    # The title may wrap.
-    starts = range(1, rules[0]) if "·" in dialog.title else [1]
-    shown = [_essence_of(dialog.body[start : rules[0]]).lstrip("~./") for start in starts]
-    return any(end and path.endswith(end) for end in shown)
-
-
-def _diff_rows(dialog: Dialog) -> list[str]:
-    """Without the line numbers, so that each starts with its sign if it has one."""
-    rows, gutter = [], 0
-    for row in _framed(dialog):
-        number = _LINE_NUMBER.match(row)
-        if number and (not gutter or indent(row) < gutter):
-            gutter = len(number[0].rstrip()) + 1
-        if gutter and (row[:gutter].strip().isdecimal() or not row[:gutter].strip()):
-            rows.append(row[gutter:])
-    return rows
-
-
-def _unsigned(words: str) -> str:
-    return re.sub("[-+]", "", essence(words))
-
-
-def _shows_change(dialog: Dialog, call: Call) -> bool:
-    rows = _diff_rows(dialog)
+def _edit_fit(dialog: Dialog, call: Call) -> Fit | None:
     if call.tool == "NotebookEdit":
-        return not dialog.is_cut and _unsigned(string(call.arguments.get("new_source"))) in _unsigned(
-            "".join(dialog.body)
-        )
-    if call.tool == "Write":
-        content = _unsigned(string(call.arguments.get("content")))
-        is_in_sight = bool(rows) or not dialog.is_cut
-        return is_in_sight and all(_unsigned(row) in content for row in rows if not row.startswith("-"))
-    # Two ways of making a diff may differ in which lines they take as changed.
-    before = _unsigned("".join(row for row in rows if not row.startswith("+")))
-    after = _unsigned("".join(row for row in rows if not row.startswith("-")))
-    changed = [line for line in edits.requested_diff(call.arguments) if line.startswith(("+", "-"))]
-    found = [_unsigned(line) in (after if line.startswith("+") else before) for line in changed]
-    return bool(rows) and all(found[-1:] if dialog.is_cut else found)
+        source = essence(string(call.arguments.get("new_source")))
+        is_shown = not dialog.is_cut and re.sub("[-+]", "", source) in re.sub("[-+]", "", essence_of(dialog.body))
+        return Fit(dialog.body, is_partial=True) if is_shown else None
+    others = _unframed(dialog)
+    extent = edit_dialogs.extent(
+        _framed(dialog),
+        dialog.width,
+        call,
+        creates=_question_asked(dialog).startswith("Doyouwanttocreate"),
+        has_start=len(_dashed_rules(dialog)) > 1,
+        has_end=_NOT_ALL not in essence_of(others),
+    )
+    without_path = drawing.without(others, *_forms_of_path(others, call))
+    if extent is None or (without_path is None and not dialog.is_cut):
+        return None
+    return Fit(without_path or others, is_partial=extent == "part" or dialog.is_cut)
+
+
+def _forms_of_path(rows: list[str], call: Call) -> list[str]:
+    """It is whole, or relative to the folder or the home. A narrow pane may leave out its start."""
+    path = os.path.normpath(os.path.join(call.folder or "/", edits.path_in(call.arguments)))
+    forms = [essence(form) for form in (path, os.path.relpath(path, call.folder or "/"), text.from_home(path))]
+    ends = [essence(row) for row in rows if row.startswith(" …")]
+    return forms + [end for end in ends if forms[0].endswith(end[1:])]
 
 
 def _other_tool(dialog: Dialog, calls: list[Call]) -> Match:
     """Each tool has a dialog of its own. Several open calls are told apart only in one whose form is known."""
-    shown = _essence_of(dialog.body)
+    shown = essence_of(dialog.body)
     tool = _KNOWN_TITLES.get(dialog.title.partition(" · ")[0])
     # A search has the same title as a read.
     if tool and not any(call.tool in ("Glob", "Grep") for call in calls):
-        return Match([call for call in calls if call.tool == tool and _names_call(shown, call)])
+        named = [call for call in calls if call.tool == tool and _names_call(shown, call)]
+        return Match(named, fit=Fit(_unframed(dialog) if tool == "Read" else dialog.body))
     # A session that waits for its sub-agent has a call open, which is not what the sub-agent asks about.
     askers = {call.log for call in calls if call.tool not in _DELEGATIONS and _names_call(shown, call)}
-    return Match([call for call in calls if askers and (call.tool not in _DELEGATIONS or call.log in askers)])
+    named = [call for call in calls if askers and (call.tool not in _DELEGATIONS or call.log in askers)]
+    fit = _arguments_fit(dialog, named[0]) if len(named) == 1 else Fit()
+    return Match(named, fit=fit) if fit else Match([])
+
+
+def _arguments_fit(dialog: Dialog, call: Call) -> Fit | None:
+    """What cannot be compared is left among the other rows, so that the user sees it."""
+    if not call.tool.startswith("mcp__"):
+        return Fit(dialog.body, is_partial=call.tool not in ("Read", "Glob", "Grep"))
+    written = [f"{name}: {compact(value)}" for name, value in call.arguments.items()]
+    if _dashed_rules(dialog):
+        rows = Rows([row.removeprefix(" │").removeprefix(" ") for row in _framed(dialog)], dialog.width)
+        if rows.spell("\n".join(written)):
+            return Fit(_unframed(dialog))
+    elif f"({essence(','.join(written))})(MCP)" in essence_of(dialog.body):
+        return Fit(dialog.body)
+    is_plain = bool(written) and all(map(_is_plain_argument, call.arguments.values()))
+    return None if is_plain else Fit(dialog.body, is_partial=True)
+
+
+def _is_plain_argument(value: object) -> bool:
+    if type(value) is not str:
+        return type(value) in (int, bool)
+    return len(value) <= _LONGEST_PLAIN_ARGUMENT and re.fullmatch(r"[\w ./:@#-]*", value, re.ASCII) is not None
 
 
 def _names_call(shown: str, call: Call) -> bool:
@@ -212,7 +261,7 @@ def _names_call(shown: str, call: Call) -> bool:
     if call.tool == "Read":
         forms = {subject, subject.removeprefix(f"{call.folder}/"), text.from_home(subject)}
         return any(
-            re.search(rf"Read\({re.escape(essence(form))}(\)|lines\d|pages\d|fromline\d)", shown) for form in forms
+            re.search(rf"Read\({re.escape(essence(form))}(\)|·?(lines|pages|fromline)\d)", shown) for form in forms
         )
     if call.tool == "WebFetch":
         return re.search(rf'url:"?{re.escape(essence(subject))}"?,?prompt:', shown) is not None
@@ -248,10 +297,10 @@ def question(dialog: Dialog, calls: list[Call]) -> Match:
 def _shows_question(dialog: Dialog, asked: Json) -> bool:
     words = essence(string(asked.get("question")))
     if dialog.is_cut:
-        shown = _essence_of(dialog.body)
+        shown = essence_of(dialog.body)
         is_worded = bool(shown) and (words.endswith(shown) or shown.endswith(words))
     else:
-        is_worded = _essence_of(list(dropwhile(bool, dialog.body))) == words
+        is_worded = essence_of(list(dropwhile(bool, dialog.body))) == words
     labels = [essence(re.sub(r"^\[.\] ", "", label)) for label in dialog.labels]
     pairs = zip(labels, map(essence, labels_of(asked)), strict=False)
     return is_worded and (has_previews(asked) or all(shown.startswith(label) for shown, label in pairs))
@@ -267,4 +316,4 @@ def is_review(dialog: Dialog) -> bool:
 
 
 def lacks_answers(review: Dialog) -> bool:
-    return review.is_cut or "notanswered" in _essence_of(review.body).casefold()
+    return review.is_cut or "notanswered" in essence_of(review.body).casefold()

@@ -138,6 +138,9 @@ def _describe(match: Match, dialog: Dialog, pid: int) -> RequestDetail:
     # Commands that only read may be asked about in any order. Once one of a pair is allowed, it has a process.
     running = sorted(processes.child_ids(pid)) if len(match.calls) > 1 else []
     facts = [[each.id for each in match.calls], running, call.at, call.tool, compact(call.arguments), match.question]
+    notes = matching.notes(dialog, match.fit) + _unseen_link(dialog, call)
+    # A warning may count down, and is wrapped to fit the pane.
+    facts += ["".join(filter(str.isalpha, "".join(notes))), match.fit.is_partial]
     request = OpenRequest(
         session_id=call.session_id,
         id=request_id(call.session_id, pid, facts),
@@ -147,6 +150,7 @@ def _describe(match: Match, dialog: Dialog, pid: int) -> RequestDetail:
         logged_id=call.id,
     )
     detail = RequestDetail(request=request, headline=HEADLINES[request.kind], folder=call.folder or None)
+    detail.notes, detail.is_partly_compared = tuple(notes), match.fit.is_partial
     if request.kind == "command":
         _describe_command(detail, call)
     elif request.kind == "patch":
@@ -158,6 +162,15 @@ def _describe(match: Match, dialog: Dialog, pid: int) -> RequestDetail:
     else:
         detail.body = compact(call.arguments)
     return detail
+
+
+def _unseen_link(dialog: Dialog, call: Call) -> list[str]:
+    """Claude Code warns of a link at the top of an edit's dialog, which may be out of sight."""
+    path = edits.path_in(call.arguments)
+    if not dialog.is_cut or not os.path.isabs(path) or "\0" in path:
+        return []
+    target = os.path.realpath(path)
+    return [] if target == os.path.normpath(path) else [f"Through a link, this changes {target}."]
 
 
 def _describe_command(detail: RequestDetail, call: Call) -> None:

@@ -36,6 +36,7 @@ class Dialog(NamedTuple):
     is_in_field: bool
     #: Whether that field shows only its placeholder.
     is_field_empty: bool
+    width: int
 
     @property
     def title(self) -> str:
@@ -158,6 +159,7 @@ def dialog(screen: Screen) -> Dialog | None:
         highlighted=starts.index(marked),
         is_in_field=(screen.cursor_row, screen.cursor_column) != (marked, mark_column),
         is_field_empty=_shows_placeholder(screen, marked, rows[marked].index(". ") + len(". ")),
+        width=screen.width,
     )
 
 

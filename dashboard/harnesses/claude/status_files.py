@@ -76,8 +76,8 @@ class StatusFiles:
         # A file that is being rewritten is empty for a moment.
         self._facts = {pid: self._read(pid) or self._facts.get(pid, {}) for pid in pids}
         known, self._running = self._running, {}
-        # If two processes have one session open, the one that changed last speaks for it.
-        for pid, facts in sorted(self._facts.items(), key=lambda pair: _seconds(pair[1], "statusUpdatedAt") or 0):
+        # If two processes have one session open, the last in this order speaks for it.
+        for pid, facts in sorted(self._facts.items(), key=lambda pair: _urgency(pair[1])):
             if not (session_id := string(facts.get("sessionId"))):
                 continue
             scan.versions.add(string(facts.get("version")))
@@ -109,6 +109,12 @@ class StatusFiles:
 def _seconds(facts: Json, name: str) -> float | None:
     milliseconds = number(facts.get(name))
     return milliseconds / 1000 if milliseconds else None
+
+
+def _urgency(facts: Json) -> tuple[bool, bool, bool, float]:
+    status = string(facts.get("status"))
+    is_asking = status == "waiting" and string(facts.get("waitingFor")) in (PERMISSION, INPUT)
+    return is_asking, status == "waiting", status not in _IDLE, _seconds(facts, "statusUpdatedAt") or 0
 
 
 def _wrote(pid: int, facts: Json) -> bool:

@@ -119,9 +119,9 @@ def _describe_command(detail: RequestDetail, params: Json) -> None:
     _set_text(detail, _typed(string(params.get("command"))))
     detail.folder = string(params.get("cwd")) or None
     if (environment := string(params.get("environmentId"))) not in ("", "local"):
-        detail.body = f"In the environment {environment}."
+        detail.notes += (f"In the environment {environment}.",)
     if permissions := params.get("additionalPermissions"):
-        detail.body = f"{detail.body}\nWith these permissions: {compact(permissions)}".strip()
+        detail.notes += (f"With these permissions: {compact(permissions)}",)
     if host := string(mapping(params.get("networkApprovalContext")).get("host")):
         detail.request = structs.replace(detail.request, kind="network", text=host)
         detail.headline = HEADLINES["network"]

@@ -141,7 +141,12 @@ def _describe_approval(detail: RequestDetail, prompt: Approval, thread: Session)
     detail.reason = " ".join(prompt.values("Reason")) or None
     notes = [f"In the environment {name}." for name in prompt.values("Environment") if name != "local"]
     notes += [f"With these permissions: {rule}" for rule in prompt.values("Permission rule")]
-    detail.body = "\n".join([*notes, *prompt.values("")])
+    detail.notes = (*notes, *prompt.values(""))
+    if prompt.kind == "command":
+        # The prompt does not name the folder. If this is not the logged request, any open call could be behind it.
+        is_logged = logged is not None and detail.request.logged_id is not None
+        folders = [logged.folder] if logged and is_logged else list(thread.turn.call_folders) or [None]
+        detail.folder = " or ".join(dict.fromkeys(folder or thread.cwd or "?" for folder in folders))
     if not prompt.has_usual_keys:
         detail.obstacle = "This prompt does not offer Codex's usual keys, so none is pressed."
 

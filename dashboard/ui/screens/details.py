@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from msgspec import structs
 from textual.app import ComposeResult
 
 from dashboard import units
@@ -103,8 +104,8 @@ def _agent_screen(row: AgentRow) -> DetailScreen:
             for member in agent.family():
                 if member.session.id == row.agent.session.id:
                     return agents.detail(member, width, context)
-        ended = row.agent.status._replace(state="ended", evidence=("it has left the board",))
-        return agents.detail(row.agent._replace(status=ended), width, context)
+        ended = structs.replace(row.agent.status, state="ended", evidence=("it has left the board",))
+        return agents.detail(structs.replace(row.agent, status=ended), width, context)
 
     return DetailScreen(row.agent.label, draw, row.agent.session)
 

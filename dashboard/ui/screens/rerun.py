@@ -129,8 +129,9 @@ class RerunScreen(Page):
         if earlier:
             await self.backend.stop_rerun(plan.session_id, earlier)
         while True:
-            chunks, self._result = await self.backend.rerun_progress(plan.session_id, self._handle)
-            printed = self._output + b"".join(chunk.data for chunk in chunks)
+            progress = await self.backend.rerun_progress(plan.session_id, self._handle)
+            self._result = progress.result
+            printed = self._output + b"".join(chunk.data for chunk in progress.chunks)
             self._output = b"\n".join(printed[-_SHOWN_BYTES:].split(b"\n")[-_SHOWN_LINES:])
             self._is_output_cut = self._is_output_cut or len(printed) > len(self._output)
             if self._result:
@@ -187,9 +188,10 @@ class RerunScreen(Page):
             state = [("Run it, and watch its files?" if self._is_watching else "Run this hook again?", "warn bold")]
         elif self._stage == "running":
             state = [(f"{OUTCOME_GLYPHS['running']} running", "info")]
-        elif self._result:
-            outcome = self._result.outcome
+        elif self._result and (outcome := self._result.outcome):
             state = [(f"{OUTCOME_GLYPHS[outcome]} {outcome}", f"{hooks.ROLES[outcome]} bold")]
+        elif self._result:
+            state = [("? no verdict", "warn bold")]
         elif self._stage != "planning":
             state = [("Not run", "warn bold")]
         is_watching = self._is_watching and self._handle and self._stage != "asking"

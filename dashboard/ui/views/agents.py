@@ -273,8 +273,9 @@ def detail(agent: Agent, width: int, context: Context) -> list[Line]:
     drawn = paragraph(session.title or "No title", width, "bold")
     drawn.append([(state, role), (f"  for {lasted}, since {units.clock(status.since, context.now)}", "muted")])
     drawn += paragraph(request or status.detail, width)
-    for path, other, _ in context.snapshot.changes.collisions.get(session.id, ()):
-        drawn += paragraph(f"{path} was also edited by {context.full_name(other)}", width, "warn", [("⚠ ", "warn")])
+    for each in context.snapshot.changes.collisions.get(session.id, ()):
+        warning = f"{each.path} was also edited by {context.full_name(each.other)}"
+        drawn += paragraph(warning, width, "warn", [("⚠ ", "warn")])
     drawn += heading("Evidence" if status.certain else "Evidence (not certain)")
     for reason in status.evidence:
         drawn += paragraph(reason, width, lead=[("• ", "faint")])

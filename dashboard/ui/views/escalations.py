@@ -107,6 +107,7 @@ def detail(entry: EscalationRow, width: int, context: Context) -> list[Line]:
     item, asked = entry.item, entry.item.detail
     glyph, role = OUTCOMES[entry.outcome]
     pairs = [
+        ("in", asked.folder if asked.folder != entry.session.cwd else None),
         ("why", asked.justification),
         ("asks for", asked.permissions or asked.host),
         ("meaning", _meaning(entry)),

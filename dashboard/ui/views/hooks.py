@@ -184,7 +184,7 @@ def _summary(detail: HookDetail, width: int, context: Context) -> list[Line]:
     pairs = [
         ("session", context.full_name(run.session)),
         ("when", f"{units.local(item.at)}, on {run.event}"),
-        ("fired by", item.detail.subject),
+        ("fired by", detail.subject),
         ("command", item.detail.command),
         ("reason", None if detail.effect.told and run.outcome == "blocked" else item.detail.reason),
         ("from", _SOURCES[run.source]),

@@ -55,7 +55,11 @@ def document(detail: RequestDetail, session: Session, width: int) -> list[Line]:
     for number, option in enumerate(detail.request.options, 1):
         drawn += paragraph(option, width, lead=[(f"{number:>3} ", "accent bold")])
     if detail.folder and detail.folder != session.cwd:
-        drawn += paragraph(f"in {detail.folder}", width, "warn")
+        drawn += wrap(revealed(f"in {detail.folder}", "warn"), width)
+    for note in detail.notes:
+        drawn += wrap(revealed(note, "warn"), width, [("⚠ ", "warn")], _INDENT)
+    if detail.cannot_approve:
+        drawn += paragraph(detail.cannot_approve, width, "warn")
     if detail.reason:
         drawn += paragraph(f'"{detail.reason}"', width, "italic")
     if failure := detail.after_failure:

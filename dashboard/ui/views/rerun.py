@@ -54,6 +54,8 @@ def lead_in(plan: RerunPlan, saved: list[str], width: int) -> list[Line]:
 
 
 def verdict(result: RerunResult, width: int) -> list[Line]:
+    if result.outcome is None or result.effect is None:
+        return paragraph(result.verdict, width, "warn", [("? ", "warn")])
     role = hooks.ROLES[result.outcome]
     drawn = paragraph(result.verdict, width, role, [(f"{OUTCOME_GLYPHS[result.outcome]} ", role)])
     return [*drawn, *hooks.effect(result.effect, width, _INDENT)]

@@ -119,8 +119,8 @@ def _limits(current: list[RateLimit], now: float, width: int) -> list[Line]:
 
 def _tools(stats: Stats, width: int) -> list[Line]:
     rows = [
-        _Ranked(name, calls, f"({nested:,} in scripts) {calls:,}" if nested else f"{calls:,}")
-        for name, calls, nested in stats.tools
+        _Ranked(row.tool, row.calls, (f"({row.in_scripts:,} in scripts) " if row.in_scripts else "") + f"{row.calls:,}")
+        for row in stats.tools
     ]
     return _ranking("Tool calls", rows, width)
 

@@ -114,8 +114,8 @@ def _message(item: AnyItem, width: int, unfolded: bool) -> list[Line]:
 
 def _plan(plan: items.Plan, width: int) -> list[Line]:
     drawn: list[Line] = [[("• ", "muted"), ("plan", "muted")]]
-    for step, status in plan.steps:
-        drawn += paragraph(step, width, lead=[*_INDENT, _PLAN_MARKS.get(status, ("○ ", "muted"))])
+    for step in plan.steps:
+        drawn += paragraph(step.text, width, lead=[*_INDENT, _PLAN_MARKS.get(step.status, ("○ ", "muted"))])
     return drawn
 
 

@@ -1,6 +1,7 @@
 """The state of an agent, from its status file. This process stands in for Claude Code."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -185,3 +186,14 @@ async def test_the_board_follows_a_prompt_and_its_answer(home, log):
         await shows(pilot.app, "1 idle", '"It failed."')
         await press(pilot, "t")
         await shows(pilot.app, "❯ Go", "exit 3", "no database")
+
+
+def test_of_two_processes_on_one_session_the_one_that_waits_speaks_for_it(home):
+    session = Transcript(home)
+    session.user("Go")
+    session.call("a", command="./deploy.sh")
+    facts = json.loads(session.says("waiting", "permission prompt").read_text())
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as twin:
+        facts |= {"pid": twin.pid, "procStart": None, "status": "idle", "statusUpdatedAt": time.time() * 1000}
+        (home.path / f".claude/sessions/{twin.pid}.json").write_text(json.dumps(facts))
+        assert [(row["state"], row["pid"]) for row in home.ask("status")] == [("needs_approval", os.getpid())]

@@ -15,6 +15,8 @@ def source(item: AnyItem, record: Json) -> str:
         case Instruction(part=int(position)):
             given = instructions.in_attachment(mapping(record.get("attachment")))
             return given[position].content if position < len(given) else ""
+        case Hook():
+            return string(record.get("content")).partition(hooks.BEFORE_BLOCKED_PROMPT)[2]
         case Reasoning():
             blocks = map(mapping, sequence(messages.content_of(record)))
             return "\n\n".join(filter(None, (string(block.get("thinking")) for block in blocks)))

@@ -21,19 +21,19 @@ def requested_diff(arguments: Json) -> list[str]:
         before = string(edit.get("old_string"))
         after = string(edit.get("new_string") or edit.get("content") or edit.get("new_source"))
         # The first two lines name the files, of which there are none.
-        lines = list(difflib.unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
+        lines = list(difflib.unified_diff(lines_of(before), lines_of(after), lineterm=""))[2:]
         diff += ["@@" if line.startswith("@@") else line for line in lines]
     return diff
 
 
-def _lines(content: str) -> list[str]:
+def lines_of(content: str) -> list[str]:
     """`splitlines` would also break at some control characters, and so hide them."""
     return content.removesuffix("\n").split("\n") if content else []
 
 
 def reported_diff(result: Json) -> list[str]:
     if result.get("type") == "create":
-        return ["+" + line for line in _lines(string(result.get("content")))]
+        return ["+" + line for line in lines_of(string(result.get("content")))]
     diff = []
     for hunk in map(mapping, sequence(result.get("structuredPatch"))):
         old_start, old_lines = integer(hunk.get("oldStart")), integer(hunk.get("oldLines"))

@@ -28,6 +28,7 @@ OUTCOMES: dict[str, HookOutcome] = {
     "async_hook_response": "passed",
 }
 FEEDBACK = re.compile(r"(\w+) hook feedback:\n")
+BEFORE_BLOCKED_PROMPT = "\n\nOriginal prompt: "
 _STOPS = ("Stop", "SubagentStop")
 _FAILED = "Failed with non-blocking status code: "
 _FROM_COMMAND = re.compile(r"\[(.+?)\]: ", re.DOTALL)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import structs
 
 from dashboard import text
+from dashboard.harnesses.claude import namesakes
 from dashboard.harnesses.claude.transcript import conversation, hooks, ignored_types, instructions, messages, responses
 from dashboard.harnesses.claude.transcript.forks import ForkTracker
 from dashboard.harnesses.claude.transcript.state import SessionState
 from dashboard.model.items import Instruction, Title
 from dashboard.model.session import Lineage, Session, Transcript
 from dashboard.sources import discovery, hcom_text
+from dashboard.sources.formats import LogFile
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, parse, sequence, string, timestamp
 
@@ -24,14 +27,17 @@ _BLOCKED_PROMPT = "UserPromptSubmit operation blocked by hook:\n"
 
 class TranscriptReader(SessionState):
     @classmethod
-    def start(cls, path: str) -> TranscriptReader:
+    def start(cls, file: LogFile) -> TranscriptReader:
         """A file is named after its session, or is `agent-ID` for a sub-agent."""
-        name = os.path.basename(path).removesuffix(".jsonl")
+        name = os.path.basename(file.path).removesuffix(".jsonl")
         session_id = name.removeprefix("agent-")
         is_subagent = session_id != name
+        transcript = _transcript(session_id, file)
+        if is_subagent and not transcript.base_offset:
+            session_id = transcript.id  # It shares nothing but its name with any other.
         lineage = Lineage("subagent" if is_subagent else "main")
-        session = Session(session_id, "claude-code", transcript=Transcript(session_id), lineage=lineage)
-        return cls(Log(session), ForkTracker(path, copy_has_ended=is_subagent))
+        session = Session(session_id, "claude-code", transcript=transcript, lineage=lineage)
+        return cls(Log(session), ForkTracker(file.path, copy_has_ended=is_subagent), transcript.base_offset)
 
     def summary(self) -> Session | None:
         log = self.log
@@ -48,7 +54,7 @@ class TranscriptReader(SessionState):
         kind = record.get("type")
         if type(kind) is not str:
             self.log.skip("damaged")
-        elif kind in ignored_types.RECORDS or self.is_warmup:
+        elif kind in ignored_types.RECORDS or self.is_warmup or self.log.offset < self.own_part_starts:
             return
         elif handle := _CONVERSATION.get(kind):
             self._read_conversation(record, handle)
@@ -89,6 +95,16 @@ class TranscriptReader(SessionState):
             meta = _meta_of(self.fork.path)
             session.lineage.parent_id = string(meta.get("parentAgentId") or record.get("sessionId")) or None
             session.lineage.nickname = session.title = text.one_line(string(meta.get("description")), 200) or None
+
+
+def _transcript(name: str, file: LogFile) -> Transcript:
+    """A file that went on from a copy of another has only its own part read."""
+
+    def id_of(path: str) -> str:
+        return name if path == (*file.follows, file.path)[0] else f"{name}{zlib.crc32(os.fsencode(path)):08x}"
+
+    shared, base = max(((namesakes.shared_bytes(file.path, path), path) for path in file.follows), default=(0, ""))
+    return Transcript(id_of(file.path), base_id=id_of(base) if shared else None, base_offset=shared)
 
 
 def _meta_of(transcript_path: str) -> Json:
@@ -168,8 +184,8 @@ def _notice(state: SessionState, record: Json) -> None:
     elif subtype == "informational":
         said = string(record.get("content"))
         if said.startswith(_BLOCKED_PROMPT):
-            error, _, prompt = said.removeprefix(_BLOCKED_PROMPT).partition("\n\nOriginal prompt: ")
-            hooks.add_block(log, "UserPromptSubmit", error, prompt or None)
+            error, _, prompt = said.removeprefix(_BLOCKED_PROMPT).partition(hooks.BEFORE_BLOCKED_PROMPT)
+            hooks.add_block(log, "UserPromptSubmit", error).detail.has_own_subject = bool(prompt)
     elif subtype not in ignored_types.NOTICES:
         log.unknown_side_type("system", subtype)
 

@@ -17,6 +17,8 @@ from dashboard.sources.reader import Log
 class SessionState(Struct, gc=False):
     log: Log
     fork: ForkTracker
+    #: What comes before this offset is read from another file of the same name.
+    own_part_starts: int = 0
     seen: SeenRecords = field(default_factory=SeenRecords)
     turns: TurnTracker = field(default_factory=TurnTracker)
     calls: CallTracker = field(default_factory=CallTracker)

@@ -256,6 +256,8 @@ class CallTracker(Struct, gc=False):
                 turn.is_editing = bool(steps) and steps[0].is_patch
             if all(step.tool != "wait_agent" for step in steps):
                 turn.call_at = turn.call_at or call.at
+            folders = (step.detail.folder for step in steps if isinstance(step.detail, Command))
+            turn.call_folders = tuple(dict.fromkeys([*turn.call_folders, *folders]))
             # A script that has given its first output is past its prompts.
             if call.cell is None:
                 for step in steps:
@@ -277,6 +279,7 @@ def _open_request(call: Call, step: Step) -> Request | None:
         return None
     escalation = item.detail
     request = Request(escalation.request_id, escalation.kind, "user", item.at or call.at, text.clip(item.text, 1000))
+    request = structs.replace(request, folder=escalation.folder, reason=escalation.justification or None)
     if escalation.covered:
         return structs.replace(request, waits_for="rule")
     if escalation.auto_review:

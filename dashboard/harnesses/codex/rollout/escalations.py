@@ -6,7 +6,7 @@ from msgspec import structs
 
 from dashboard.harnesses.codex.rollout.outputs import Refusal, Result
 from dashboard.harnesses.codex.rollout.tools import Step, Wish
-from dashboard.model.items import Escalation, EscalationOutcome, Item
+from dashboard.model.items import Command, Escalation, EscalationOutcome, Item
 from dashboard.sources.reader import Log
 
 #: A rule or a hook answers within milliseconds, so a call that Codex held for this long waited for a person.
@@ -47,6 +47,7 @@ def _add_settled(
     log: Log, escalation: Escalation, step: Step, command: str, outcome: EscalationOutcome
 ) -> Item[Escalation]:
     item = add(log, Wish(escalation), command, step.tool)
+    item.detail.folder = step.detail.folder if isinstance(step.detail, Command) else None
     if step.item:
         item.at = step.item.at
         item.text = step.item.text if step.is_command else command

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ _JSON_TOOLS = frozenset({
 })  # fmt: skip
 LONGEST_COMMAND = 64_000
 LONGEST_ARGUMENTS = 300
+_LONGEST_FOLDER = 4096
 
 StepDetail = Command | Patch | Plan | Question | Subagent | Tool
 
@@ -104,7 +106,10 @@ def describe(tool: str, argument: object, policy: Policy) -> Step:
         return _written_patch(patch, policy)
     if tool in _COMMAND_TOOLS:
         command = shell.typed(arguments.get("cmd") or arguments.get("command")) or UNKNOWN
-        return Step(tool, Command(), text.clip(command, LONGEST_COMMAND), _wish_of_command(arguments))
+        folder, wish = _folder(arguments, policy), _wish_of_command(arguments)
+        if wish:
+            wish.escalation.folder = folder
+        return Step(tool, Command(folder=folder), text.clip(command, LONGEST_COMMAND), wish)
     if tool == "update_plan":
         return _plan(tool, arguments)
     if tool in ("request_user_input", "request_user_input_async"):
@@ -117,6 +122,15 @@ def describe(tool: str, argument: object, policy: Policy) -> Step:
         wanted = Escalation("permissions", justification=string(arguments.get("reason")), permissions=permissions)
         return Step(tool, Tool(), permissions, Wish(wanted))
     return Step(tool, Tool(), text.clip(argument_text(argument), LONGEST_ARGUMENTS))
+
+
+def _folder(arguments: Json, policy: Policy) -> str | None:
+    named = string(arguments.get("workdir") or arguments.get("working_directory"))
+    if not named:
+        return None
+    if UNKNOWN in named:
+        return text.clip(named.replace(UNKNOWN, "…"), _LONGEST_FOLDER)
+    return text.clip(os.path.normpath(os.path.join(policy.cwd or "", named)), _LONGEST_FOLDER)
 
 
 def argument_text(argument: object) -> str:
