@@ -15,7 +15,8 @@ FIGURES = {
     figure.__name__: figure
     for figure in (
         commands.cold, commands.warm, screens.first_rows, screens.idle, screens.latency, screens.endurance,
-        screens.history, screens.long_session, commands.long_line, commands.wrapper, hosts.hosts,
+        screens.history, screens.long_session, commands.long_line, commands.wrapper, commands.masking,
+        hosts.hosts,
     )
 }  # fmt: skip
 
