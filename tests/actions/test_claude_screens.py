@@ -170,7 +170,7 @@ def test_the_prompts_own_warnings_are_notes_and_nothing_else_is(screen):
     assert set(detail(screen("command"), bash()).notes) <= {"This command requires approval"}
     assert detail(screen("edit"), edit()).notes == ()
     assert len(detail(screen("long-40x30"), bash(LONG, "Long one")).notes) == 1
-    unsandboxed = screen("command", ("Bash command", "Bash command (unsandboxed)"))
+    unsandboxed = captured("2.1.358-command", ("Bash command", "Bash command (unsandboxed)"))
     assert detail(unsandboxed, bash()).notes[0] == "Bash command (unsandboxed)"
 
 
