@@ -1,18 +1,21 @@
 """Actions from the backend down to a daemon's socket, with their refusals and their record."""
 
 import asyncio
+import json
 import shlex
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 from websockets.asyncio.server import unix_serve
 
 from dashboard.backend import Backend
 from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import daemon_actions
+from dashboard.live.observer import Observer
 from dashboard.model.actions import Answer, Approve, Deny, Interrupt, Send, UnconfirmedError
 from tests.actions.fake_daemon import fake_daemon
 
@@ -238,3 +241,22 @@ async def test_a_request_that_only_the_log_has_can_be_read_but_not_answered(home
     assert detail.obstacle
     with pytest.raises(UserError, match="Nothing was sent"):
         await backend.perform(thread.id, Approve(request.id))
+
+
+@pytest.mark.parametrize("doubt", ["seen only in part", "another has its id"])
+async def test_a_request_that_is_in_doubt_is_not_approved(home, daemon, backend, thread, monkeypatch, doubt):
+    asks(daemon, thread)
+    request, evidence = await shown(home), Observer.evidence
+
+    def doubtful(*arguments, **options):
+        found = evidence(*arguments, **options)
+        in_part = tuple(structs.replace(each, is_partly_compared=True) for each in found.requests)
+        found.requests = in_part if doubt == "seen only in part" else found.requests * 2
+        return found
+
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}
+    (home.path / ".codex/hooks.json").write_text(json.dumps({"hooks": hooks}))
+    monkeypatch.setattr(Observer, "evidence", doubtful)
+    with pytest.raises(UserError, match=r"only a part|cannot be told from another"):
+        await backend.perform(thread.id, Approve(request.id))
+    assert daemon.replies == []

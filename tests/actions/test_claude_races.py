@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from dashboard.errors import UserError
-from dashboard.harnesses.claude import pane_replies, pane_turns
+from dashboard.harnesses.claude import pane_replies, pane_requests, pane_turns
 from dashboard.harnesses.claude.pane_requests import Facts
-from dashboard.harnesses.claude.status_files import Running
+from dashboard.harnesses.claude.status_files import PERMISSION, Running
 from dashboard.harnesses.target import seen
 from dashboard.model.status import Owner
 from dashboard.system import keyboard
@@ -58,3 +58,31 @@ async def test_enter_is_not_pressed_once_a_prompt_is_no_longer_held_back(monkeyp
             "half a thought"
         )
     assert reader.typed == ["half a thought ", " "]
+
+
+async def test_a_picture_is_not_trusted_while_the_log_moves(home, monkeypatch):
+    reader, times = pane_requests.PaneReader(home.path, None, Owner(1), "main"), itertools.count(1)
+    calls = [bash()]
+
+    async def facts():
+        return Facts(Running(Owner(1), "main", "", "waiting", PERMISSION, next(times), 0), calls)
+
+    monkeypatch.setattr(reader, "facts", facts)
+    monkeypatch.setattr(pane_requests, "capture", lambda _: asyncio.sleep(0, captured("2.1.358-command")))
+    assert (await reader.look()).request is None
+    times = itertools.repeat(1)
+    assert (await reader.look()).request.call == calls[0]
+
+
+@pytest.mark.parametrize(
+    ("pane", "verb", "refusal"), [("busy-draft", "send", "draft"), ("idle", "interrupt", "not in")]
+)
+async def test_nothing_is_typed_after_a_draft_and_esc_is_not_pressed_outside_a_turn(monkeypatch, pane, verb, refusal):
+    reader = Reader()
+    monkeypatch.setattr(pane_turns, "capture", lambda _: asyncio.sleep(0, captured(f"2.1.358-{pane}")))
+    log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
+    target = SimpleNamespace(log=log, session=SimpleNamespace(title=""), has_ended_turn=lambda: asyncio.sleep(0, True))
+    turns = pane_turns.PaneTurns(reader, target)
+    with pytest.raises(UserError, match=refusal):
+        await (turns.send("hello") if verb == "send" else turns.interrupt())
+    assert reader.typed == []

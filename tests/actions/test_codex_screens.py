@@ -1,6 +1,7 @@
 """Panes that were captured from the real Codex, and what is made of them."""
 
 import asyncio
+import itertools
 import json
 import os
 from pathlib import Path
@@ -271,3 +272,23 @@ async def test_the_folder_of_a_command_comes_from_the_log(home, read):
     # Under some policies Codex asks about a command that did not ask to leave the sandbox.
     for each in (session, structs.replace(session, request=None)):
         assert (await read(screen("0.177.3-command"), each)).folder == "/home/dev/photos"
+
+
+@pytest.mark.parametrize(("words", "typed"), [("!rm x", []), (" /new", []), ("hello", ["hello ", "Tab"])])
+async def test_a_command_is_never_typed_and_a_late_message_is_never_sent_with_enter(home, monkeypatch, words, typed):
+    sent = []
+
+    async def note(_screen, _pid, keys, _rows):
+        sent.append(keys)
+
+    monkeypatch.setattr(pane_actions, "capture", lambda _: asyncio.sleep(0, screen("0.177.3-idle")))
+    monkeypatch.setattr(pane_actions, "holds", lambda *_: True)
+    monkeypatch.setattr(pane_actions, "time", SimpleNamespace(monotonic=itertools.count(0, 5).__next__))
+    monkeypatch.setattr(pane_actions, "seen", lambda look, _seconds=0: seen(look, 0))
+    for name, value in {"press": note, "paste": note, "obstacle": lambda *_: None}.items():
+        monkeypatch.setattr(pane_actions.keyboard, name, value)
+    log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
+    target = Target(session=thread(), owner=Owner(1), neighbours={}, log=log, settings=home.settings)
+    with pytest.raises(UserError):
+        await PaneActions(PANE, target).send(words)
+    assert sent == [pane_actions.keyboard.TAB if keys == "Tab" else keys for keys in typed]

@@ -340,6 +340,22 @@ def test_a_linked_file_is_as_it_was_if_the_disk_fills_while_it_is_written(home, 
     assert path.read_text() == ORIGINAL
 
 
+def test_a_linked_file_is_put_back_if_a_write_fails_half_way(home, path, monkeypatch):
+    os.link(path, home.path / "dotfiles.json")
+    pwrite = os.pwrite
+
+    def half_way(descriptor, content, offset):
+        if b"wrapper.py" not in content:
+            return pwrite(descriptor, content, offset)
+        pwrite(descriptor, content[: len(content) // 2], offset)
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "pwrite", half_way)
+    with pytest.raises(UserError, match="is unchanged"):
+        home.run("capture", "on", "--yes")
+    assert path.read_text() == ORIGINAL
+
+
 def test_a_full_disk_spoils_no_cache_or_backup_and_a_spoilt_cache_stops_nothing(home, path):
     def nearly_full():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -111,6 +111,14 @@ def test_a_secret_that_only_the_instructions_explain_is_masked_in_a_reply(home):
     assert (f"I used {MASK}." in result.stdout, "Connect to" in result.stdout) == (True, False)
 
 
+def test_a_secret_that_only_the_title_explains_is_masked_in_a_reply(home):
+    session = Transcript(home)
+    session.user("Go")
+    session.append({"type": "custom-title", "customTitle": url_with(PASSWORD)})
+    session.reply(f"I used {PASSWORD}.")
+    assert f"I used {MASK}." in home.run("show", session.id, "--markdown").stdout
+
+
 @pytest.mark.parametrize("recording", RECORDINGS)
 def test_redacting_changes_nothing_in_a_recording_without_secrets(home, recording):
     for session in home.copy(recording).rows("sessions")[:12]:
