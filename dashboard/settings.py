@@ -22,7 +22,7 @@ APP = "codexdash"
 class Settings:
     codex_homes: tuple[Path, ...]
     han_home: Path
-    claude_home: Path
+    claude_homes: tuple[Path, ...]
     hcom_home: Path
     cache_dir: Path
     data_dir: Path
@@ -94,7 +94,7 @@ def _folder(value: object) -> Path:
 
 
 def _folders(value: object) -> tuple[Path, ...]:
-    return tuple(map(_folder, value if isinstance(value, list) else [value]))
+    return tuple(dict.fromkeys(map(_folder, value if isinstance(value, list) else [value])))
 
 
 def _switch(value: object) -> bool:
@@ -175,7 +175,7 @@ OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "homes.codex": ("codex_homes", _folders),
     "homes.remote": ("remote_homes", _folders),
     "homes.han": ("han_home", _folder),
-    "homes.claude": ("claude_home", _folder),
+    "homes.claude": ("claude_homes", _folders),
     "homes.hcom": ("hcom_home", _folder),
     "alerts.muted": ("muted", _switch),
     "alerts.toast": ("toast", _switch),
@@ -195,12 +195,12 @@ def config_path() -> Path:
     return platformdirs.user_config_path(APP) / "config.toml"
 
 
-def load(config: Path | None = None, codex_homes: Sequence[str] = ()) -> Settings:
+def load(config: Path | None = None, codex_homes: Sequence[str] = (), claude_homes: Sequence[str] = ()) -> Settings:
     """The defaults, overridden by the environment, then the file, then the flags."""
     settings = Settings(
         codex_homes=_default_codex_homes(),
         han_home=_folder("~/.han"),
-        claude_home=_folder(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"),
+        claude_homes=_folders(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"),
         hcom_home=_folder(os.environ.get("HCOM_DIR") or "~/.hcom"),
         cache_dir=platformdirs.user_cache_path(APP),
         data_dir=platformdirs.user_data_path(APP),
@@ -208,7 +208,11 @@ def load(config: Path | None = None, codex_homes: Sequence[str] = ()) -> Setting
     )
     if config or _is_there(config_path()):
         settings = replace(settings, **_read(config or config_path()))
-    return replace(settings, codex_homes=_folders(list(codex_homes))) if codex_homes else settings
+    return replace(
+        settings,
+        codex_homes=_folders(list(codex_homes)) or settings.codex_homes,
+        claude_homes=_folders(list(claude_homes)) or settings.claude_homes,
+    )
 
 
 def _default_codex_homes() -> tuple[Path, ...]:

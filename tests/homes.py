@@ -108,9 +108,11 @@ class Home:
 
     def catch_up(self):
         with closing(Writer(self.index_path)) as writer, closing(Ingest(writer)) as ingest:
-            ingest.sweep(discovery.scan(registry.roots(self.settings)))
-            while not ingest.backlog.wait(1):
-                pass
+            writer.needs_sweep = True
+            while writer.needs_sweep:
+                ingest.sweep(discovery.scan(registry.roots(self.settings)))
+                while not ingest.backlog.wait(1):
+                    pass
 
     @asynccontextmanager
     async def index(self):

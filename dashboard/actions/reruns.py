@@ -153,6 +153,8 @@ def _result(rerun: _Rerun, ended: Exit) -> RerunResult:
         how = f"It exited with {code} after {took}."
         by_code = HookJudgement("failed" if code else "passed")
         outcome, reason = by_code if is_async else harness.judge_hook(run.event, code, stdout, rerun.printed("stderr"))
+    if outcome in ("failed", "killed") and rerun.prepared.found.definition.blocks_on_failure and not is_async:
+        outcome = "blocked"
     if rerun.prepared.plan.input_size is None:
         verdict = f"{how} It ran without its input, so this does not show what {harness.title} would do."
         return RerunResult(exit_code=code or NO_VERDICT, duration_ms=ended.duration_ms, verdict=verdict)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dashboard.model.config import HookDefinition
 from dashboard.sources.hook_command import is_hans, is_hcoms
-from dashboard.sources.hook_command import name_of as name_of
+from dashboard.sources.hook_names import name_of as name_of
 
 WRAPPER = Path(__file__).with_name("wrapper.py")
 #: The file in the capture folder that holds the traceback of the wrapper's last failure.

@@ -16,7 +16,7 @@ from dashboard.cli.options import Filters, as_text, filter_options
 from dashboard.cli.output import Printer, print_json_list, with_harness
 from dashboard.cli.with_backend import with_backend
 from dashboard.filters import part_of_folder
-from dashboard.model.changes import UNSEEN_CHANGES, ChangedFile, EditDetail
+from dashboard.model.changes import DURING_COMMAND, UNSEEN_CHANGES, ChangedFile, EditDetail
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -70,14 +70,19 @@ def _line_counts(row: ChangedFile) -> tuple[str, str]:
     return (f"+{row.added}", f"-{row.removed}") if row.has_line_counts else ("", "")
 
 
+def _mark(row: ChangedFile) -> str:
+    return f" ({DURING_COMMAND})" if row.during_command else ""
+
+
 def _cells(row: ChangedFile) -> tuple[object, ...]:
     where = (units.local(row.last_at), row.session.short_id, row.session.project)
-    return *where, row.kind, len(row.edits), *_line_counts(row), row.short_path
+    return *where, row.kind, len(row.edits), *_line_counts(row), row.short_path + _mark(row)
 
 
 def _print_diffs(row: ChangedFile, edits: list[EditDetail], printer: Printer, masking: Masking) -> None:
     printer.line(
-        text.one_line(" ".join([row.path, row.kind, *_line_counts(row), f"in {row.session.short_id}"])), bold=True
+        text.one_line(" ".join([row.path + _mark(row), row.kind, *_line_counts(row), f"in {row.session.short_id}"])),
+        bold=True,
     )
     for edit in edits:
         prompt = masking.text(edit.prompt or "(no prompt)")

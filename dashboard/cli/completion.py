@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from pathlib import Path
+from collections.abc import Callable
 
 from click.shell_completion import CompletionItem
 
@@ -19,9 +19,9 @@ _OFFERED = 30
 _PLAIN_WORD = re.compile(r"\w[\w-]*", re.ASCII)
 
 
-def session_names(config: Path | None, codex_homes: list[str], typed: str) -> list[CompletionItem]:
+def session_names(load: Callable[[], settings.Settings], typed: str) -> list[CompletionItem]:
     try:
-        return asyncio.run(_session_names(settings.load(config, codex_homes), typed))
+        return asyncio.run(_session_names(load(), typed))
     except UserError:
         return []  # A message would garble the line that is being typed. The command itself gives it.
 

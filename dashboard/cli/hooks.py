@@ -31,7 +31,7 @@ _HISTORY_SECONDS = 600
 _TRACE_SECONDS = 3
 #: Inputs and outputs are read for this many runs at a time, since each can be hundreds of kilobytes.
 _BATCH = 100
-_NO_RUNS = "No hook runs. Han logs its own; `codexdash capture on` records the rest."
+_NO_RUNS = "No hook runs were logged. Agents leave most passes out, and `codexdash capture on` records every run."
 
 
 @click.command()
@@ -125,9 +125,7 @@ def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
 
 def _print_health(rows: list[Health], printer: Printer) -> None:
     headings = ("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
-    printer.table(
-        headings, map(_health_cells, rows), "No hook runs.", (">p95", ">waited", ">median", "recent", "event")
-    )
+    printer.table(headings, map(_health_cells, rows), _NO_RUNS, (">p95", ">waited", ">median", "recent", "event"))
 
 
 def _health_as_json(rows: list[Health], warnings: list[HookWarning]) -> list[Fields]:

@@ -17,7 +17,7 @@ from dashboard.model.hosts import bare
 from dashboard.model.tokens import RateLimit
 from dashboard.reports.limits import when
 
-_NO_LIMITS = "No rate limit has been logged. Codex logs them for a subscription, and Claude Code never does."
+_NO_LIMITS = "No rate limit has been logged. Codex logs them for a subscription, and Claude Code when one is reached."
 
 
 @click.command()

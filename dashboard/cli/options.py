@@ -28,6 +28,7 @@ class Flags:
     """The options that change the settings. They mean the same before a command and after it."""
 
     codex_homes: list[str] = field(default_factory=list)
+    claude_homes: list[str] = field(default_factory=list)
     hosts: list[str] = field(default_factory=list)
     is_local: bool = False
     config: Path | None = None
@@ -36,11 +37,16 @@ class Flags:
     theme: str | None = None
     muted: bool = False
 
+    def load(self) -> settings.Settings:
+        return settings.load(self.config, self.codex_homes, self.claude_homes)
+
 
 def _remember(context: click.Context, option: click.Parameter, value: Any) -> None:
     flags = context.ensure_object(Flags)
     if option.name == "codex_home":
         flags.codex_homes += filter(None, value)
+    elif option.name == "claude_home":
+        flags.claude_homes += filter(None, value)
     elif option.name == "host":
         try:
             flags.hosts += settings.host_names(list(value))
@@ -73,6 +79,9 @@ def settings_options(command: F) -> F:
             "--codex-home", multiple=True, type=folder, help="Read this Codex home. Can be repeated.", **shared
         ),
         click.option(
+            "--claude-home", multiple=True, type=folder, help="Read this Claude Code home. Can be repeated.", **shared
+        ),
+        click.option(
             "--config", type=click.Path(dir_okay=False, path_type=Path), help="Use this settings file.", **shared
         ),
         click.option("--host", multiple=True, metavar="NAME", help="Add this ssh host. Can be repeated.", **shared),
@@ -84,7 +93,7 @@ def settings_options(command: F) -> F:
 
 def current_settings() -> settings.Settings:
     flags = click.get_current_context().ensure_object(Flags)
-    loaded = settings.load(flags.config, flags.codex_homes)
+    loaded = flags.load()
     lacks_unicode = not (sys.stdout.encoding or "").lower().startswith("utf")
     from_file = () if flags.is_local else loaded.hosts
     return replace(
@@ -105,8 +114,7 @@ def as_text(argument: str) -> str:
 def complete_session(context: click.Context, _option: click.Parameter, typed: str) -> list[CompletionItem]:
     from dashboard.cli.completion import session_names
 
-    flags = context.ensure_object(Flags)
-    return session_names(flags.config, flags.codex_homes, typed)
+    return session_names(context.ensure_object(Flags).load, typed)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")

@@ -39,7 +39,7 @@ def _details(detail: items.Detail, body: items.Body) -> Fields:
             place = _if_set(
                 call_id=detail.call_id, nested=detail.in_script, thread=detail.agent_id and bare(detail.agent_id)
             )
-            return _of_tool_call(detail) | place
+            return _of_tool_call(detail) | place | _if_set(rewritten=detail.was_rewritten)
         case items.Turn():
             return {"tokens": detail.total_tokens}
         case items.Message():
@@ -64,7 +64,8 @@ def _of_tool_call(call: items.ToolCall) -> Fields:
         case items.Patch(from_han=True):
             return {"files": call.paths, "source": "han"}
         case items.Patch():
-            return {"files": call.paths, "added": call.added, "removed": call.removed}
+            counts = {"files": call.paths, "added": call.added, "removed": call.removed}
+            return counts | _if_set(during_command=call.during_command)
         case items.Command():
             return _if_set(by_user=call.by_user)
         case items.Plan():

@@ -101,6 +101,7 @@ def _tokens(tokens: Tokens | None) -> Fields:
         "output": tokens.output if tokens else None,
         "reasoning_output": tokens.reasoning_output if tokens else None,
         "total": tokens.total if tokens else None,
+        "output_is_lower_bound": tokens is not None and tokens.undercounted > 0,
     }
 
 
@@ -195,6 +196,7 @@ def hook_health(row: Health, warnings: Sequence[HookWarning]) -> Fields:
         "waited_ms": row.waited_ms,
         "recent": row.recent,
         "pass_rate": round(row.pass_rate, 4),
+        "pass_rate_is_lower_bound": row.is_lower_bound,
         "causes": [
             {
                 "text": each.text,
@@ -331,6 +333,7 @@ def changed_file(row: ChangedFile, details: Sequence[EditDetail] | None) -> Fiel
         "first_at": units.iso(row.first_at),
         "last_at": units.iso(row.last_at),
         "moved_from": row.moved_from,
+        "during_command": row.during_command,
         "diffs": None if details is None else [_edit(edit) for edit in details],
     }
 

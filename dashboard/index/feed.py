@@ -40,13 +40,16 @@ class Feed:
     async def catch_up(self, on_progress: Callable[[Progress], None], *, rebuild: bool = False) -> None:
         if rebuild:
             self._writer.clear()
-        self._ingest.sweep(discovery.scan(self._find_roots(), self._walked))
-        backlog = self._ingest.backlog
-        is_done = backlog.wait(0)
-        while not is_done:
-            is_done = await asyncio.to_thread(backlog.wait, _PROGRESS_SECONDS)
-            if progress := backlog.progress:
-                on_progress(progress)
+        found, backlog = discovery.scan(self._find_roots(), self._walked), self._ingest.backlog
+        while True:
+            self._ingest.sweep(found)
+            is_done = backlog.wait(0)
+            while not is_done:
+                is_done = await asyncio.to_thread(backlog.wait, _PROGRESS_SECONDS)
+                if progress := backlog.progress:
+                    on_progress(progress)
+            if not self._ingest.needs_sweep:
+                break
         self._ingest.purge()
 
     async def refresh(self) -> None:

@@ -37,6 +37,10 @@ class Ingest:
         self.backlog = Backlog(writer, on_backlog_change)
         self._next_purge = 0.0
 
+    @property
+    def needs_sweep(self) -> bool:
+        return self._writer.needs_sweep and not self.backlog.progress
+
     def sweep(self, found: dict[str, LogFile]) -> bool:
         """Bring the index in line with all the logs there are. Returns whether there was anything to do."""
         unread, missing = self._writer.compare(found)

@@ -67,6 +67,8 @@ class Batch(NamedTuple):
     #: Each is a list of responses, for one row of `usage`.
     usage: Sequence[bytes] = ()
     moved_limits: Sequence[RateLimit] = ()
+    #: A list of `Landmark`, as JSON.
+    landmarks: str | None = None
     #: Why the rest of the file could not be read.
     error: str | None = None
     #: The traceback of the reader's first failure. A worker has no log of its own, so the writer logs it.

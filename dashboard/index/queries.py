@@ -284,13 +284,15 @@ class Index:
         return await self.select_items(query, known.file_id, known.offset, known.next_item_id, last)
 
     async def tool_counts(self, scope: Scope) -> list[ToolCount]:
-        """Most used first. Han's record of an edit is not a call of its own."""
+        """Most used first. Han's record of an edit is no call, nor is what a command changed."""
         where, values = scope_conditions(scope, "at")
         query = (
             "SELECT name, count(*) AS calls, count(json_extract(CAST(detail AS TEXT), '$.in_script'))"
             " FROM items NOT INDEXED CROSS JOIN sessions ON sessions.id = session_id"
             f" WHERE kind {IN_LIST} AND NOT inherited AND {where}"
-            " AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NULL GROUP BY name ORDER BY calls DESC, name"
+            " AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NULL"
+            " AND json_extract(CAST(detail AS TEXT), '$.during_command') IS NULL"
+            " GROUP BY name ORDER BY calls DESC, name"
         )
         return [ToolCount(*row) for row in await self.select(query, _kind_list(TOOL_CALLS), *values)]
 

@@ -20,7 +20,7 @@ from dashboard.model.session import Session
 from dashboard.model.tokens import Usage
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
-VERSION = 5
+VERSION = 6
 SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
 _READERS_PATIENCE_MS = 2000
@@ -70,6 +70,12 @@ _TABLES = (
     # A row has some responses of a file, in order. Rows are only added, so a sum can go on from the last that it saw.
     "CREATE TABLE usage (id INTEGER PRIMARY KEY, file INTEGER NOT NULL, responses BLOB NOT NULL)",
     "CREATE INDEX usage_by_file ON usage (file)",
+    # These two find the files that began as a copy of another. `shared` is the last landmark that both have.
+    """CREATE TABLE landmarks (
+        file INTEGER, key TEXT, at REAL NOT NULL, is_foreign INTEGER NOT NULL, PRIMARY KEY (file, key)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX landmarks_by_key ON landmarks (key)",
+    "CREATE TABLE copies (file INTEGER PRIMARY KEY, original INTEGER NOT NULL, shared TEXT NOT NULL)",
     # `hook` is the same number for all the runs of one hook.
     """CREATE TABLE items (
         id INTEGER PRIMARY KEY, session_id TEXT NOT NULL, kind TEXT NOT NULL, at REAL NOT NULL,

@@ -151,7 +151,7 @@ class Watcher:
             self._next_folder_check = now + max(1, min(5, len(self._stamps) / _FOLDERS_A_SECOND))
             self._update_roots()
             self._check_folders()
-        if now >= self._next_sweep:
+        if now >= self._next_sweep or self._ingest.needs_sweep:
             self._sweep()
         elif self._read(self._touched_since_last_poll()):
             self._eager_until = now + _EAGER_FOR_SECONDS

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from dashboard.index import fulltext, schema
+from dashboard.index import copies, fulltext, schema
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
 from dashboard.index.merging import merge
 from dashboard.model.items import Hook, kind_of
@@ -78,6 +78,8 @@ class Writer:
             self._db = schema.connect(path)
             self.inode = path.stat().st_ino
         self._lock = threading.Lock()
+        #: Set when a write has shown that some other file must be read again. A sweep finds it, and clears this.
+        self.needs_sweep = False
 
     def close(self) -> None:
         with self._lock:
@@ -105,6 +107,7 @@ class Writer:
         """The logs that have something to read, and by key the last path of each indexed log that was not found."""
         unread, missing = dict(found), {}
         with self._locked() as db:
+            self.needs_sweep = False
             query = "SELECT key, path, due_at, inode, size, mtime_ns, ctime_ns FROM files"
             for key, path, due_at, *stored_signature in db.execute(query):
                 if key not in found:
@@ -127,6 +130,7 @@ class Writer:
             if _is_up_to_date(file, stored.path, stored.cursor.signature, stored.due_at):
                 return None
             saved = db.execute("SELECT state FROM readers WHERE file = ?", (stored.id,)).fetchone()
+            file = file._replace(original=copies.original_of(db, stored.id))
         is_thorough = stored.cursor.offset <= _CHECKED_AT_ONCE_BYTES or (stored.due_at or 0) <= time.time()
         return Job(file, stored.cursor, saved[0] if saved else None, is_thorough)
 
@@ -148,6 +152,7 @@ class Writer:
         touched: set[str | None] = set()
         new_texts: list[_IdRange] = []
         changes_hooks = False
+        sharing: list[int] = []
         with self._locked() as db, schema.transaction(db):
             for batch in batches:
                 stored = self._stored_file(batch.file.key)
@@ -164,6 +169,13 @@ class Writer:
                 new_texts += self._store_items(batch, file_id)
                 db.executemany("INSERT INTO usage VALUES (NULL, ?, ?)", [(file_id, row) for row in batch.usage])
                 self._store_limits(batch.moved_limits, file_id)
+                if batch.landmarks:
+                    copies.add_landmarks(db, file_id, batch.landmarks)
+                has_new_landmarks = batch.landmarks or (stored and stored.due_at is None)
+                if batch.finished and has_new_landmarks and copies.has_kin(db, file_id):
+                    sharing.append(file_id)
+            if sharing:
+                self.needs_sweep |= copies.settle(db, sharing)
             self._add_to_search(new_texts)
             self._merge_sessions(touched)
             if changes_hooks:
@@ -188,10 +200,13 @@ class Writer:
     def forget(self, keys: Iterable[str]) -> None:
         with self._locked() as db, schema.transaction(db):
             touched: set[str | None] = set()
+            orphans: list[int] = []
             for stored in filter(None, map(self._stored_file, keys)):
+                orphans += copies.forget(db, stored.id)
                 touched |= {stored.session_id, *self._delete_items(stored.id)}
                 db.execute("DELETE FROM files WHERE id = ?", (stored.id,))
                 db.execute("DELETE FROM readers WHERE file = ?", (stored.id,))
+            self.needs_sweep |= copies.settle(db, orphans)
             self._merge_sessions(touched)
             db.execute(_STAMP_HOOKS)
 

@@ -56,8 +56,12 @@ def _collisions(live: Iterable[Agent], files: dict[str, list[ChangedFile]]) -> d
     first_edits: dict[str, dict[str, float]] = defaultdict(dict)
     for agent_id in sessions:
         for file in files[agent_id]:
+            # What changed during a command may be the other agent's own edit.
+            at = next((edit.patch.at for edit in file.edits if not edit.patch.detail.during_command), None)
+            if at is None:
+                continue
             for path in filter(None, (file.path, file.moved_from)):
-                first_edits[path][agent_id] = min(file.first_at, first_edits[path].get(agent_id, file.first_at))
+                first_edits[path][agent_id] = min(at, first_edits[path].get(agent_id, at))
     found = defaultdict(list)
     for path, editors in first_edits.items():
         for own, other in permutations(editors, 2):

@@ -27,11 +27,12 @@ async def watcher(settings: Settings) -> Finding:
 
 
 async def evidence(observer: Observer, settings: Settings) -> list[Finding]:
-    return [*observer.findings(), await _tmux(), _hcom(observer, settings)]
+    return [*observer.findings(), await _tmux(observer), _hcom(observer, settings)]
 
 
-async def _tmux() -> Finding:
-    if panes := await tmux.panes(tmux.own_socket()):
+async def _tmux(observer: Observer) -> Finding:
+    sockets = {tmux.own_socket(), *(owner.tmux_socket for owner in observer.owners() if owner.tmux_socket)}
+    if panes := {pane.pid for server in await asyncio.gather(*map(tmux.panes, sockets)) for pane in server}:
         return EvidenceFinding.present("tmux", units.plural(len(panes), "pane"))
     found = "no server is running" if shutil.which("tmux") else "not installed"
     return EvidenceFinding.missing("tmux", found, "Optional: pane titles confirm prompts, and `o` goes to an agent.")

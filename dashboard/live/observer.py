@@ -80,6 +80,9 @@ class Observer:
                 return owner
         return None
 
+    def owners(self) -> list[Owner]:
+        return [owner for liveness in self._harnesses.values() for owner in liveness.owners().values()]
+
     def sessions_of(self, owner: Owner) -> frozenset[str]:
         """The ids of all the sessions that one process runs, even those that have no log yet."""
         return frozenset(

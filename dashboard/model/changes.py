@@ -1,4 +1,4 @@
-"""What sessions did to files with their edit tools. What a shell command changes is in no log."""
+"""What sessions did to files: with their edit tools, and with shell commands where the log shows that."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from dashboard.model.hosts import Name, Time
 from dashboard.model.items import FileChange, Item, Patch
 from dashboard.model.session import Session
 
-UNSEEN_CHANGES = "Changes made by shell commands are not seen."
+UNSEEN_CHANGES = "Changes made by shell commands are seen only where Claude Code logs them."
+DURING_COMMAND = "during a command"
 
 
 class Edit(Struct, frozen=True):
@@ -39,7 +40,12 @@ class ChangedFile(Struct):
 
     @property
     def has_line_counts(self) -> bool:
-        return not self.edits[0].patch.detail.from_han
+        return any(edit.change.has_counts for edit in self.edits)
+
+    @property
+    def during_command(self) -> bool:
+        """Whether some of it changed while a shell command ran, and so perhaps by another hand."""
+        return any(edit.patch.detail.during_command for edit in self.edits)
 
     @property
     def added(self) -> int:

@@ -30,6 +30,8 @@ class HookDefinition(Struct, kw_only=True):
     description: str = "hook"
     timeout_seconds: int
     is_async: bool = False
+    #: Whether a failure or a timeout blocks what it guards.
+    blocks_on_failure: bool = False
     #: Where the command stands in the text of the file, quotes included, if it can be replaced there.
     span: tuple[int, int] | None = None
     #: None if it cannot be told.

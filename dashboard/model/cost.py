@@ -47,10 +47,15 @@ class Cost(Struct, frozen=True, gc=False):
     usd: float = 0.0
     priced_tokens: int = 0
     unpriced_tokens: int = 0
+    #: As in `Tokens`.
+    undercounted: int = 0
 
     def __add__(self, other: Cost) -> Cost:
         return Cost(
-            self.usd + other.usd, self.priced_tokens + other.priced_tokens, self.unpriced_tokens + other.unpriced_tokens
+            self.usd + other.usd,
+            self.priced_tokens + other.priced_tokens,
+            self.unpriced_tokens + other.unpriced_tokens,
+            self.undercounted + other.undercounted,
         )
 
     @property
@@ -65,10 +70,10 @@ class Cost(Struct, frozen=True, gc=False):
 
     @property
     def label(self) -> str:
-        """`$1.10`, or `$1.10+` if some tokens have no price, or `$?` if none has."""
+        """`$1.10`, or `$1.10+` if some tokens have no price or were not logged, or `$?` if none has."""
         if not self.priced_tokens:
             return "$?" if self.unpriced_tokens else ""
-        return _dollars(self.priced_usd) + ("+" if self.unpriced_tokens else "")
+        return _dollars(self.priced_usd) + ("+" if self.unpriced_tokens or self.undercounted > 0 else "")
 
     @property
     def in_words(self) -> str:
@@ -76,6 +81,8 @@ class Cost(Struct, frozen=True, gc=False):
         if not self.priced_tokens:
             return f"unknown, because {unpriced}" if self.unpriced_tokens else ""
         estimate = f"{self.label}, an estimate at API prices"
+        if self.undercounted > 0:
+            estimate += f"; the output of {units.plural(self.undercounted, 'response')} was logged only in part"
         return f"{estimate}; {unpriced}" if self.unpriced_tokens else estimate
 
 

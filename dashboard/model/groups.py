@@ -36,7 +36,8 @@ def in_words(group: Group, count: int) -> str:
 def summary(agents: list[Agent], failing_hooks: int, hosts: list[HostState]) -> str:
     """The counts on one line, for a status bar or a terminal's title."""
     counts = tally(agents)
-    parts = [f"{GLYPHS[group]} {counts[group]} {group}" for group in ORDER if counts[group] and group != "ended"]
+    shown = [group for group in ORDER if counts[group] and group != "ended"]
+    parts = [f"{GLYPHS[group]} {counts[group]} {in_words(group, counts[group])}" for group in shown]
     if failing_hooks:
         parts.append(f"✗ {units.plural(failing_hooks, 'hook')} failing")
     return "  ".join([*parts, *lost(hosts)]) or "no agents"

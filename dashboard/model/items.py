@@ -57,6 +57,8 @@ class Message(BaseDetail):
 class ToolCall(BaseDetail, kw_only=True):
     """What every use of a tool has. The item's name is the tool."""
 
+    REWRITTEN: ClassVar[str] = "A hook changed this call, and the log does not show what ran in its place."
+
     #: Set if the model made the call directly.
     call_id: str | None = None
     in_script: bool = False
@@ -64,6 +66,8 @@ class ToolCall(BaseDetail, kw_only=True):
     script_position: int = 0
     #: The session of the sub-agent that it started, messaged or waited for.
     agent_id: Name | None = None
+    #: Whether a hook changed its input, so that what ran is not what the log shows.
+    was_rewritten: bool = False
 
 
 class Command(ToolCall):
@@ -91,6 +95,8 @@ class FileChange(Struct, omit_defaults=True, gc=False):
     added: int = 0
     removed: int = 0
     moved_to: str | None = None
+    #: False if the log names the file and not what changed in it.
+    has_counts: bool = True
 
 
 class Patch(ToolCall):
@@ -100,6 +106,10 @@ class Patch(ToolCall):
     from_han: bool = False
     #: Whether its diff is in the record of its result, and not in that of the call.
     diff_in_result: bool = False
+    #: Whether it is what changed while a shell command ran. Another process may have done some of it.
+    during_command: bool = False
+    #: Whether the file is the harness's own, such as a plan.
+    is_internal: bool = False
 
     @property
     def paths(self) -> list[str]:
@@ -167,6 +177,8 @@ class Hook(BaseDetail):
     background: bool = False
     #: Whether only the failures of this hook are recorded.
     only_failures: bool = False
+    #: Whether it broke, and blocked only because it is configured to block then.
+    blocked_by_failing: bool = False
 
     @property
     def is_trace(self) -> bool:

@@ -19,10 +19,17 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
     reasoning_output: int = 0
     #: The part of `cache_write` that is kept for an hour, which costs more.
     cache_write_1h: int = 0
+    #: How many of the responses were logged with less output than they hold. If any, `output` is a lower bound.
+    undercounted: int = 0
 
     @property
     def total(self) -> int:
         return self.input + self.output
+
+    @property
+    def bound(self) -> str:
+        """What to write before a figure that includes the output."""
+        return "≥" if self.undercounted > 0 else ""
 
     def __add__(self, other: Tokens) -> Tokens:
         return Tokens(
@@ -32,6 +39,7 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
             self.output + other.output,
             self.reasoning_output + other.reasoning_output,
             self.cache_write_1h + other.cache_write_1h,
+            self.undercounted + other.undercounted,
         )
 
     def __neg__(self) -> Tokens:

@@ -9,7 +9,21 @@ from dashboard.model.terminal import Launch
 from dashboard.settings import Settings
 
 #: A connection of the user's may be shared. If ours were the master, its end would cut off all of theirs.
-_ALWAYS = ("ControlMaster=no", "RemoteCommand=none")
+_NEVER_MASTER = "ControlMaster=no"
+#: A host may be set up for a tunnel alone. OpenSSH before 8.7 does not know the last three, and has to pass over them.
+_RUNS_COMMAND = (
+    "RemoteCommand=none",
+    "IgnoreUnknown=*",
+    "SessionType=default",
+    "StdinNull=no",
+    "ForkAfterAuthentication=no",
+)
+_ALWAYS = (_NEVER_MASTER, *_RUNS_COMMAND)
+#: csh takes -l only as its one flag, and cannot read a line of sh. It reads its settings either way.
+_IN_LOGIN_SHELL = (
+    'case $SHELL in *csh) CODEXDASH_LINE=$1 exec "$SHELL" -c "exec sh -c \\$CODEXDASH_LINE:q";; esac; '
+    'exec "$SHELL" -lc "$1"'
+)
 _OPTIONS = (
     "BatchMode=yes",
     "ConnectTimeout=10",
@@ -34,7 +48,7 @@ def serve_command(host: str, settings: Settings) -> list[str]:
 
 def in_terminal(host: str, launch: Launch) -> Launch:
     """The same launch on a host. A login shell runs it there, so that it finds what the user's own shell would."""
-    line = f'exec "$SHELL" -lc {shlex.quote(text.safe(launch.shell_line()))}'
+    line = shlex.join(["exec", "sh", "-c", _IN_LOGIN_SHELL, "sh", text.safe(launch.shell_line())])
     return Launch(["ssh", "-t", *_flags(_ALWAYS), "--", host, line], None, {})
 
 

@@ -39,7 +39,7 @@ def by_file(oldest_first: Iterable[Item[Patch]], sessions: dict[str, Session]) -
     rows: dict[tuple[str, str], ChangedFile] = {}
     for patch in oldest_first:
         session = sessions.get(patch.session_id)
-        if session is None or patch.outcome != "completed":
+        if session is None or patch.outcome != "completed" or patch.detail.is_internal:
             continue
         if patch.detail.from_han and session.transcript:
             continue  # The transcript has the same edit, with its lines.

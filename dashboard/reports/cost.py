@@ -43,7 +43,8 @@ async def charges(responses: list[Usage], prices: PriceList) -> list[Charge]:
             by_tier[tiers.number_for(response.request_size)].append(response.tokens)
         for number, parts in by_tier.items():
             tokens = Tokens.sum(parts)
-            found.append(Charge(at, model, tokens, Cost(tiers.rates[number].usd(tokens), tokens.total)))
+            usd = tiers.rates[number].usd(tokens)
+            found.append(Charge(at, model, tokens, Cost(usd, tokens.total, undercounted=tokens.undercounted)))
     return found
 
 

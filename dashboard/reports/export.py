@@ -27,6 +27,7 @@ from dashboard.model.items import (
     SavedRule,
     Script,
     Tool,
+    ToolCall,
     Turn,
 )
 from dashboard.model.session import Session
@@ -105,6 +106,8 @@ def _parts(entry: Entry, body: Body, mask: Mask) -> list[_Part]:
         _Part({Script: "js", Patch: "diff"}.get(kind, "text"), body.source),
         _Part("text", "" if kind is Plan else text.without_escapes(body.output)),
     ]
+    if isinstance(entry.item.detail, ToolCall) and entry.item.detail.was_rewritten:
+        parts.append(_Part("text", ToolCall.REWRITTEN))
     return [_Part(part.language, text.block(mask(part.text)).strip("\n")) for part in parts if part.text.strip()]
 
 
@@ -120,7 +123,7 @@ def _session_facts(session: Session, mask: Mask) -> dict[str, str]:
         "Branch": session.branch,
         "Model": session.model,
         "Started": units.local(session.started_at),
-        "Tokens": units.count(session.total_tokens),
+        "Tokens": session.tokens and session.tokens.bound + units.count(session.tokens.total),
     }
     return {name: text.one_line(mask(value)) for name, value in facts.items() if value}
 

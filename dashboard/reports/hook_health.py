@@ -54,7 +54,9 @@ class Health(NamedTuple):
 
     @property
     def pass_text(self) -> str:
-        return f"≥{self.pass_percent}%" if self.is_lower_bound and self.passed < self.runs else f"{self.pass_percent}%"
+        if not self.is_lower_bound or self.passed == self.runs:
+            return f"{self.pass_percent}%"
+        return f"≥{self.pass_percent}%" if self.pass_percent else "?"
 
 
 class HookWarning(Struct, frozen=True):

@@ -43,6 +43,22 @@ def find(runs: list[Item[Hook]], parents: Mapping[str, str | None]) -> set[int]:
     return repeats
 
 
+def note_blocking_failures(runs: list[Item[Hook]]) -> None:
+    """Capture sees only that a hook broke. The harness's log shows if that blocked the call, as `onFailure` does."""
+    blocks = [run for run in runs if run.detail.blocked_by_failing]
+    broken: dict[tuple[str, str], list[Item[Hook]]] = defaultdict(list)
+    for run in reversed(runs if blocks else []):
+        if run.detail.source in ("capture", "daemon") and run.outcome in ("failed", "killed"):
+            broken[run.session_id, run.detail.event].append(run)
+    for block in blocks:
+        beside = _beside(block, broken[block.session_id, block.detail.event])
+        fitting = [
+            run for run in beside if run.outcome != "blocked" and block.detail.command in (None, run.detail.command)
+        ]
+        if fitting:
+            min(fitting, key=lambda run: abs(run.ended_at - block.at)).outcome = "blocked"
+
+
 def _may_be_repeat(hook: Hook) -> bool:
     """Of the daemon's reports, those that capture has too are never stored. A failure of Han's bridge is."""
     return hook.source == "transcript" or (hook.source == "daemon" and hook.only_failures)

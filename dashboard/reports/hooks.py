@@ -118,6 +118,7 @@ async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> Ho
     items += _not_in(items, latest_of_watched)
     # Nobody was listening to the daemon when these ended.
     items = [item for item in items if item.outcome != "abandoned"]
+    hook_repeats.note_blocking_failures(items)
     runs = _without_repeats(await _as_runs(index, items), known_since)
     parents = {run.session.id: run.session.lineage.parent_id for run in runs}
     if repeats := hook_repeats.find([run.item for run in runs], parents):

@@ -25,6 +25,8 @@ _RATES = {
     "cache_write_1h": "cache_write_1h_mtok",
 }
 _RELEASE = re.compile(r"[-@](\d{8}|\d{4}-\d\d-\d\d|latest)$")
+#: Such as `us.anthropic.claude-sonnet-4-5-20250929-v1:0`, perhaps at the end of an ARN.
+_BEDROCK = re.compile(r"(?:arn:.*/)?((?:[a-z-]+\.)?(?:anthropic|openai)\.(.+?))(?:-v\d+)?(?::\d+)?")
 
 
 def serve() -> None:
@@ -51,9 +53,20 @@ def schedule(service: Service) -> Schedule | None:
 
 
 def _find(name: str) -> types.ModelInfo | None:
+    """A reseller's own price comes first, and then the maker's."""
+    name = name.removesuffix("[1m]")
+    if on_bedrock := _BEDROCK.fullmatch(name):
+        return _listed(on_bedrock[1], "aws") or _listed(on_bedrock[2])
+    if "/" in name:
+        plain = name.rpartition("/")[2]
+        return _listed(name, "openrouter") or _listed(plain) or _listed(plain.replace(".", "-"))
+    return _listed(name)
+
+
+def _listed(name: str, provider: str | None = None) -> types.ModelInfo | None:
     """The library takes `claude-opus-4-10` for `claude-opus-4-1`. Here only a date may follow a known name."""
     try:
-        _, model = data_snapshot.get_snapshot().find_provider_model(name, None, None, None)
+        _, model = data_snapshot.get_snapshot().find_provider_model(name, None, provider, None)
     except LookupError:
         return None
     spellings = {name, _RELEASE.sub("", name)}

@@ -56,7 +56,7 @@ class Stats(Struct, frozen=True):
             units.plural(self.sessions, "session"),
             units.plural(self.turns, "turn"),
             units.plural(self.prompts, "prompt"),
-            f"{units.count(self.tokens.total)} tokens",
+            f"{self.tokens.bound}{units.count(self.tokens.total)} tokens",
             f"{self.compacted_share:.0%} compacted",
         ]
         return " · ".join(parts)
@@ -88,7 +88,7 @@ class _Shares:
 class _Tally:
     def __init__(self, index: Index, prices: PriceList, scope: Scope) -> None:
         self._index, self._prices, self._scope = index, prices, scope
-        self.compacted = 0
+        self.sessions = self.compacted = 0
         self.tokens = Tokens()
         self.days, self.projects, self.models = _Shares(), _Shares(), _Shares()
 
@@ -107,17 +107,19 @@ class _Tally:
             for share in self._shares(session, at, model or session.model):
                 share.turns += 1
         async for session_id, responses in usage_queries.of_sessions(index, sessions):
-            in_period = [response for response in responses if since <= response.at < until]
-            for charge in await cost.charges(in_period, self._prices):
+            wanted = [response for response in responses if since <= response.at < until]
+            for charge in await cost.charges(wanted, self._prices):
                 self.tokens += charge.tokens
                 for share in self._shares(sessions[session_id], charge.at, charge.model):
                     share.tokens += charge.tokens.total
                     share.cost += charge.cost
         for session in sessions.values():
-            if session.counts.compactions:
-                self.compacted += 1
-            if not session.counts.turns:  # A harness that logs no turns still has its sessions counted.
+            # A harness that logs no turns still has its sessions counted.
+            if not session.counts.turns and (session.last_activity_at or 0) < until:
                 self._shares(session, session.last_activity_at or 0, session.model)
+        in_period = {session_id for _, session_id in self.days.counted}
+        self.sessions += len(in_period)
+        self.compacted += sum(sessions[session_id].counts.compactions > 0 for session_id in in_period)
         for shares in (self.days, self.projects, self.models):
             shares.counted.clear()
 
@@ -131,7 +133,7 @@ async def load(index: Index, prices: PriceList, scope: Scope) -> Stats:
         await tally.add(session_ids[start : start + _SESSIONS_AT_ONCE])
     by_day = dict(sorted(tally.days.by_name.items()))
     return Stats(
-        sessions=len(session_ids),
+        sessions=tally.sessions,
         turns=sum(share.turns for share in by_day.values()),
         prompts=await index.count(Prompt, scope),
         compacted=tally.compacted,

@@ -88,3 +88,5 @@ class LogFile(NamedTuple):
     signature: Signature
     #: The paths of the other logs of its name, whose start it may share.
     follows: tuple[str, ...] = ()
+    #: The path of a log of another name that it began as a copy of. Only the index knows this.
+    original: str = ""

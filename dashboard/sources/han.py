@@ -36,8 +36,8 @@ class HanFormat(LogFormat):
         folders.add(f"{settings.han_home}/codex")
         advice = "Optional: Han writes here when one of its hooks runs."
         of_bridges = [Root(f"{folder}/projects", self, 1, advice=advice) for folder in sorted(folders)]
-        of_core = Root(f"{settings.claude_home}/projects", self, 1, home=str(settings.claude_home), advice=advice)
-        return [*of_bridges, of_core]
+        of_core = [Root(f"{home}/projects", self, 1, home=str(home), advice=advice) for home in settings.claude_homes]
+        return of_bridges + of_core
 
     def key(self, path: str, name: str) -> str | None:
         return path if name.endswith(SUFFIX) else None

@@ -12,7 +12,7 @@ from dashboard.model.config import HookJudge
 from dashboard.model.items import FileChange, Hook, HookOutcome, HookSource, Item, Patch
 from dashboard.model.session import Session
 from dashboard.model.tokens import Tokens, Usage
-from dashboard.sources import captured, hook_command
+from dashboard.sources import captured, hook_names
 from dashboard.sources.hook_output import note_failure
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, integer, mapping, parse, string
@@ -83,7 +83,7 @@ class HanReader(Struct, dict=True):
 
     def _add_edit(self, data: Json) -> None:
         path = string(data.get("file_path"))
-        patch = Patch([FileChange(path, "update")], self.log.session.cwd or "", from_han=True)
+        patch = Patch([FileChange(path, "update", has_counts=False)], self.log.session.cwd or "", from_han=True)
         self.log.add(patch, path, string(data.get("tool_name"))).outcome = "completed"
 
     def _add_run(self, data: Json) -> Item[Hook]:
@@ -99,7 +99,9 @@ class HanReader(Struct, dict=True):
             script_saved_ms=integer(data.get("script_saved_ms")),
         )
         name = string(data.get("hook"))
-        return self.log.add(hook, name=hook_command.without_secret(name) if self.source == "capture" else name)
+        return self.log.add(
+            hook, name=hook_names.of_captured(name, hook.command or "") if self.source == "capture" else name
+        )
 
     def _start(self, uuid: str, data: Json) -> None:
         self.running[uuid or str(self.log.offset)] = self._add_run(data)

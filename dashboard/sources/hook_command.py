@@ -6,17 +6,6 @@ import re
 import shlex
 from functools import lru_cache
 
-from dashboard.sources import shell
-
-_RUNNERS = frozenset(
-    {
-        "bash", "sh", "zsh", "env", "exec", "python", "node", "bun", "bunx", "deno", "npx", "uv", "uvx", "ruby",
-        "perl", "poetry", "pipx", "run", "sudo", "timeout", "nice",
-    }
-)  # fmt: skip
-SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|zsh|py|[mc]?[jt]s|rb|pl)$")
-_PLAIN_WORD = re.compile(r"[A-Za-z][\w:.-]*")
-_SHORTEST_SECRET = 8
 _HAN = re.compile(
     r"(?:^|[\s;&|/\"'])han(?:\.exe)?[\"']? hook\b|codex-plugin-han|han[\w-]*[-/]bridge|/han/.*bridge", re.I
 )
@@ -45,39 +34,6 @@ def as_written(command: str) -> str:
     return words[words.index("$0") + 1].removesuffix(";") if "$0" in words[:-1] else command
 
 
-@lru_cache(maxsize=256)
-def name_of(command: str) -> str:
-    """A readable name: the script or program, past any interpreter, and its first plain argument."""
-    command = re.sub(r"\$\([^)]*\)|^\s*cd [^;&]*(?:&&|;)", "", as_written(command))
-    try:
-        words = shlex.split(command, comments=True)
-    except ValueError:
-        words = command.split()
-    for position, word in enumerate(words):
-        program = shell.program(word).rstrip(";")
-        if word in ("-c", "-lc") and position + 1 < len(words) and shell.program(words[0]).endswith("sh"):
-            return name_of(words[position + 1])
-        if word in ("-c", "-e") and position:
-            return shell.program(words[position - 1])
-        if program.rstrip("0123456789.") in _RUNNERS or word.startswith("-") or re.match(r"\w+=|\d+$", word):
-            continue
-        name = SCRIPT_SUFFIX.sub("", program)
-        arguments = [] if word.endswith(";") else words[position + 1 :]
-        if arguments[:1] == ["run"]:
-            arguments = arguments[1:]
-        if arguments and _PLAIN_WORD.fullmatch(arguments[0]) and not _may_be_secret(arguments[0]):
-            name += f" {arguments[0]}"
-        return name.strip()[:40] or "hook"
-    return shell.program(words[0])[:40] if words else "hook"
-
-
-def without_secret(name: str) -> str:
-    """A name that an earlier codexdash gave, and that is still in a wrapped command or a record."""
-    program, _, argument = name.partition(" ")
-    return program if _may_be_secret(argument) else name
-
-
-def _may_be_secret(argument: str) -> bool:
-    from dashboard.redaction import values
-
-    return len(argument) >= _SHORTEST_SECRET and values.is_generated(argument.encode())
+def is_url(command: str) -> bool:
+    """A hook that is a request is logged with its URL in the place of a command."""
+    return command.startswith(("http://", "https://"))

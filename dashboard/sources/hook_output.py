@@ -28,7 +28,7 @@ _TIMINGS = re.compile(
 def note_failure(run: Item[Hook], output: str, reason: str = "") -> None:
     """Keep the text for search, a headline for lists, and a checksum that shows whether the failure changes."""
     run.text = text.clip_middle(text.without_escapes(output), _INDEXED_OUTPUT)
-    run.detail.headline = text.one_line(reason or headline(run.text), 300)
+    run.detail.headline = text.one_line(headline(text.without_escapes(reason) or run.text) or reason, 300)
     run.detail.digest = zlib.crc32(without_timings(run.text).encode())
 
 

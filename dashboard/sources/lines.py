@@ -14,6 +14,8 @@ from dashboard.sources.values import Json, mapping, parse
 LINE_LIMIT = 256 << 20
 _CHUNK = 1 << 20
 _MOST_STREAMS = 3
+#: What the records of the logs start with.
+_FIRST_KEYS = (b'{"timestamp":', b'{"uuid":', b'{"parentUuid":', b'{"type":')
 
 
 @contextmanager
@@ -76,8 +78,9 @@ def salvage(line: bytes) -> tuple[Json | None, bool]:
     if record := mapping(parse(body)):
         return record, False
     # A crash leaves NULs or half a record in front of the next one.
-    start = max(body.rfind(b"\0") + 1, body.rfind(b'{"timestamp":'), body.rfind(b'{"uuid":'))
-    return (mapping(parse(body[start:])) or None if start else None), True
+    starts = {body.rfind(b"\0") + 1, *(body.rfind(first_key) for first_key in _FIRST_KEYS)}
+    records = (mapping(parse(body[start:])) for start in sorted(starts) if start > 0)
+    return next(filter(None, records), None), True
 
 
 def lines_at(path: str, offsets: Iterable[int], limit: int = LINE_LIMIT) -> Iterator[tuple[int, bytes]]:

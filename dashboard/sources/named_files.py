@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from dashboard import text
 from dashboard.model.rerun import Place
-from dashboard.sources.hook_command import SCRIPT_SUFFIX
+from dashboard.sources.hook_names import SCRIPT_SUFFIX
 
 _REPOSITORY_ROOT = re.compile(r"\$\(\s*git rev-parse --show-toplevel[^)]*\)|`git rev-parse --show-toplevel`")
 #: Python's tracebacks, and then path:line, the shells' forms, path(line,column) and a bare path.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
 
@@ -15,6 +15,15 @@ _MAX_UNKNOWN_TYPES = 50
 _LONGEST_TYPE_NAME = 60
 #: The clock of a machine that writes to a shared folder may be this far ahead of the folder's.
 _CLOCK_SLACK_SECONDS = 900
+
+
+class Landmark(NamedTuple):
+    """A record by which the copies of a log can be found."""
+
+    key: str
+    at: float
+    #: Whether something in it names another session, which makes this log the less likely original.
+    is_foreign: bool
 
 
 class Log(Struct, gc=False):
@@ -45,9 +54,10 @@ class Log(Struct, gc=False):
     unknown_side: dict[str, int] = field(default_factory=dict)
     #: The items that were added or updated since the last `drain`, by id.
     changed: dict[int, AnyItem] = field(default_factory=dict)
-    #: What was spent, and the rate limits that moved, since the last batch was made.
+    #: What was spent, the rate limits that moved and the landmarks that were passed since the last batch was made.
     usage: list[Usage] = field(default_factory=list)
     moved_limits: list[RateLimit] = field(default_factory=list)
+    landmarks: list[Landmark] = field(default_factory=list)
 
     def add(self, detail: D, text: str = "", name: str = "") -> Item[D]:
         session = self.session

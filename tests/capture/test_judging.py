@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from dashboard.harnesses import registry
 from dashboard.model.config import HookJudgement
 from dashboard.sources.han import CaptureFormat
 from tests.capture.test_wrapper import payload, run, wrapped
+from tests.rerun.projects import Project
 
 EVENTS = (
     "PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop",
@@ -156,3 +158,26 @@ def test_an_old_record_that_was_cut_short(home, event, end, outcome):
     output = '{"decision": "block", "reason": "x\n... [9 bytes left out] ...\n' + end
     record(home, hook_type=event, output=output, success=False, blocked=True)
     assert [row["outcome"] for row in home.rows("hooks")] == [outcome]
+
+
+def test_a_codex_guard_that_blocks_by_failing_is_trusted_and_has_one_blocked_run(home):
+    project, thread = Project(home), home.thread()
+    plain = project.configure("exit 1").read_text()
+    file = project.configure("exit 1", onFailure="block")
+    assert [row["trust"] for row in home.ask("capture", "status")] == ["trusted"]
+    home.clock.now = time.time()
+    thread.prompt("Go")
+    project.fire("exit 1", session_id=thread.id)
+    home.clock.now = time.time()
+    notice = "PreToolUse hook failed. This hook is configured to block continuation on failure"
+    thread.command("ls").answer(f"Command blocked by PreToolUse hook: {notice}. Command: ls")
+    assert [(row["source"], row["outcome"], row["exit_code"]) for row in home.rows("hooks")] == [
+        ("capture", "blocked", 1)
+    ]
+    file.write_text(plain)
+    assert [row["trust"] for row in home.ask("capture", "status")] == ["changed"]
+
+
+def test_a_rerun_of_a_guard_that_blocks_by_failing_says_that_it_would_block(home):
+    run_id = Project(home).broken("exit 1", onFailure="block")
+    assert "would count that as blocked" in home.run("rerun", run_id, "--yes").output

@@ -124,3 +124,20 @@ def test_watching_from_a_script_looks_up_no_price(home, spent, arguments):
     home.run(*arguments)
     assert home.index_path.exists()
     assert prices._answers == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "rate"),
+    [
+        ("openai/gpt-5.5", 5),
+        ("anthropic/claude-sonnet-4.5", 3),
+        ("anthropic/claude-sonnet-4-5", 3),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", 3.3),
+        ("global.anthropic.claude-opus-4-6-v1", 5),
+        ("claude-opus-4-6[1m]", 5),
+        ("us.anthropic.claude-opus-4-10-v1:0", None),
+    ],
+)
+def test_a_resellers_name_for_a_model_has_a_price(name, rate):
+    schedule = price_lookup.schedule(Service(name, ""))
+    assert (schedule and schedule.at(1.79e9).rates[0].input) == rate

@@ -148,7 +148,7 @@ def test_the_longest_wait_is_on_top(home):
     home.thread("busy").prompt("Go")
     first, second = asking(home, "first"), asking(home, "second")
     assert [row["id"] for row in home.ask("status")][:2] == [first.id, second.id]
-    assert home.run("status", "--short").stdout == "◆ 2 needs you  ● 1 working\n"
+    assert home.run("status", "--short").stdout == "◆ 2 need you  ● 1 working\n"
 
 
 def test_a_running_hook_and_the_state_agree(home):

@@ -1,6 +1,7 @@
 """What is said about hosts must be true when one is lost, slow, named twice or of another version."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 
@@ -116,3 +117,21 @@ async def test_the_host_itself_refuses_an_action_from_a_caller_that_is_read_only
     finally:
         running.cancel()
         await connection.close("")
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash", "tcsh"])
+def test_a_launch_on_a_host_runs_in_any_login_shell(home, shell):
+    if not shutil.which(shell):
+        pytest.skip(f"needs {shell}")
+    launch = Launch(["sh", "-c", 'echo "$WORD $PWD"'], str(home.path), {"WORD": "it's  $here"})
+    line, env = ssh.in_terminal("gpu", launch).argv[-1], os.environ | {"SHELL": shutil.which(shell)}
+    done = subprocess.run([shell, "-c", line], env=env, capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1:] == [f"it's  $here {home.path}"]
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="needs ssh")
+def test_a_host_that_is_set_up_for_a_tunnel_still_runs_the_command(home):
+    (home.path / "config").write_text("SessionType none\nStdinNull yes\n")
+    argv = ["ssh", "-G", "-F", "config", *ssh.serve_command("gpu", home.settings)[1:]]
+    used = subprocess.run(argv, capture_output=True, text=True).stdout.splitlines()
+    assert {"sessiontype default", "stdinnull no"} <= set(used)

@@ -85,7 +85,7 @@ def test_an_edit_that_failed_was_refused_or_is_still_open_does_not_count(home):
     thread.edit("a.py", "-x\n+y")
     assert home.ask("changes") == []
     result = home.run("changes")
-    assert (result.stdout, result.stderr) == ("No edits.\n", "Changes made by shell commands are not seen.\n")
+    assert (result.stdout, "shell commands are seen only" in result.stderr) == ("No edits.\n", True)
 
 
 def test_a_parent_can_include_its_sub_agents_and_a_file_leads_to_every_session(home):

@@ -54,7 +54,7 @@ async def test_each_alert_fires_once_and_history_never(home, heard, monkeypatch)
         await until(lambda: "error" in heard(), "the error")
     assert sorted(heard()) == ["error", "finished", "finished_over_failure", "loop", "needs_approval"]
     assert written.count("bell") == len([sequence for sequence in written if sequence.startswith("\x1b]9;")]) == 5
-    assert "\x1b]2;◆ 2 needs you - codexdash\x07" in written
+    assert "\x1b]2;◆ 2 need you - codexdash\x07" in written
 
 
 async def test_a_muted_alert_is_not_saved_for_later(home, heard):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -13,8 +14,9 @@ from dashboard.harnesses import outcomes
 from dashboard.harnesses.base import Control
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.harnesses.claude.pane_replies import PaneReplies
-from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader
+from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader, reading
 from dashboard.harnesses.claude.pane_turns import PaneTurns
+from dashboard.harnesses.claude.status_files import StatusFiles
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
 from dashboard.model.items import Patch
@@ -79,7 +81,10 @@ async def _pane_of(target: Target) -> PaneReader:
         raise UserError(f"{NOT_IN_TMUX} Nothing was sent.")
     family = [target.session, *filter(None, target.neighbours.values())]
     main = next((member for member in family if member.lineage.role == "main"), target.session)
-    return PaneReader(target.settings.claude_home, pane, owner, main.id)
+    home = await reading(partial(StatusFiles(target.settings.claude_homes).home_of, owner))
+    if home is None:
+        raise UserError("Claude Code has ended, so nothing was sent.")
+    return PaneReader(home, pane, owner, main.id)
 
 
 def _has_mark(title: str) -> bool:

@@ -29,7 +29,7 @@ class TranscriptFormat(LogFormat):
 
     def roots(self, settings: Settings) -> list[Root]:
         advice = "Run Claude Code once, or set homes.claude to its home."
-        return [Root(f"{settings.claude_home}/projects", self, _DEPTH, str(settings.claude_home), advice=advice)]
+        return [Root(f"{home}/projects", self, _DEPTH, str(home), advice=advice) for home in settings.claude_homes]
 
     def key(self, path: str, name: str) -> str | None:
         """The folder is left out, because people copy a project's transcripts when they move the project."""

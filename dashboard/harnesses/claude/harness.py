@@ -19,7 +19,7 @@ class ClaudeCode:
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         from dashboard.harnesses.claude.liveness import ClaudeLiveness
 
-        return ClaudeLiveness(settings.claude_home, clock)
+        return ClaudeLiveness(settings.claude_homes, clock)
 
     def control(self) -> Control:
         from dashboard.harnesses.claude.control import ClaudeControl
@@ -29,7 +29,7 @@ class ClaudeCode:
     def hook_config(self, settings: Settings) -> HookConfig:
         from dashboard.harnesses.claude.hook_config import ClaudeHookConfig
 
-        return ClaudeHookConfig(settings.claude_home)
+        return ClaudeHookConfig(settings.claude_homes)
 
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         from dashboard.harnesses.claude import judging

@@ -27,8 +27,39 @@ class ClaudeHookConfig:
     trust_advice = "Claude Code runs a project's hooks once you trust its folder."
     change_warning = "A Claude Code that is already running may keep its old hooks until you restart it."
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, homes: Sequence[Path]) -> None:
+        self._homes = {home: _Home(home, homes) for home in homes}
+
+    def load(self, folders: Sequence[Path]) -> HookDefinitions:
+        """A project's hooks are the same under every home, and are listed once."""
+        found = HookDefinitions()
+        for each in (home.load(folders) for home in self._homes.values()):
+            listed = {hook.file for hook in found.hooks}
+            found.hooks += [hook for hook in each.hooks if hook.file not in listed]
+            found.errors += [error for error in each.errors if error not in found.errors]
+        return found
+
+    def of_session(self, session: Session, folder: Path, event: str) -> SessionHooks:
+        own = self._homes.get(Path(session.transcript.home)) if session.transcript else None
+        home = own or next(iter(self._homes.values()), None)
+        if home is None:
+            raise UserError("No Claude Code home is watched. Name one as homes.claude in the settings.")
+        return home.of_session(session, folder, event)
+
+    def files(self, folders: Sequence[Path]) -> list[Path]:
+        return list(dict.fromkeys(path for home in self._homes.values() for path in home.files(folders)))
+
+    def editable_files(self, folder: Path | None) -> list[Path]:
+        return list(dict.fromkeys(path for home in self._homes.values() for path in home.editable_files(folder)))
+
+    def parse(self, path: Path, source: str) -> list[HookDefinition]:
+        return list(_defined(path, _document(path, source)))
+
+
+class _Home:
+    def __init__(self, home: Path, all_homes: Sequence[Path]) -> None:
         self._home = home
+        self._all_homes = all_homes
         self._plugin_list = home / "plugins/installed_plugins.json"
 
     def load(self, folders: Sequence[Path]) -> HookDefinitions:
@@ -79,9 +110,6 @@ class ClaudeHookConfig:
             return [self._project_folder(folder) / name for name in _PROJECT_FILES]
         return [self._home / "settings.json"]
 
-    def parse(self, path: Path, source: str) -> list[HookDefinition]:
-        return list(_defined(path, _document(path, source)))
-
     def _settings_files(self, folders: Sequence[Path]) -> list[Path]:
         """From the weakest to the strongest."""
         return list(dict.fromkeys(path for folder in (None, *folders) for path in self.editable_files(folder)))
@@ -95,7 +123,7 @@ class ClaudeHookConfig:
 
     def _project_folder(self, start: Path) -> Path:
         """The `.claude` folder of the project that a folder is in."""
-        homes = (self._home, Path.home() / ".claude")
+        homes = (*self._all_homes, Path.home() / ".claude")
         for folder in (start, *start.parents):
             candidate = folder / ".claude"
             if candidate not in homes and (os.path.isdir(candidate) or os.path.exists(folder / ".git")):
@@ -169,6 +197,7 @@ def _definition(path: Path, event: str, handler: Json) -> HookDefinition:
         description=str(written or handler.get("type") or "hook"),
         timeout_seconds=math.ceil(timeout) if timeout and timeout > 0 else _TIMEOUTS.get(event, _USUAL_TIMEOUT),
         is_async=handler.get("async") is True or handler.get("asyncRewake") is True,
+        blocks_on_failure=handler.get("onFailure") == "block",
         span=located_json.span_of(command),
         trust="trusted",
         cannot_wrap="not run by a POSIX shell" if needs_no_sh else None,

@@ -10,11 +10,11 @@ _CANNOT_BLOCK = frozenset(
     {
         "SessionStart", "SessionEnd", "Setup", "SubagentStart", "Notification", "PermissionRequest",
         "PermissionDenied", "StopFailure", "InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded",
-        "PostCompact", "PostModelSwitch", "MessageDisplay",
+        "PostCompact", "PostModelSwitch", "MessageDisplay", "WorktreeRemove",
     }
 )  # fmt: skip
 #: On these events, plain text goes to the model.
-_TEXT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit")
+_TEXT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit", "UserPromptExpansion")
 #: Claude Code refuses an answer in which one of these fields has another type.
 _FIELD_TYPES = {
     "continue": bool,
@@ -34,7 +34,7 @@ def judge(event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement
     block = _block(event, answer) if isinstance(answer, dict) and not mistake else None
     if block:
         return block
-    if exit_code == 2:
+    if exit_code == 2 or (exit_code and event == "WorktreeCreate"):
         return HookJudgement("failed") if event in _CANNOT_BLOCK else HookJudgement("blocked", stderr.strip())
     if mistake:
         return HookJudgement("failed", f"Claude Code refuses this answer: {mistake}")
@@ -52,7 +52,7 @@ def read(event: str, stdout: str) -> HookAnswer:
     decision = specific.get("permissionDecision") or mapping(specific.get("decision")).get("behavior")
     if decision == "ask":
         return found._replace(tool_call="put to the user")
-    if "updatedInput" in specific:
+    if "updatedInput" in specific or "updatedInput" in mapping(specific.get("decision")):
         return found._replace(tool_call="rewritten")
     return found._replace(tool_call="approved") if decision == "allow" else found
 

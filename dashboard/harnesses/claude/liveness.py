@@ -34,10 +34,9 @@ logger = logging.getLogger(__name__)
 
 
 class ClaudeLiveness:
-    def __init__(self, home: Path, clock: Callable[[], float]) -> None:
-        self._home = str(home)
+    def __init__(self, homes: Sequence[Path], clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._files = StatusFiles(home)
+        self._files = StatusFiles(homes)
         self._scan: StatusScan | None = None
         self._scan_failed = False
         self._owners: dict[str, Owner] = {}
@@ -74,7 +73,8 @@ class ClaudeLiveness:
             if owner.pid in self._readers and self._readers[owner.pid].session_id == process.session_id:
                 readers[owner.pid] = self._readers[owner.pid]
             elif pane := keyboard.pane_of(owner, (pane for panes in servers for pane in panes)):
-                readers[owner.pid] = PaneReader(Path(self._home), pane, owner, process.session_id)
+                home = await asyncio.to_thread(self._files.home_of, owner) or self._files.homes[0]
+                readers[owner.pid] = PaneReader(home, pane, owner, process.session_id)
         self._readers = readers
         self._sightings = dict(zip(readers, await asyncio.gather(*map(_sighting, readers.values())), strict=True))
 
@@ -106,7 +106,7 @@ class ClaudeLiveness:
         return set(self.owners())
 
     def visible_homes(self) -> frozenset[str]:
-        return frozenset([self._home]) if self._current_scan() else frozenset()
+        return frozenset(map(str, self._files.homes)) if self._current_scan() else frozenset()
 
     def _process_of(self, session: Session, others: Mapping[str, Session]) -> Running | None:
         scan = self._current_scan()
@@ -174,10 +174,11 @@ class ClaudeLiveness:
 
     def findings(self) -> list[Finding]:
         subject, scan = "Claude Code status", self._current_scan()
+        folders = [home / "sessions" for home in self._files.homes]
         if scan is None:
-            advice = f"Its states show as unknown. Check the permissions of {self._files.folder}."
+            advice = f"Its states show as unknown. Check the permissions of {' and '.join(map(str, folders))}."
             return [EvidenceFinding.missing(subject, "cannot be read", advice)]
-        if not self._files.folder.is_dir():
+        if not any(folder.is_dir() for folder in folders):
             advice = "Optional: Claude Code 2.1.224 and later write these. Older versions show as unknown."
             return [EvidenceFinding.missing(subject, "no status files", advice)]
         return [EvidenceFinding.present(subject, f"{units.plural(len(scan.running), 'session')} running")]

@@ -82,7 +82,7 @@ class PaneReader:
         self.owner = owner
         self.session_id = session_id
         self.transcripts = Transcripts(home, session_id)
-        self._status_files = StatusFiles(home)
+        self._status_files = StatusFiles([home])
 
     async def facts(self) -> Facts:
         return await reading(self._facts)

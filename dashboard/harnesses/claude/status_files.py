@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,22 +63,21 @@ class StatusScan(Struct):
 
 
 class StatusFiles:
-    def __init__(self, home: Path) -> None:
-        self.folder = home / "sessions"
-        #: The last whole reading of each file, and what was made of it, by process id.
-        self._facts: dict[int, Json] = {}
+    def __init__(self, homes: Sequence[Path]) -> None:
+        self.homes = homes
+        #: The last whole reading of each file, and what was made of each process.
+        self._facts: dict[tuple[Path, int], Json] = {}
         self._running: dict[int, Running] = {}
 
     def scan(self, now: float) -> StatusScan:
         """This blocks. It raises OSError if the folder is there and cannot be read."""
         scan = StatusScan(now)
-        names = os.listdir(self.folder) if self.folder.is_dir() else []
-        pids = [int(found[1]) for name in names if (found := _NAME.fullmatch(name))]
+        files = [(home, pid) for home in self.homes for pid in _pids(home)]
         # A file that is being rewritten is empty for a moment.
-        self._facts = {pid: self._read(pid) or self._facts.get(pid, {}) for pid in pids}
+        self._facts = {file: _read(*file) or self._facts.get(file, {}) for file in files}
         known, self._running = self._running, {}
         # If two processes have one session open, the last in this order speaks for it.
-        for pid, facts in sorted(self._facts.items(), key=lambda pair: _urgency(pair[1])):
+        for (_, pid), facts in sorted(self._facts.items(), key=lambda pair: _urgency(pair[1])):
             if not (session_id := string(facts.get("sessionId"))):
                 continue
             scan.versions.add(string(facts.get("version")))
@@ -91,19 +91,32 @@ class StatusFiles:
 
     def afresh(self, owner: Owner) -> Running | None:
         """What one process says now. None if it has ended, or is rewriting its file. This blocks."""
-        facts = self._read(owner.pid)
-        return _running(owner, facts, None) if facts and _wrote(owner.pid, facts) else None
+        found = (_read(home, owner.pid) for home in self.homes)
+        return next((_running(owner, facts, None) for facts in found if facts and _wrote(owner.pid, facts)), None)
 
-    def _read(self, pid: int) -> Json:
-        path = f"{self.folder}/{pid}.json"
-        found = discovery.signature(path)
-        if found is None or found.size > _LARGEST_FILE:
-            return {}
-        try:
-            with open(path, "rb", buffering=0) as file:
-                return mapping(parse(file.read()))
-        except FileNotFoundError:
-            return {}  # Its process has just exited.
+    def home_of(self, owner: Owner) -> Path | None:
+        """This blocks."""
+        homes = [home for home in self.homes if discovery.signature(f"{home}/sessions/{owner.pid}.json")]
+        # A process that was killed in one home may have left a file with the same id.
+        return max(homes, key=lambda home: _wrote(owner.pid, _read(home, owner.pid)), default=None)
+
+
+def _pids(home: Path) -> list[int]:
+    folder = home / "sessions"
+    names = os.listdir(folder) if folder.is_dir() else []
+    return [int(found[1]) for name in names if (found := _NAME.fullmatch(name))]
+
+
+def _read(home: Path, pid: int) -> Json:
+    path = f"{home}/sessions/{pid}.json"
+    found = discovery.signature(path)
+    if found is None or found.size > _LARGEST_FILE:
+        return {}
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return mapping(parse(file.read()))
+    except FileNotFoundError:
+        return {}  # Its process has just exited.
 
 
 def _seconds(facts: Json, name: str) -> float | None:

@@ -18,7 +18,7 @@ from dashboard.harnesses.codex.daemon_hook_reader import VERSION, Entry, Record
 from dashboard.harnesses.codex.daemon_link import DaemonError, Link, sent_at
 from dashboard.harnesses.codex.formats import DaemonHookFormat
 from dashboard.settings import Settings
-from dashboard.sources import discovery, han, hook_command
+from dashboard.sources import discovery, han, hook_command, hook_names
 from dashboard.sources.values import Json, integer, mapping, number, sequence, string
 
 #: Trusting a hook changes a thread's list of them, so a list is used only for this long.
@@ -173,7 +173,7 @@ def _record(thread_id: str, message: Json, listed: _HookList) -> Record:
 
 def _name(run: Json, hook: Json) -> str:
     if command := string(hook.get("command")):
-        return hook_command.name_of(command)
+        return hook_names.name_of(command)
     file = os.path.basename(string(run.get("sourcePath")))
     return string(hook.get("tool")) or f"{file} #{(integer(run.get('displayOrder')) or 0) + 1}"
 

@@ -53,6 +53,10 @@ class Hook(NamedTuple):
         return self.handler.get("async") is True and self.event != "SessionEnd"
 
     @property
+    def blocks_on_failure(self) -> bool:
+        return self.handler.get("onFailure") == "block"
+
+    @property
     def matcher_in_use(self) -> str | None:
         return None if self.event in _UNMATCHED_EVENTS else self.matcher
 
@@ -67,6 +71,8 @@ class Hook(NamedTuple):
         handler = {"type": "command", "command": self.command, "timeout": self.timeout, "async": is_async}
         if (message := self.handler.get("statusMessage")) is not None:
             handler["statusMessage"] = message
+        if self.blocks_on_failure:
+            handler["onFailure"] = "block"
         limit = self.handler.get("additionalContextLimit")
         if limit is not None and limit != _DEFAULT_CONTEXT_LIMIT and self.event in _CONTEXT_EVENTS:
             handler["additionalContextLimit"] = limit
@@ -105,6 +111,7 @@ class Hook(NamedTuple):
             description=str(self.handler.get("command") or self.handler.get("type") or "hook"),
             timeout_seconds=self.timeout,
             is_async=self.is_async,
+            blocks_on_failure=self.blocks_on_failure,
             span=located_json.span_of(self.command),
             trust=None if states is None or never_runs else self.trust(states),
             cannot_wrap=cannot_wrap,

@@ -27,7 +27,7 @@ def recipients(item: AnyItem) -> list[str]:
 def line_counts(item: AnyItem) -> Line:
     """How many lines an item added and removed, if it is a patch."""
     patch = item.detail
-    if not isinstance(patch, Patch) or patch.from_han:
+    if not isinstance(patch, Patch) or not any(change.has_counts for change in patch.files):
         return []
     return [(f"+{patch.added}", "good"), (f" -{patch.removed}", "bad")]
 
@@ -54,7 +54,8 @@ def row(entry: Activity, width: int, context: Context) -> list[Line]:
     left = [*context.time_column(item.at, width), context.name_cell(entry.session, width), (" ", "")]
     right = outcome_mark(item)
     if isinstance(item.detail, Patch):
-        left += [(_PATCH_VERBS.get(item.outcome, "edit "), "muted"), brief(item.text)]
+        verb = "changed " if item.detail.during_command else _PATCH_VERBS.get(item.outcome, "edit ")
+        left += [(verb, "muted"), brief(item.text)]
         right = right or line_counts(item)
     else:
         glyph, role = _MARKS.get(item.kind, ("$", "muted"))

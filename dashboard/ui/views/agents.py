@@ -235,7 +235,8 @@ def _tokens_spent(session: Session) -> str | None:
     tokens = session.tokens
     if tokens is None:
         return None
-    return f"{units.count(tokens.total)} ({units.count(tokens.cached_input)} cached, {units.count(tokens.output)} out)"
+    total, output = (tokens.bound + units.count(count) for count in (tokens.total, tokens.output))
+    return f"{total} ({units.count(tokens.cached_input)} cached, {output} out)"
 
 
 def session_facts(session: Session, cost: Cost | None = None) -> list[tuple[str, str | None]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from dashboard import text, units
-from dashboard.model.changes import ChangedFile, ChangeTotals, EditDetail
+from dashboard.model.changes import DURING_COMMAND, ChangedFile, ChangeTotals, EditDetail
 from dashboard.ui.lines import Line, Span, brief, cell, joined, spread, wrap
 from dashboard.ui.views import output
 from dashboard.ui.views.context import ROOMY, Context
@@ -31,6 +31,8 @@ def file_row(row: ChangedFile, width: int, *, unfolded: bool, editor: str | None
     if width >= ROOMY or row.kind != "update":
         left.append(cell(row.kind, 7, _KIND_ROLES[row.kind]))
     left.append(brief(row.short_path, "bold"))
+    if row.during_command:
+        left += [("  ", ""), brief(DURING_COMMAND, "muted")]
     if editor:
         left += [("  ", ""), brief(f"by {editor}", "info")]
     edits: Line = [(units.plural(len(row.edits), "edit"), "muted")] if width >= ROOMY else []

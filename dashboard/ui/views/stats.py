@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from datetime import date, timedelta
 from itertools import zip_longest
@@ -34,9 +35,9 @@ class _Ranked(NamedTuple):
 
 
 _DAY_CHARTS = (
-    _DayChart("Tokens by day", lambda share: share.tokens, height=7),
-    _DayChart("Turns by day", lambda share: share.turns, height=4),
-    _DayChart("Sessions by day", lambda share: share.sessions, height=4),
+    _DayChart("Tokens", lambda share: share.tokens, height=7),
+    _DayChart("Turns", lambda share: share.turns, height=4),
+    _DayChart("Sessions", lambda share: share.sessions, height=4),
 )
 
 
@@ -45,14 +46,19 @@ def _by_day(days: dict[str, Share], chart: _DayChart, width: int) -> list[Line]:
     room = width - charts.AXIS
     if not dates or room < 8:
         return []
-    day_count = min(room, max(14, (dates[-1] - dates[0]).days + 1))
-    shown = [dates[-1] - timedelta(days=back) for back in reversed(range(day_count))]
-    totals = [chart.measure(days.get(day.isoformat(), Share())) for day in shown]
-    values = _widened(totals, min(5, room // day_count))
+    span = max(14, (dates[-1] - dates[0]).days + 1)
+    days_each = math.ceil(span / room)
+    totals = [0] * math.ceil(span / days_each)
+    for day in dates:
+        totals[-1 - (dates[-1] - day).days // days_each] += chart.measure(days[day.isoformat()])
+    values = _widened(totals, min(5, room // len(totals)))
     plot = charts.columns(values, ["accent"] * len(values), max(totals), chart.height)
-    first: Line = [(" " * charts.AXIS + f"{shown[0]:%b %d}", "muted")]
-    last: Line = [(f"{shown[-1]:%b %d}", "muted")]
-    return [*heading(chart.title), *plot, spread(first, last, max(20, charts.AXIS + len(values)))]
+    start = dates[-1] - timedelta(days=span - 1)
+    form = "%b %d" if start.year == dates[-1].year else "%b %Y"
+    first: Line = [(" " * charts.AXIS + start.strftime(form), "muted")]
+    last: Line = [(dates[-1].strftime(form), "muted")]
+    title = f"{chart.title} by {'day' if days_each == 1 else f'{days_each} days'}"
+    return [*heading(title), *plot, spread(first, last, max(24, charts.AXIS + len(values)))]
 
 
 def _widened(totals: list[int], columns_each: int) -> list[int]:

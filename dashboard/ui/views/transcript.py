@@ -171,8 +171,10 @@ def _compaction(compaction: items.Compaction, summary: str, width: int, unfolded
 
 
 def _call(entry: Entry, body: Body, width: int, unfolded: bool) -> list[Line]:
+    was_rewritten = isinstance(entry.item.detail, items.ToolCall) and entry.item.detail.was_rewritten
     return [
         *_call_title(entry.item, width, unfolded),
+        *(paragraph(items.ToolCall.REWRITTEN, width, "warn", [("  ⚠ ", "warn")]) if was_rewritten else []),
         *_call_source(entry.item, body, width, unfolded),
         *_call_output(entry, body, width, unfolded),
     ]
@@ -182,6 +184,8 @@ def _call_lead(item: AnyItem, unfolded: bool) -> Line:
     match item.detail:
         case items.Command(by_user=by_user):
             return [("! " if by_user else "$ ", "accent")]
+        case items.Patch(during_command=True):
+            return [("  changed meanwhile ", "muted")]
         case items.Patch():
             return [("• ", "muted"), ("edit ", "muted")]
         case items.Script():

@@ -24,7 +24,7 @@ def block_stop(log, command="make lint"):
     log.reply()
     error = f"[{command}]: 2 problems"
     log.user(f"Stop hook feedback:\n{error}", isMeta=True)
-    log.notice("stop_hook_summary", hookInfos=[{"command": command}], hookErrors=[error])
+    log.notice("stop_hook_summary", hookInfos=[{"command": command}], hookErrors=[error], hookAdditionalContext=[])
 
 
 def record_run(home, log, path, **result):
@@ -78,7 +78,7 @@ async def test_where_passes_are_not_logged_a_failure_does_not_last(home):
     async def failing():
         async with home.backend() as backend:
             found = (await backend.hook_records(Scope())).at((await backend.look()).live)
-        assert [row.pass_text for row in hook_health.health(found)] == ["≥0%"]
+        assert [row.pass_text for row in hook_health.health(found)] == ["?"]
         return len(hook_health.failing(found, {log.id}))
 
     assert await failing() == 1

@@ -197,3 +197,12 @@ def test_of_two_processes_on_one_session_the_one_that_waits_speaks_for_it(home):
         facts |= {"pid": twin.pid, "procStart": None, "status": "idle", "statusUpdatedAt": time.time() * 1000}
         (home.path / f".claude/sessions/{twin.pid}.json").write_text(json.dumps(facts))
         assert [(row["state"], row["pid"]) for row in home.ask("status")] == [("needs_approval", os.getpid())]
+
+
+def test_doctor_finds_the_tmux_server_that_an_agent_runs_in(home, tmux):
+    tmux("new-session", "-d", "sleep 60")
+    pid, log = int(tmux("display", "-p", "#{pane_pid}")), Transcript(home)
+    log.user("Go")
+    status = log.says("busy", pid=pid, procStart=str(processes.start_ticks(pid)))
+    status.rename(status.with_name(f"{pid}.json"))
+    assert [row["found"] for row in home.ask("doctor")["evidence"] if row["subject"] == "tmux"] == ["1 pane"]

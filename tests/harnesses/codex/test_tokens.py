@@ -80,6 +80,7 @@ def test_each_part_of_the_tokens_is_its_own_number(home):
         "cached_input": 300,
         "output": 50,
         "reasoning_output": 7,
+        "output_is_lower_bound": False,
         "total": 1050,
     }
 

@@ -20,6 +20,9 @@ def source(item: AnyItem, record: Json) -> str:
         case Reasoning():
             blocks = map(mapping, sequence(messages.content_of(record)))
             return "\n\n".join(filter(None, (string(block.get("thinking")) for block in blocks)))
+        case Patch(during_command=True):
+            changed = edits.during_command(mapping(record.get("toolUseResult")))
+            return "\n".join(line for change, diff in changed for line in (f"*** {change.path}", *diff))
         case Patch(diff_in_result=True):
             return "\n".join([f"*** {item.text}", *edits.reported_diff(mapping(record.get("toolUseResult")))])
         case Patch() as patch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -23,6 +23,7 @@ from dashboard.model.items import (
     Question,
     Subagent,
     Tool,
+    ToolCall,
 )
 from dashboard.model.session import Request, RequestKind, Session
 from dashboard.sources.reader import Log
@@ -59,6 +60,8 @@ class Call(Struct, omit_defaults=True, gc=False):
     started_at: float | None = None
     #: Whether a hook answered in the place of the user.
     answered_by_hook: bool = False
+    #: Whether it has reported progress, which old versions log in place of a start.
+    has_run: bool = False
 
     def doing(self) -> str:
         item = self.item
@@ -66,7 +69,7 @@ class Call(Struct, omit_defaults=True, gc=False):
         return text.one_line(f"{verb} {item.text}", 300)
 
     def request(self) -> Request | None:
-        if self.request_kind is None or self.started_at is not None or self.answered_by_hook:
+        if self.request_kind is None or self.started_at is not None or self.has_run or self.answered_by_hook:
             return None
         detail = self.item.detail
         options = tuple(detail.options) if isinstance(detail, Question) else ()
@@ -80,6 +83,8 @@ class CallTracker(Struct, gc=False):
     open: dict[str, Call] = field(default_factory=dict)
     #: The starts that were logged before their calls, by id.
     early_starts: dict[str, float] = field(default_factory=dict)
+    #: The offsets of the results that were logged before their calls, by id.
+    early_results: dict[str, int] = field(default_factory=dict)
     #: The calls that were either refused or interrupted. The next record tells which.
     unsettled: list[Call] = field(default_factory=list)
     #: The session's list of tasks, by id.
@@ -100,10 +105,11 @@ class CallTracker(Struct, gc=False):
             if arguments.get("dangerouslyDisableSandbox") is True:
                 _add_escalation(log, call, leaves_sandbox=True)
                 _note_start(log, call)
+        elif type(use.detail) is Patch:
+            use.detail.is_internal = _is_plan(log, edits.path_in(arguments))
         elif type(use.detail) is Plan and not log.inherited:
             log.session.turn.plan_step = use.shown or None
-        if len(self.open) > _MOST_OPEN_CALLS:
-            del self.open[next(iter(self.open))]
+        _forget_oldest(self.open)
 
     def _task_update(self, arguments: Json) -> tools.Use | None:
         task_id, status = string(arguments.get("taskId")), string(arguments.get("status"))
@@ -126,8 +132,7 @@ class CallTracker(Struct, gc=False):
             _note_start(log, call)
         else:
             self.early_starts[call_id] = at
-            if len(self.early_starts) > _MOST_OPEN_CALLS:
-                del self.early_starts[next(iter(self.early_starts))]
+            _forget_oldest(self.early_starts)
 
     def subject_of(self, call_id: str) -> str | None:
         if call := self.open.get(call_id):
@@ -139,6 +144,8 @@ class CallTracker(Struct, gc=False):
         call_id = string(block.get("tool_use_id"))
         call = self.open.pop(call_id, None)
         if call is None:
+            self.early_results[call_id] = log.offset
+            _forget_oldest(self.early_results)
             return None
         self.last_id, self.last_subject = call_id, call.asked[:1000] or call.item.name
         for waiting in self.open.values():
@@ -146,6 +153,11 @@ class CallTracker(Struct, gc=False):
                 waiting.ready_at = max(waiting.ready_at, log.at)
         error = messages.joined(block.get("content")) if block.get("is_error") else None
         decision = decisions.of_result(record, error)
+        if call.has_run and decision.verdict == "refused_or_stopped":
+            decision = Decision("stopped")
+        if "executedInput" in record and decisions.was_rewritten(record):
+            call.item.detail.was_rewritten = True
+            decision = decision._replace(reason=decision.reason or ToolCall.REWRITTEN)
         if call.answered_by_hook:
             decision = Decision("denied", "hook", decision.reason) if decision.verdict == "unknown" else decision
             decision = decision._replace(by="hook")
@@ -161,8 +173,10 @@ class CallTracker(Struct, gc=False):
         if decision.verdict == "refused_or_stopped":
             item.outcome = "declined"
             self.unsettled.append(call)
-        elif decision.by or call.escalation:
+        elif decision.by or decision.was_asked or call.escalation:
             _settle(log, call, decision)
+        if type(item.detail) is Command and "bashEditDiff" in (result := mapping(record.get("toolUseResult"))):
+            _add_changes(log, item.name, result)
         return call
 
     def _succeeded(self, item: Item[CallDetail], result: Json) -> None:
@@ -213,6 +227,26 @@ class CallTracker(Struct, gc=False):
         session.request = next(filter(None, map(Call.request, calls)), None)
 
 
+def _forget_oldest(by_id: dict[str, Any]) -> None:
+    if len(by_id) > _MOST_OPEN_CALLS:
+        del by_id[next(iter(by_id))]
+
+
+def _is_plan(log: Log, path: str) -> bool:
+    session = log.session
+    return edits.is_plan(path, session.cwd or "", session.transcript.home if session.transcript else "")
+
+
+def _add_changes(log: Log, tool: str, result: Json) -> None:
+    folder = log.session.cwd or ""
+    files = [change for change, _ in edits.during_command(result) if not _is_plan(log, change.path)]
+    for change in files:
+        change.path = change.path.removeprefix(f"{folder}/")
+    if files:
+        patch = Patch(files, folder, during_command=True)
+        log.add(patch, ", ".join(patch.paths), tool).outcome = "completed"
+
+
 def _milliseconds(start: float, end: float) -> int:
     return max(0, round((end - start) * 1000))
 
@@ -250,7 +284,7 @@ def _was_prompt(call: Call, decision: Decision) -> bool:
     if call.request_kind not in _ESCALATION_KINDS:
         return False
     nobody_to_ask = decision.by == "policy" and decision.verdict == "denied"
-    return decision.by in ("user", "auto_review") or call.answered_by_hook or nobody_to_ask
+    return decision.by in ("user", "auto_review") or call.answered_by_hook or decision.was_asked or nobody_to_ask
 
 
 def _settle(log: Log, call: Call, decision: Decision) -> None:

@@ -29,7 +29,7 @@ class WindowTracker(Struct, gc=False):
     #: The offsets of the records that the window holds, with one entry for each thing in them.
     held: dict[ContentGroup, list[int]] = field(default_factory=dict)
     prompts: list[_PromptPlace] = field(default_factory=list)
-    #: The latest compaction, until its summary comes.
+    #: The latest compaction, until a response follows it.
     latest: Item[Compaction] | None = None
 
     def add(self, log: Log, group: ContentGroup) -> None:
@@ -74,12 +74,17 @@ class WindowTracker(Struct, gc=False):
             session.counts.compactions += 1
 
     def summarised(self, log: Log, written: str) -> None:
-        if self.latest is None:
+        if self.latest is None or self.latest.text:
             return
         summary = written.partition("Summary:\n")[2] or written
         for afterword in _AFTERWORDS:
             summary = summary.partition(afterword)[0]
         log.update(self.latest).text = text.clip(summary.strip(), _INDEXED_SUMMARY)
+
+    def note_size(self, log: Log, request_size: int) -> None:
+        """Old versions give no size after a compaction. The next request holds all that was left."""
+        if self.latest and self.latest.detail.tokens_after is None:
+            log.update(self.latest).detail.tokens_after = request_size
         self.latest = None
 
 

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from dashboard import text
-from dashboard.harnesses.claude.transcript import decisions, hooks, messages, tools
+from dashboard.harnesses.claude.transcript import decisions, hooks, messages, titles, tools
 from dashboard.harnesses.claude.transcript.messages import INDEXED_TEXT
-from dashboard.harnesses.claude.transcript.state import SessionState
+from dashboard.harnesses.claude.transcript.state import Cause, SessionState
 from dashboard.model.items import Command, Message, Prompt
-from dashboard.sources import hcom_text
+from dashboard.sources import hcom_text, lines
 from dashboard.sources.values import Json, mapping, string
 
 _LONGEST_QUEUE = 20
+_LONGEST_CAUSE = 4000
 #: An agent can hand in its answer with one of these, and then needs no reply to end its turn.
 _LAST_CALLS = ("StructuredOutput", "SubagentHandback")
+_GOAL_SET = "<local-command-stdout>Goal set: "
 
 
 def user_record(state: SessionState, record: Json) -> None:
     log, content = state.log, messages.content_of(record)
+    state.usage.messages += 1
     if results(state, record):
         if not log.inherited:
             log.session.turn.worked_at = log.at
@@ -30,14 +33,70 @@ def user_record(state: SessionState, record: Json) -> None:
     if written.startswith(messages.INTERRUPTED):
         state.calls.settle_refusals(log, were_running=bool(record.get("interruptedMessageId")))
         state.calls.abandon(log, "aborted")
+        state.hooks.interrupted(log)
         state.turns.end(log, "interrupted")
-    elif record.get("isMeta"):
+    elif written.startswith(hooks.PROMPT_STOPPED):
+        prompt_was_stopped(state, written)
+    elif record.get("isMeta") and not messages.is_sent(record):
         if feedback := hooks.FEEDBACK.match(written):
             _hook_feedback(state, feedback[1], written[feedback.end() :])
-    elif written.startswith("<bash-"):
+        elif written and state.cause is None and not messages.is_local(written, record) and not state.turns.is_open:
+            state.cause = Cause(log.at, text.clip(written, _LONGEST_CAUSE), is_typed=False)
+    elif written.startswith("<bash-") and not messages.is_notification(written):
         _own_command(state, record, written)
-    elif written and not messages.is_local(written, record):
+    elif messages.is_local(written, record):
+        local_command(state, record, written)
+    elif written:
         _start_turn(state, record, written)
+
+
+def local_command(state: SessionState, record: Json, written: str) -> None:
+    """Most are over once they have printed something. A goal, and in some versions a skill, sets the model to work."""
+    if written.startswith(_GOAL_SET):
+        goal = written.removeprefix(_GOAL_SET).partition("</local-command-stdout>")[0]
+        if state.turns.is_open and state.turns.worked:
+            _prompt(state, f"/goal {goal}", "")
+        else:
+            _start_turn(state, record, f"/goal {goal}")
+    elif written.startswith("<command-name>") and not state.turns.is_open:
+        state.cause = Cause(state.log.at, text.clip(messages.as_typed(written), _LONGEST_CAUSE), is_typed=True)
+    elif written.startswith("<local-command-std"):
+        state.cause = None
+
+
+def note_cause(state: SessionState) -> None:
+    """The model responds. If no prompt asked it to, the turn begins with whatever did."""
+    log, cause, state.cause = state.log, state.cause, None
+    if cause is None or state.turns.is_open or not (cause.is_typed or state.turns.needs_new_turn(log)):
+        return
+    now, log.at = log.at, cause.at
+    state.turns.begin(log, prompted=cause.is_typed)
+    if cause.is_typed:
+        _prompt(state, cause.words, "")
+    else:
+        log.add(Message(), cause.words, "Claude Code")
+    log.at = now
+
+
+def prompt_was_stopped(state: SessionState, written: str) -> None:
+    """New versions log this twice."""
+    if state.turns.item is None or not state.turns.is_over:
+        reason = written.removeprefix(hooks.PROMPT_STOPPED).lstrip(": ")
+        state.hooks.halted(state.log, "UserPromptSubmit", "", reason, None)
+        state.turns.end(state.log, "interrupted", hooks.why_turn_ended(reason))
+
+
+def early_result(state: SessionState, call_id: str) -> None:
+    """A result can be written just before its own call. It is read again now that the call is known."""
+    log, offset = state.log, state.calls.early_results.pop(call_id, None)
+    if offset is None:
+        return
+    place = log.offset, log.at
+    for log.offset, line in lines.lines_at(state.fork.path, [offset]):
+        record = lines.record_in(line)
+        log.stamp(record.get("timestamp"))
+        _result(state, messages.block_of(record, "tool_use_id", call_id), record)
+    log.offset, log.at = place
 
 
 def results(state: SessionState, record: Json) -> bool:
@@ -77,6 +136,7 @@ def _start_turn(state: SessionState, record: Json, written: str) -> None:
         return
     state.calls.settle_refusals(log)
     state.hooks.end_round()
+    state.cause = None
     state.marks_prompts |= "promptSource" in record
     is_typed = not state.is_subagent and not messages.is_from_program(written, record)
     parent = string(record.get("parentUuid"))
@@ -97,7 +157,9 @@ def _start_turn(state: SessionState, record: Json, written: str) -> None:
         log.add(Message(), text.clip(written, INDEXED_TEXT), Message.FROM_PARENT)
         session.title = session.title or text.one_line(written, 200)
     else:
-        _message(state, record, written)
+        said = _message(state, record, written)
+        if not log.inherited and not messages.is_notification(written):
+            session.title = session.title or titles.of_opening(said) or None
 
 
 def _prompt(state: SessionState, typed: str, parent: str) -> None:
@@ -106,15 +168,23 @@ def _prompt(state: SessionState, typed: str, parent: str) -> None:
     log.add(Prompt(), text.clip(typed, INDEXED_TEXT))
     if not log.inherited:
         session.counts.prompts += 1
-        session.title = session.title or text.one_line(typed, 200)
+        session.title = session.title or titles.of_opening(typed)
 
 
-def _message(state: SessionState, record: Json, written: str) -> None:
+def _message(state: SessionState, record: Json, written: str) -> str:
+    """Returns the words of the first message."""
     if written.startswith("<hcom>"):
         deliver_hcom(state, written)
+        return ""
+    if messages.is_notification(written) and (woken := hooks.WAKING.search(written)):
+        error = written[woken.end() :].partition("</system-reminder>")[0].strip()
+        state.hooks.woke(state.log, woken[1], error)
+        delivered = [(f"{woken[1]} hook", error)]
     else:
-        sender, said = messages.sender_and_text(written, record)
+        delivered = messages.senders_and_texts(written, record)
+    for sender, said in delivered:
         state.log.add(Message(), text.clip(said, INDEXED_TEXT), text.one_line(sender, 100))
+    return delivered[0][1]
 
 
 def deliver_hcom(state: SessionState, written: str) -> None:
@@ -150,14 +220,16 @@ def queued_command(state: SessionState, attachment: Json) -> None:
     written = messages.without_context(attachment.get("prompt"))
     if written in state.absorbed:
         state.absorbed.remove(written)
-    elif written and not attachment.get("isMeta"):
+    elif written and (not attachment.get("isMeta") or messages.is_sent(attachment)):
         _join_turn(state, attachment, written)
 
 
 def _join_turn(state: SessionState, record: Json, written: str) -> None:
+    if written.startswith('{"task_id":'):  # The queue also holds an entry for each task that runs.
+        return
     is_typed = record.get("commandMode") in (None, "prompt") and not messages.is_from_program(written, record)
     if is_typed and not state.is_subagent:
-        _prompt(state, written, "")
+        _prompt(state, messages.as_typed(written), "")
     else:
         _message(state, record, written)
 
@@ -172,8 +244,11 @@ def queue(state: SessionState, record: Json) -> None:
     elif operation == "popAll":  # The user took the queue back into the editor.
         state.queued = []
     elif state.queued:
-        written = state.queued.pop(0)
-        if operation == "remove" and written and state.turns.is_open:
+        named = messages.without_context(record.get("content"))
+        written = state.queued.pop(state.queued.index(named) if named in state.queued else 0)
+        # A reply that is not known to have ended the turn may be the text before a call.
+        goes_on = state.turns.is_open or not (state.turns.is_over or state.log.session.turn.marked)
+        if operation == "remove" and written and goes_on:
             state.log.stamp(record.get("timestamp"))
             state.absorbed = [*state.absorbed[-_LONGEST_QUEUE:], written]
             _join_turn(state, record, written)

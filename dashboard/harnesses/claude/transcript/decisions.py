@@ -8,12 +8,18 @@ from typing import Literal, NamedTuple
 from dashboard import text
 from dashboard.harnesses.claude.transcript.messages import INTERRUPTED
 from dashboard.model.items import Decider
-from dashboard.sources.values import Json, mapping, string
+from dashboard.sources.values import Json, mapping, string, strings
 
 EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
 HOOK_BLOCK = re.compile(r"PreToolUse:\S+ hook error: ")
 _REFUSED = "The user doesn't want to proceed"
-_CANCELLED = (INTERRUPTED, "The user doesn't want to take this action", "Interrupted by user", "<tool_use_error>Cancel")
+_CANCELLED = (
+    INTERRUPTED,
+    "The user doesn't want to take this action",
+    "Interrupted by user",
+    "<tool_use_error>Cancel",
+    "<tool_use_error>Sibling tool call errored",
+)
 _NOBODY_TO_ASK = re.compile(r".{0,200}?(?:requires? approval|but you haven't granted it yet|in don't ask mode)")
 _DENIED_BY_RULE = re.compile(r"Permission to use \S+ .*has been denied", re.DOTALL)
 _USER_SAID = re.compile(r"the user said:\s*(.*)", re.DOTALL)
@@ -25,6 +31,8 @@ class Decision(NamedTuple):
     verdict: Literal["allowed", "denied", "stopped", "cancelled", "refused_or_stopped", "unknown"]
     by: Decider | None = None
     reason: str = ""
+    #: Whether a prompt is known to have been open, although it is not known who answered.
+    was_asked: bool = False
 
 
 _UNASKED = Decision("allowed")
@@ -39,6 +47,9 @@ def of_result(record: Json, error: str | None) -> Decision:
         return Decision("allowed", _decider(logged)) if logged else _UNASKED
     if error.startswith(_REFUSED) or record.get("toolDenialByPerson"):
         said = _USER_SAID.search(error)
+        # A hook that denies and interrupts is logged in a person's words, but without the mark of one.
+        if record.get("toolDenialBeforeRun") and not record.get("toolDenialByPerson") and not said:
+            return Decision("denied", _decider(logged), was_asked=True)
         is_certain = said or record.get("toolDenialByPerson")
         return Decision("denied" if is_certain else "refused_or_stopped", "user", _brief(said[1]) if said else "")
     if EXIT_CODE.match(error):
@@ -48,6 +59,10 @@ def of_result(record: Json, error: str | None) -> Decision:
     if logged.get("decision") == "accept":
         return Decision("allowed", _decider(logged))
     return _denial(record, logged, error) or Decision("unknown")
+
+
+def was_rewritten(record: Json) -> bool:
+    return any("hook" in source for source in strings(mapping(record.get("executedInput")).get("sources")))
 
 
 def _denial(record: Json, logged: Json, error: str) -> Decision | None:

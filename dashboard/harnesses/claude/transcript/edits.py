@@ -3,15 +3,44 @@
 from __future__ import annotations
 
 import difflib
+import re
 
 from dashboard.model.items import FileChange
 from dashboard.sources.values import Json, integer, mapping, sequence, string, strings
 
 TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+_USERS_HOME = re.compile(r"/root|(?:\w:)?/(?:home|Users)/[^/]+")
 
 
 def path_in(arguments: Json) -> str:
     return string(arguments.get("file_path") or arguments.get("notebook_path"))
+
+
+def is_plan(path: str, folder: str, home: str) -> bool:
+    """Whether it is one of the plans that Claude Code keeps in its home. The log may come from another machine."""
+    path = path.replace("\\", "/")
+    owner, found, _ = path.partition("/.claude/plans/")
+    is_of_project = owner == folder.replace("\\", "/") and not _USERS_HOME.fullmatch(owner)
+    return path.startswith(f"{home}/plans/") or (bool(found) and not is_of_project)
+
+
+def during_command(result: Json) -> list[tuple[FileChange, list[str]]]:
+    """The files that changed while a shell command ran, each with its diff. Only the first few have one."""
+    logged = mapping(result.get("bashEditDiff"))
+    with_diffs = {string(file.get("filePath")): file for file in map(mapping, sequence(logged.get("files")))}
+    created, deleted = (set(strings(logged.get(name))) for name in ("createdFiles", "deletedFiles"))
+    found = []
+    for path in filter(None, dict.fromkeys([*with_diffs, *strings(logged.get("changedFiles"))])):
+        file, change = with_diffs.get(path, {}), FileChange(path, "update")
+        if file.get("deleted") or path in deleted:
+            change.kind = "delete"
+        elif file.get("created") or path in created:
+            change.kind = "add"
+        diff = _hunks(file.get("hunks"))
+        count_lines(change, diff)
+        change.has_counts = bool(diff)
+        found.append((change, diff))
+    return found
 
 
 def requested_diff(arguments: Json) -> list[str]:
@@ -34,8 +63,12 @@ def lines_of(content: str) -> list[str]:
 def reported_diff(result: Json) -> list[str]:
     if result.get("type") == "create":
         return ["+" + line for line in lines_of(string(result.get("content")))]
+    return _hunks(result.get("structuredPatch"))
+
+
+def _hunks(logged: object) -> list[str]:
     diff = []
-    for hunk in map(mapping, sequence(result.get("structuredPatch"))):
+    for hunk in map(mapping, sequence(logged)):
         old_start, old_lines = integer(hunk.get("oldStart")), integer(hunk.get("oldLines"))
         new_start, new_lines = integer(hunk.get("newStart")), integer(hunk.get("newLines"))
         diff += [f"@@ -{old_start},{old_lines} +{new_start},{new_lines} @@", *strings(hunk.get("lines"))]

@@ -1,21 +1,25 @@
 """Where the history that a fork copied ends.
 
-`/branch` marks every copied record, and old versions leave the parent's id on the user's records. Otherwise only the
-responses are marked. A prompt is then taken for the session's own until its response shows that it was copied.
+`/branch` marks every copied record, and old versions leave the parent's id on the user's records. New ones mark only
+the responses, so a prompt is taken for the session's own until its response shows that it was copied. A copy with no
+mark still keeps the ids of its records. The index finds it by those, and has it read again.
 """
 
 from __future__ import annotations
 
 import glob
 import os
+from collections.abc import Iterator
 
 from msgspec import Struct, field
 
 from dashboard.harnesses.claude.ids import SESSION_ID
+from dashboard.harnesses.claude.transcript import messages
 from dashboard.model.items import AnyItem, Item, Turn
 from dashboard.model.session import Counts, LastTurn
 from dashboard.sources import discovery, lines
-from dashboard.sources.reader import Log
+from dashboard.sources.formats import LogFile
+from dashboard.sources.reader import Landmark, Log
 from dashboard.sources.values import Json, mapping, string
 
 #: A copy does not have this many items in a row with no response among them.
@@ -28,25 +32,56 @@ class ForkTracker(Struct, gc=False):
     copy_has_ended: bool = False
     #: Whether the user's latest record bore the id of the parent. Its responses then bear no mark.
     prompt_was_marked: bool = False
-    #: The last session whose file was found to hold a response of this one's.
-    confirmed_id: str | None = None
+    #: Whether the record that is being read is marked as a copy.
+    is_marked: bool = False
+    #: The session that an unmarked copy was made from, and the offset of the last record that it also has.
+    original_id: str = ""
+    copied_until: int = -1
+    #: Whether the next response is the first since a prompt.
+    expects_landmark: bool = True
     #: The items since the last record that is known to be a copy, from the id of the first.
     undecided: dict[int, AnyItem] = field(default_factory=dict)
     first_undecided: int = 0
 
+    @classmethod
+    def start(cls, file: LogFile, *, is_subagent: bool) -> ForkTracker:
+        tracker = cls(file.path, copy_has_ended=is_subagent)
+        if file.original:
+            tracker.original_id = os.path.basename(file.original).removesuffix(".jsonl")
+            tracker.copied_until = _last_shared_offset(file.path, file.original)
+        return tracker
+
+    def note_landmark(self, log: Log, record: Json) -> None:
+        """A copy starts at a prompt or at a compaction, so it shares one of these with its original."""
+        kind = record["type"]
+        if kind == "user":
+            self.expects_landmark |= not messages.has_results(record)
+            return
+        if kind == "assistant" and self.expects_landmark and _is_response(record):
+            self.expects_landmark = False
+        elif kind != "system" or record.get("subtype") != "compact_boundary":
+            return
+        if not self.is_marked and (uuid := string(record.get("uuid"))):
+            # This is the first session of the process that got the response. A copy keeps it.
+            is_foreign = record.get("session_id", log.session.id) != log.session.id
+            log.landmarks.append(Landmark(uuid, log.at, is_foreign))
+
     def judge(self, log: Log, record: Json, turn: Item[Turn] | None) -> None:
         """Called before each record of the conversation is read, until the copy has ended."""
-        kind, message = record.get("type"), mapping(record.get("message"))
-        is_response = kind == "assistant" and message.get("model") != "<synthetic>" and not record.get("isSidechain")
+        kind = record.get("type")
+        is_response = kind == "assistant" and _is_response(record)
         parent_id = string(mapping(record.get("forkedFrom")).get("sessionId"))
         if kind == "user":
             self.prompt_was_marked = self._bears_other_id(log, record)
             if self.prompt_was_marked:
                 parent_id = record["sessionId"]
-        elif is_response and not parent_id:
-            parent_id = self._requester(log, record)
+        elif is_response and not parent_id and record.get("requestSessionId") != record.get("sessionId"):
+            parent_id = string(record.get("requestSessionId"))
+        self.is_marked = self.prompt_was_marked or parent_id not in ("", log.session.id)
         if parent_id and parent_id != log.session.id:
             self._note_copy(log, parent_id, turn)
+        elif log.offset <= self.copied_until:
+            self._note_copy(log, self.original_id, turn)
         elif is_response and not self.prompt_was_marked:
             self.assume_own(log)
             self._end_copy()
@@ -58,7 +93,7 @@ class ForkTracker(Struct, gc=False):
             self.first_undecided = log.item_count
 
     def at_turn_start(self, log: Log, record: Json) -> None:
-        if not self.prompt_was_marked and not record.get("forkedFrom"):
+        if not self.is_marked and log.offset > self.copied_until:
             self.assume_own(log)
 
     def remember(self, log: Log) -> None:
@@ -73,13 +108,14 @@ class ForkTracker(Struct, gc=False):
 
     def _end_copy(self) -> None:
         self.copy_has_ended = True
-        self.prompt_was_marked = False
+        self.prompt_was_marked = self.is_marked = False
         self.undecided = {}
 
     def _note_copy(self, log: Log, parent_id: str, turn: Item[Turn] | None) -> None:
         """All that came before a copied record was copied too. In a fork of a fork, the last parent is the nearest."""
         session = log.session
-        session.lineage.forked_from = parent_id
+        if parent_id != session.id:
+            session.lineage.forked_from = parent_id
         if log.inherited:
             return
         log.inherited = True
@@ -97,21 +133,6 @@ class ForkTracker(Struct, gc=False):
         other_id = string(record.get("sessionId"))
         return other_id != log.session.id and self._transcript_of(other_id) is not None
 
-    def _requester(self, log: Log, response: Json) -> str:
-        """The other session that got this response, if there is one."""
-        if requester := string(response.get("requestSessionId")):
-            return requester if requester != response.get("sessionId") else ""
-        # This is the first session of the process. It differs after `/clear` too, so the other file has to agree.
-        first_id, uuid = string(response.get("session_id")), string(response.get("uuid"))
-        if first_id == log.session.id or not uuid:
-            return ""
-        if first_id != self.confirmed_id:
-            path = self._transcript_of(first_id)
-            if path is None or not _holds(path, uuid):
-                return ""
-            self.confirmed_id = first_id
-        return first_id
-
     def _transcript_of(self, session_id: str) -> str | None:
         if not SESSION_ID.fullmatch(session_id):
             return None
@@ -122,9 +143,25 @@ class ForkTracker(Struct, gc=False):
         return next(filter(discovery.signature, in_other_projects), None)
 
 
-def _holds(path: str, uuid: str) -> bool:
-    wanted = uuid.encode()
+def _is_response(record: Json) -> bool:
+    return mapping(record.get("message")).get("model") != "<synthetic>" and not record.get("isSidechain")
+
+
+def _uuids(path: str) -> Iterator[tuple[int, str]]:
+    for offset, _, line in lines.read_lines(path):
+        if uuid := string(lines.record_in(line or b"").get("uuid")):
+            yield offset, uuid
+
+
+def _last_shared_offset(path: str, original: str) -> int:
+    """A record that is written again later counts only where it first stands."""
+    last = -1
     try:
-        return any(line and wanted in line for _, _, line in lines.read_lines(path))
+        held = {uuid for _, uuid in _uuids(original)}
+        for offset, uuid in _uuids(path):
+            if uuid in held:
+                held.remove(uuid)
+                last = offset
     except OSError:
-        return False  # Its records are not counted there, so they count here.
+        return -1  # Its records are not counted there, so they count here.
+    return last

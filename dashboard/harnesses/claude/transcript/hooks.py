@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from dashboard import text
 from dashboard.harnesses.claude import judging
 from dashboard.model.items import Hook, HookOutcome, Item
-from dashboard.sources import hook_command
+from dashboard.sources import hook_command, hook_names
 from dashboard.sources.hook_output import note_failure
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, integer, mapping, sequence, string, strings
@@ -28,11 +28,16 @@ OUTCOMES: dict[str, HookOutcome] = {
     "async_hook_response": "passed",
 }
 FEEDBACK = re.compile(r"(\w+) hook feedback:\n")
+WAKING = re.compile(r'(\w{1,40}) hook blocking error from command "[^"\n]*": ')
+PROMPT_STOPPED = "Operation stopped by hook"
 BEFORE_BLOCKED_PROMPT = "\n\nOriginal prompt: "
 _STOPS = ("Stop", "SubagentStop")
 _FAILED = "Failed with non-blocking status code: "
 _FROM_COMMAND = re.compile(r"\[(.+?)\]: ", re.DOTALL)
+_ON_FAILURE = re.compile(r'(.{0,100}?); blocking because onFailure is "block"\n?')
 _LONGEST_ROUND = 100
+#: A hook that is cut short by Escape is logged at most this long before the interruption.
+_ESCAPE_SECONDS = 0.5
 
 
 def _split(error: str) -> tuple[str, str]:
@@ -51,18 +56,25 @@ def output_of(attachment: Json) -> str:
 
 
 def add_block(log: Log, event: str, error: str, subject: str | None = None) -> Item[Hook]:
-    """A run that is known from the error that it gave to the model. Only an exit with 2 has its command there."""
+    """A run that is known from the error that it gave to the model. An answer in JSON has no command there."""
     command, said = _split(error)
     run = _add(log, event, command, "blocked", said)
     run.detail.subject = subject and text.clip(subject, Hook.LONGEST_TEXT)
-    run.exit_code = 2 if command else None
+    run.exit_code = 2 if command and not run.detail.blocked_by_failing else None
     return run
+
+
+def why_turn_ended(reason: str) -> str:
+    return f"A hook stopped the turn: {reason}" if reason else "A hook stopped the turn."
 
 
 def _add(log: Log, event: str, command: str, outcome: HookOutcome, output: str = "") -> Item[Hook]:
     run = log.add(Hook("transcript", event))
     run.outcome = outcome
     _name(run, command)
+    if outcome == "blocked" and (notice := _ON_FAILURE.match(output)):
+        run.detail.blocked_by_failing = True
+        output = output[notice.end() :].strip() or notice[1]
     if outcome != "passed":
         note_failure(run, output)
         if not log.inherited:
@@ -70,10 +82,24 @@ def _add(log: Log, event: str, command: str, outcome: HookOutcome, output: str =
     return run
 
 
+def _abandon(log: Log, run: Item[Hook]) -> None:
+    """Take back a run that the user cut short, or that a later record tells better."""
+    log.update(run).outcome = "abandoned"
+    if not run.inherited:
+        log.session.counts.failed_hooks -= 1
+
+
+def _exit_code(attachment: Json, command: str) -> int | None:
+    """A hook that is a request has its HTTP status here, or 0 if it could not connect."""
+    code = integer(attachment.get("exitCode"))
+    has_failed = attachment["type"] in ("hook_non_blocking_error", "hook_error_during_execution")
+    return None if hook_command.is_url(command) or (code == 0 and has_failed and not command) else code
+
+
 def _name(run: Item[Hook], command: str) -> None:
     if command:
         run.detail.command = _as_kept(command)
-        run.name = hook_command.name_of(run.detail.command)
+        run.name = hook_names.name_of(run.detail.command)
 
 
 def _as_kept(command: str) -> str:
@@ -86,10 +112,50 @@ class HookTracker(Struct, gc=False):
     round_started_at: float = 0
     #: Whether hcom's Stop hook delivered a message in this round. It does that by blocking.
     delivered: bool = False
+    #: The other runs since the last response that were ended from outside, by a timeout or by the user, and when.
+    cancelled: list[tuple[Item[Hook], float]] = field(default_factory=list)
+    #: The event and the call of the last run that stopped the agent. It may have two records.
+    last_halt: str = ""
+    #: That run, while it is known only from the record that names no command.
+    nameless_halt: Item[Hook] | None = None
+    #: The command of the one Stop hook that the last round left running, if there is just one.
+    left_running: str = ""
+    #: Whether this version gives the duration of a pass, without which it cannot be told from a timeout.
+    times_passes: bool = False
 
     def end_round(self) -> None:
-        self.round = []
+        self.round, self.cancelled = [], []
         self.delivered = False
+        self.last_halt, self.nameless_halt = "", None
+
+    def interrupted(self, log: Log) -> None:
+        in_round = [(run, run.ended_at) for run in self.round if run.outcome == "killed" and not run.detail.reason]
+        for run, at in [*self.cancelled, *in_round]:
+            if log.at - at <= _ESCAPE_SECONDS:
+                _abandon(log, run)
+        self.cancelled = []
+
+    def halted(self, log: Log, event: str, call_id: str, reason: str, subject: str | None) -> None:
+        """A hook printed `"continue": false`."""
+        if self.last_halt == event + call_id:
+            return
+        self.last_halt = event + call_id
+        run = self.nameless_halt = _add(log, event, "", "blocked", reason)
+        run.detail.reason = text.one_line(reason, 300) or None
+        run.detail.subject = subject and text.clip(subject, Hook.LONGEST_TEXT)
+        if event in _STOPS:
+            self._join_round(log, run)
+
+    def _replace_halt(self, log: Log, halt: str) -> None:
+        if self.nameless_halt and self.last_halt == halt:
+            _abandon(log, self.nameless_halt)
+            self.round = [run for run in self.round if run.id != self.nameless_halt.id]
+        self.last_halt, self.nameless_halt = halt, None
+
+    def woke(self, log: Log, event: str, error: str) -> None:
+        """A hook in the background exited with 2, and so set the agent to work again."""
+        run = _add(log, event, self.left_running if event in _STOPS else "", "blocked", error)
+        run.exit_code, run.detail.background = 2, True
 
     def _join_round(self, log: Log, run: Item[Hook]) -> None:
         if not self.round:
@@ -105,8 +171,8 @@ class HookTracker(Struct, gc=False):
 
     def attachment(self, log: Log, attachment: Json, subject: str | None) -> None:
         kind, event = attachment["type"], string(attachment.get("hookEvent"))
-        outcome, exit_code = OUTCOMES[kind], integer(attachment.get("exitCode"))
         command = string(attachment.get("command") or mapping(attachment.get("blockingError")).get("command"))
+        outcome, exit_code = OUTCOMES[kind], _exit_code(attachment, command)
         is_background = kind == "async_hook_response"
         if is_background and exit_code:
             outcome = "failed"
@@ -115,6 +181,7 @@ class HookTracker(Struct, gc=False):
         reason = ""
         if kind == "hook_success" and (halt := judging.halt_in(string(attachment.get("stdout")))):
             outcome, reason = halt
+            self._replace_halt(log, event + string(attachment.get("toolUseID")))
         elif attachment.get("timedOut") is True:
             reason = "timed out"
         run = _add(log, event, command, outcome, "" if outcome == "passed" else output_of(attachment))
@@ -127,6 +194,10 @@ class HookTracker(Struct, gc=False):
         run.detail.subject = subject and text.clip(subject, Hook.LONGEST_TEXT)
         run.detail.timeout_ms = integer(attachment.get("timeoutMs"))
         run.detail.background = is_background
+        if outcome == "killed" and attachment.get("timedOut") is False:
+            _abandon(log, run)
+        elif outcome == "killed" and "timedOut" not in attachment and event not in _STOPS:
+            self.cancelled = [*self.cancelled[-_LONGEST_ROUND:], (run, log.at)]
         if event in _STOPS and not is_background:
             self._join_round(log, run)
 
@@ -163,7 +234,14 @@ class HookTracker(Struct, gc=False):
                 run.duration_ms = int(info["durationMs"])
                 run.at = max(0, log.at - max(0, run.duration_ms) / 1000)
                 self._join_round(log, run)
-        self.end_round()
+        untimed = [string(info.get("command")) for info in infos if "durationMs" not in info]
+        self.left_running = untimed[0] if len(untimed) == 1 else ""
+        # A block has no duration in any version, so a round of blocks has to be told by a field that came later.
+        self.times_passes |= len(untimed) < len(infos) or "hookAdditionalContext" in record
+        if not self.times_passes:
+            for run in self.round:
+                log.update(run).detail.only_failures = True
+        self.round, self.delivered = [], False
 
     def _add_unlogged_errors(self, log: Log, event: str, errors: list[str]) -> None:
         """Some versions log no attachments, so that a failure is only in the summary."""

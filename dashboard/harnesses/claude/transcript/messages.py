@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dashboard.sources.values import Json, mapping, sequence, string
+from dashboard.sources.values import Json, mapping, parse, sequence, string
 
 #: Longer prompts and replies are cut in the index.
 INDEXED_TEXT = 1_000_000
@@ -20,15 +20,26 @@ _LOCAL = (
     "Caveat: The messages below",
 )
 #: Context that Claude Code or an editor puts in front of a prompt.
-_CONTEXT = re.compile(r"(?:\s*<(system-reminder|fork-boilerplate|ide_[a-z_]+)>.*?</\1>)+\s*", re.DOTALL)
+_CONTEXT = re.compile(
+    r"(?:\s*<(system-reminder|system[-_]instruction|fork-boilerplate|ide_[a-z_]+)>.*?</\1>)+\s*", re.DOTALL
+)
 _COMPACT = re.compile(r"/compact(?:\s|$)")
-_SENDER = re.compile(r'<[\w-]+ [^>]*?(?:teammate_id|from|source)="([^"]*)"[^>]*>(.*)</', re.DOTALL)
-_FROM_PROGRAMS = ("<task-notification>", "<teammate-message", "<cross-session-message", "<channel ", "<hcom>")
+_ENVELOPE = re.compile(r'<([\w-]+) [^<>]*?(?:teammate_id|from|source)="([^"]*)"[^<>]*>')
+_FROM_PEER = re.compile(r"Another Claude session sent a message[^:\n]*:\n")
+_AFTER_PEER = "\n\nThis came from another Claude session"
+_NOTIFICATIONS = ("<task-notification>", "<agent-notification>", "<bash-notification>")
+_FROM_PROGRAMS = (*_NOTIFICATIONS, "<teammate-message", "<cross-session-message", "<channel ", "<hcom>")
+_PASTE_TAG = re.compile(r'</?pasted_content(?: id="[^"]*")?>\n?')
 _PLACEHOLDERS = {"image": "[image]", "document": "[document]"}
 
 
 def content_of(record: Json) -> object:
     return mapping(record.get("message")).get("content")
+
+
+def has_results(record: Json) -> bool:
+    blocks = sequence(content_of(record))
+    return bool(blocks) and mapping(blocks[0]).get("type") == "tool_result"
 
 
 def block_of(record: Json, key: str, call_id: str | None) -> Json:
@@ -74,20 +85,54 @@ def is_from_program(written: str, record: Json) -> bool:
     origin = mapping(record.get("origin")).get("kind")
     if origin not in (None, "human") or record.get("promptSource") == "system":
         return True
-    return written.startswith(_FROM_PROGRAMS)
+    return written.startswith(_FROM_PROGRAMS) or _FROM_PEER.match(written) is not None
 
 
-def sender_and_text(written: str, record: Json) -> tuple[str, str]:
-    if written.startswith("<task-notification>"):
-        return "background task", between(written, "summary") or written
-    if found := _SENDER.match(written):
-        return found[1], found[2].strip()
-    return string(mapping(record.get("origin")).get("kind")) or "Claude Code", written
+def is_notification(written: str) -> bool:
+    return written.startswith(_NOTIFICATIONS)
+
+
+def is_sent(record: Json) -> bool:
+    """Whether a record that Claude Code hides from the user is a message all the same, and not context."""
+    is_from_peer = mapping(record.get("origin")).get("kind") in ("peer", "channel", "coordinator")
+    return is_from_peer or _is_scheduled(record)
+
+
+def _is_scheduled(record: Json) -> bool:
+    return record.get("turnOrigin") == "scheduled" or "scheduledTaskId" in record or "wakeupSource" in record
+
+
+def senders_and_texts(written: str, record: Json) -> list[tuple[str, str]]:
+    """One record can deliver the messages of several teammates."""
+    if is_notification(written):
+        return [("background task", between(written, "summary") or written)]
+    sender = string(mapping(record.get("origin")).get("kind")) or "Claude Code"
+    if introduction := _FROM_PEER.match(written):
+        sender, written = "peer", written[introduction.end() :]
+        written = written.rpartition(_AFTER_PEER)[0] or written
+    elif _is_scheduled(record):
+        sender = "scheduled task"
+    elif record.get("planContent"):
+        sender = "accepted plan"
+    if first := _ENVELOPE.match(written):
+        parts = (part.strip() for part in written.split(f"</{first[1]}>"))
+        return [
+            (found[2], _in_words(part[found.end() :].strip())) for part in parts if (found := _ENVELOPE.match(part))
+        ]
+    return [(sender, written)]
+
+
+def _in_words(said: str) -> str:
+    """Teammates tell each other of their state in JSON."""
+    notice = mapping(parse(said)) if said.startswith('{"type"') else {}
+    if notice.get("type") != "idle_notification":
+        return said
+    return string(notice.get("result") or notice.get("summary")) or "(idle)"
 
 
 def as_typed(written: str) -> str:
-    """A skill or a custom command is logged as markup, and is shown as the user typed it."""
-    if not written.startswith("<command-message>"):
-        return written
-    name = between(written, "command-name") or between(written, "command-message")
-    return f"/{name.removeprefix('/')} {between(written, 'command-args')}".strip()
+    """A skill, a custom command and pasted text are logged as markup, and are shown as the user typed them."""
+    if written.startswith(("<command-message>", "<command-name>")):
+        name = between(written, "command-name") or between(written, "command-message")
+        written = f"/{name.removeprefix('/')} {between(written, 'command-args')}".strip()
+    return _PASTE_TAG.sub("", written).strip() if "<pasted_content" in written else written

@@ -22,6 +22,7 @@ from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, parse, sequence, string, timestamp
 
 _LARGEST_META_FILE = 1 << 20
+_SIGNS_OF_RUNNING = ("bash_progress", "powershell_progress", "mcp_progress")
 _BLOCKED_PROMPT = "UserPromptSubmit operation blocked by hook:\n"
 
 
@@ -37,7 +38,8 @@ class TranscriptReader(SessionState):
             session_id = transcript.id  # It shares nothing but its name with any other.
         lineage = Lineage("subagent" if is_subagent else "main")
         session = Session(session_id, "claude-code", transcript=transcript, lineage=lineage)
-        return cls(Log(session), ForkTracker(file.path, copy_has_ended=is_subagent), transcript.base_offset)
+        transcript.home = file.root.home
+        return cls(Log(session), ForkTracker.start(file, is_subagent=is_subagent), transcript.base_offset)
 
     def summary(self) -> Session | None:
         log = self.log
@@ -82,6 +84,8 @@ class TranscriptReader(SessionState):
         if record.get("isSidechain") is True and session.lineage.role == "main":
             _inline_subagent(self, record)
         else:
+            if session.lineage.role == "main":
+                self.fork.note_landmark(log, record)
             handle(self, record)
 
     def _note_place(self, record: Json) -> None:
@@ -143,6 +147,11 @@ def _attachment(state: SessionState, record: Json) -> None:
         _instructions(state, attachment)
     elif kind == "queued_command":
         conversation.queued_command(state, attachment)
+    elif kind == "hook_stopped_continuation":
+        event, call_id, reason = (string(attachment.get(name)) for name in ("hookEvent", "toolUseID", "message"))
+        state.hooks.halted(state.log, event, call_id, reason, state.calls.subject_of(call_id))
+        if state.turns.is_open:
+            state.turns.end(state.log, "interrupted", hooks.why_turn_ended(reason))
     elif kind == "hook_permission_decision":
         if call := state.calls.open.get(string(attachment.get("toolUseID"))):
             call.answered_by_hook = True
@@ -186,6 +195,10 @@ def _notice(state: SessionState, record: Json) -> None:
         if said.startswith(_BLOCKED_PROMPT):
             error, _, prompt = said.removeprefix(_BLOCKED_PROMPT).partition(hooks.BEFORE_BLOCKED_PROMPT)
             hooks.add_block(log, "UserPromptSubmit", error).detail.has_own_subject = bool(prompt)
+        elif said.startswith(hooks.PROMPT_STOPPED):
+            conversation.prompt_was_stopped(state, said)
+    elif subtype == "local_command":
+        conversation.local_command(state, record, string(record.get("content")))
     elif subtype not in ignored_types.NOTICES:
         log.unknown_side_type("system", subtype)
 
@@ -193,6 +206,17 @@ def _notice(state: SessionState, record: Json) -> None:
 def _call_started(state: SessionState, record: Json) -> None:
     if at := timestamp(record.get("timestamp")):
         state.calls.started(state.log, string(record.get("toolUseId")), at)
+
+
+def _progress(state: SessionState, record: Json) -> None:
+    call = state.calls.open.get(string(record.get("parentToolUseID")))
+    if call and mapping(record.get("data")).get("type") in _SIGNS_OF_RUNNING:
+        call.has_run = True
+
+
+def _relocated(state: SessionState, record: Json) -> None:
+    """After `/cd`, the session is filed under the new folder, and is resumed from there."""
+    state.log.session.cwd = string(record.get("relocatedCwd")) or state.log.session.cwd
 
 
 def _title(state: SessionState, record: Json) -> None:
@@ -223,6 +247,8 @@ _CONVERSATION: dict[str, Callable[[SessionState, Json], None]] = {
 }
 _SIDE_RECORDS: dict[str, Callable[[SessionState, Json], None]] = {
     "call-started": _call_started,
+    "progress": _progress,
+    "relocated": _relocated,
     "queue-operation": conversation.queue,
     "ai-title": _title,
     "custom-title": _title,

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import re
+
 from dashboard import text
-from dashboard.harnesses.claude.transcript import ignored_types, messages
+from dashboard.harnesses.claude import limits
+from dashboard.harnesses.claude.transcript import conversation, ignored_types, messages
 from dashboard.harnesses.claude.transcript.state import SessionState
-from dashboard.harnesses.claude.transcript.turns import usage_in
 from dashboard.model.items import Reasoning, Reply
-from dashboard.sources.values import Json, mapping, sequence, string
+from dashboard.model.tokens import Tokens, latest_of_each_quota
+from dashboard.sources.reader import Log
+from dashboard.sources.values import Json, mapping, number, sequence, string
 
 #: The response goes on after a block with one of these, or another response follows.
 _GOES_ON = ("tool_use", "max_tokens", "pause_turn")
+_WINDOW = re.compile(rf"({'|'.join(limits.WINDOW_MINUTES)})(?:_(\w{{1,30}}))?")
 
 
 def response(state: SessionState, record: Json) -> None:
     log, turns, message = state.log, state.turns, mapping(record.get("message"))
     model, content = string(message.get("model")), message.get("content")
     if record.get("isApiErrorMessage") is True:
+        conversation.note_cause(state)
+        _note_limit(log, mapping(record.get("quotaLimits")))
         turns.work(log)
         state.calls.abandon(log, "aborted")
         turns.end(log, "error", messages.joined(content))
@@ -25,12 +32,14 @@ def response(state: SessionState, record: Json) -> None:
         return
     if state.calls.unsettled:
         state.calls.settle_refusals(log)
-    if state.hooks.round or state.hooks.delivered:
-        state.hooks.end_round()
+    state.hooks.end_round()
+    if state.cause:
+        conversation.note_cause(state)
     turns.work(log)
     _note_model(state, model, string(record.get("effort")))
-    if used := count_tokens(state, record):
-        log.session.context.used = used
+    if (request := count_tokens(state, record)).total:
+        log.session.context.used = request.total
+        state.window.note_size(log, request.input)
     has_replied = False
     for block in map(mapping, sequence(content)) if type(content) is not str else [{"type": "text", "text": content}]:
         has_replied |= _block(state, block)
@@ -42,13 +51,20 @@ def response(state: SessionState, record: Json) -> None:
             turns.confirm_end(log)
 
 
-def count_tokens(state: SessionState, record: Json) -> int:
-    """Returns the size of the context window after the response."""
-    message = mapping(record.get("message"))
-    usage = usage_in(message, state.log.at)
-    response_id = string(message.get("id")) + string(record.get("requestId")) or str(state.log.offset)
-    state.turns.count(state.log, response_id, usage)
-    return usage.tokens.total
+def count_tokens(state: SessionState, record: Json) -> Tokens:
+    """Returns what the response's last request held."""
+    last_request, added = state.usage.count(state.log, record)
+    state.turns.add_tokens(state.log, added)
+    return last_request
+
+
+def _note_limit(log: Log, quota: Json) -> None:
+    """Claude Code logs a limit only when a request is refused at it."""
+    window = _WINDOW.fullmatch(string(quota.get("rateLimitType")))
+    if window is None or quota.get("status") != "rejected" or log.inherited:
+        return
+    limit = limits.reading(window[1], 100, number(quota.get("resetsAt")), log.at, window[2] or "")
+    log.session.limits = latest_of_each_quota([*log.session.limits, limit])
 
 
 def _note_model(state: SessionState, model: str, effort: str) -> None:
@@ -71,6 +87,8 @@ def _block(state: SessionState, block: Json) -> bool:
         state.window.add(log, "tool_calls")
         state.calls.call(log, block)
         log.session.turn.doing = None
+        if state.calls.early_results:
+            conversation.early_result(state, string(block.get("id")))
     elif kind == "text":
         _reply(state, string(block.get("text")))
     elif kind == "thinking":

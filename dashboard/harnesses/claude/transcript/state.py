@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from msgspec import Struct, field
 
 from dashboard.harnesses.claude.transcript.calls import CallTracker
@@ -10,8 +12,17 @@ from dashboard.harnesses.claude.transcript.forks import ForkTracker
 from dashboard.harnesses.claude.transcript.hooks import HookTracker
 from dashboard.harnesses.claude.transcript.replays import SeenRecords
 from dashboard.harnesses.claude.transcript.turns import TurnTracker
+from dashboard.harnesses.claude.transcript.usage import UsageTracker
 from dashboard.model.items import Command, Item, SettingsChange
 from dashboard.sources.reader import Log
+
+
+class Cause(NamedTuple):
+    """Words that start no turn by themselves, but are what the model answers if it goes on to do so."""
+
+    at: float
+    words: str
+    is_typed: bool
 
 
 class SessionState(Struct, gc=False):
@@ -21,6 +32,7 @@ class SessionState(Struct, gc=False):
     own_part_starts: int = 0
     seen: SeenRecords = field(default_factory=SeenRecords)
     turns: TurnTracker = field(default_factory=TurnTracker)
+    usage: UsageTracker = field(default_factory=UsageTracker)
     calls: CallTracker = field(default_factory=CallTracker)
     hooks: HookTracker = field(default_factory=HookTracker)
     window: WindowTracker = field(default_factory=WindowTracker)
@@ -35,6 +47,7 @@ class SessionState(Struct, gc=False):
     queued: list[str] = field(default_factory=list)
     absorbed: list[str] = field(default_factory=list)
     marks_prompts: bool = False
+    cause: Cause | None = None
     #: A command that the user ran with `!`, until its output comes.
     own_command: Item[Command] | None = None
     system_prompt_size: int = 0

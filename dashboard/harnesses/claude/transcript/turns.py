@@ -1,40 +1,15 @@
-"""A session's turns and their tokens. A prompt starts a turn, and a reply with no call after it ends one."""
+"""A session's turns. A prompt starts a turn, and a reply with no call after it ends one."""
 
 from __future__ import annotations
 
-from msgspec import Struct, field, structs
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.model.items import Item, Turn, TurnOutcome
 from dashboard.model.session import LastTurn
-from dashboard.model.tokens import Tokens, Usage
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, string
 
 _LONGEST_ERROR = 1000
-_LARGEST_COUNT = 1 << 44
-#: Sub-agents that share a file with their parent take turns to write the blocks of their responses.
-_REMEMBERED_RESPONSES = 16
-
-
-def _count(value: object) -> int:
-    return value if type(value) is int and 0 < value < _LARGEST_COUNT else 0
-
-
-def tokens_in(usage: Json) -> Tokens:
-    read = _count(usage.get("cache_read_input_tokens"))
-    written = _count(usage.get("cache_creation_input_tokens"))
-    thinking = _count(mapping(usage.get("output_tokens_details")).get("thinking_tokens"))
-    for_an_hour = _count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    sent = _count(usage.get("input_tokens")) + read + written
-    return Tokens(sent, read, written, _count(usage.get("output_tokens")), thinking, min(for_an_hour, written))
-
-
-def usage_in(message: Json, at: float) -> Usage:
-    logged = mapping(message.get("usage"))
-    used = tokens_in(logged)
-    speed = "fast" if logged.get("speed") == "fast" else ""
-    return Usage(at, string(message.get("model")), used, used.input, speed)
 
 
 class TurnTracker(Struct, gc=False):
@@ -45,8 +20,6 @@ class TurnTracker(Struct, gc=False):
     worked: bool = False
     #: Whether nothing but a new turn can follow. Until then, a hook or a retry can make the model go on.
     is_over: bool = True
-    #: What was counted for each of the latest responses, by its id. None for one of an earlier turn.
-    responses: dict[str, Usage | None] = field(default_factory=dict)
 
     @property
     def is_open(self) -> bool:
@@ -58,7 +31,6 @@ class TurnTracker(Struct, gc=False):
         self.item = log.add(Turn(), name=log.session.model or "")
         self.prompted = prompted
         self.worked = self.is_over = False
-        self.responses = dict.fromkeys(self.responses)
         if not log.inherited:
             log.session.counts.turns += 1
             log.session.turn = LastTurn("unfinished", marked=True, started_at=log.at, worked_at=log.at)
@@ -77,10 +49,13 @@ class TurnTracker(Struct, gc=False):
             session.started_at = min(session.started_at or log.at, log.at)
         return True
 
+    def needs_new_turn(self, log: Log) -> bool:
+        return self.item is None or self.is_over or self.item.inherited != log.inherited
+
     def work(self, log: Log) -> None:
         """The model goes on, so any earlier reply or error did not end the turn."""
         item, session = self.item, log.session
-        if item is None or self.is_over or item.inherited != log.inherited:
+        if item is None or self.needs_new_turn(log):
             self.begin(log, prompted=False)
         elif item.outcome:
             if not log.inherited:
@@ -108,7 +83,7 @@ class TurnTracker(Struct, gc=False):
         turn = log.session.turn
         turn.outcome = outcome
         turn.ended_at = log.at
-        turn.error = item.text or None
+        turn.error = item.text or None if outcome == "error" else None
         # The hooks that run after a reply may still send the model back to work.
         turn.marked = outcome != "completed"
         if outcome == "error":
@@ -135,20 +110,6 @@ class TurnTracker(Struct, gc=False):
         self.confirm_end(log)
         self.is_over = True
 
-    def count(self, log: Log, response_id: str, usage: Usage) -> None:
-        """Each block of a response is a record with the usage so far, so a later one replaces an earlier one."""
-        if self.item is None or log.inherited or not usage.tokens.total:
-            return
-        turn = log.update(self.item).detail
-        if response_id in self.responses:
-            counted = self.responses[response_id]
-            if counted is None or counted.tokens == usage.tokens:
-                return
-            log.spend(structs.replace(counted, tokens=-counted.tokens))
-            turn.total_tokens -= counted.tokens.total
-            usage = structs.replace(usage, at=counted.at)
-        log.spend(usage)
-        turn.total_tokens += usage.tokens.total
-        self.responses[response_id] = usage
-        if len(self.responses) > _REMEMBERED_RESPONSES:
-            del self.responses[next(iter(self.responses))]
+    def add_tokens(self, log: Log, tokens: int) -> None:
+        if self.item and tokens:
+            log.update(self.item).detail.total_tokens += tokens

@@ -13,6 +13,7 @@ from dashboard.sources.reader import Log
 
 _HOOK_PROMPT = re.compile(r'<hook_prompt hook_run_id="([^"]*)">(.*?)</hook_prompt>', re.DOTALL)
 _PERMISSION_DENIED = "PermissionRequest hook denied approval"
+_ON_FAILURE = "This hook is configured to block continuation on failure"
 
 
 class Block(NamedTuple):
@@ -45,6 +46,7 @@ def in_output(notice: str) -> Block | None:
 def add(log: Log, block: Block, subject: str = "") -> None:
     trace = log.add(Hook("rollout", block.event, subject=subject or None))
     trace.outcome = "blocked"
+    trace.detail.blocked_by_failing = _ON_FAILURE in block.reason
     note_failure(trace, block.reason)
     if not log.inherited:
         log.session.counts.failed_hooks += 1
