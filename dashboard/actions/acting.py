@@ -81,7 +81,7 @@ async def _read(keeper: IndexKeeper, report: Callable[[Index], Awaitable[T]]) ->
     """Only reading is done inside `keeper.use`, because that starts its work again if the index is replaced."""
 
     async def afresh(opened: OpenIndex) -> T:
-        await opened.feed.refresh()
+        await opened.indexer.refresh()
         return await report(opened.index)
 
     return await keeper.use(afresh)

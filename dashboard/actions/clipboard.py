@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import shutil
 
-from dashboard.system import programs, tmux
+from dashboard.system import programs
+from dashboard.system.terminals import tmux
 
 
 async def copy(content: str) -> None:

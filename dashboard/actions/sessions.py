@@ -13,7 +13,8 @@ from dashboard.live.observer import Observer
 from dashboard.model.session import Session
 from dashboard.model.status import Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.system import screen, tmux
+from dashboard.system import screen
+from dashboard.system.terminals import tmux
 
 #: A pane's title may have only this much of a session's.
 _TITLE_START = 12
@@ -37,7 +38,7 @@ async def find_panes(session: Session, owner: Owner | None) -> list[Pane]:
     panes = [pane for server in servers for pane in server if not tmux.is_own_pane(pane)]
     if not panes:
         raise UserError("Going to an agent, or showing its pane, needs it to run in tmux.")
-    found = [pane for pane in panes if owner and pane.pid in owner.lineage]
+    found = [pane for pane in panes if owner and pane.pid in owner.ancestors]
     found = found or control_of(session).likely_panes(session, panes)
     if not found:
         raise UserError("No tmux pane shows this agent. Its terminal may be closed, or outside tmux.")
@@ -58,7 +59,7 @@ async def preview(index: Index, observer: Observer, session_id: str) -> list[str
     if len(panes) > 1:
         raise UserError(f"Several panes could be this agent's: {', '.join(pane.place for pane in panes)}")
     # A pane that shares only the project's name may well be another agent's.
-    if panes[0].pid not in owner.lineage and not (session.title and session.title[:_TITLE_START] in panes[0].title):
+    if panes[0].pid not in owner.ancestors and not (session.title and session.title[:_TITLE_START] in panes[0].title):
         raise UserError("No tmux pane is known to show this agent.")
     rows = (await screen.capture(panes[0])).coloured
     while rows and not text.COLOUR.sub("", rows[-1]).strip():

@@ -320,7 +320,7 @@ class Backend(HookCalls, ActionCalls):
         troubled = await self._ask(Index.troubled_files)
         skipped = sum(sum(file.problems.skipped.values()) + sum(file.problems.unknown.values()) for file in troubled)
         unreadable_files = [file for file in troubled if file.error]
-        unreadable_folders = await self._keeper.use(lambda opened: opened.feed.unreadable_folders())
+        unreadable_folders = await self._keeper.use(lambda opened: opened.indexer.unreadable_folders())
         return IndexTotals(sessions, files, skipped, len(unreadable_files), len(unreadable_folders))
 
     async def findings(self, working_folder: Path | None) -> list[Finding]:

@@ -43,7 +43,7 @@ class ActionCalls(BackendBase):
 
         sentence = await Actor(self.settings, self._keeper, self.clock).perform(session_id, action)
         # The ledger has new evidence, even if no log has changed.
-        await self._keeper.use(lambda opened: opened.feed.refresh())
+        await self._keeper.use(lambda opened: opened.indexer.refresh())
         self._wake.set()
         return sentence
 

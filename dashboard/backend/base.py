@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from dashboard.index.feed import Feed
+from dashboard.index.indexer import Indexer
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper
 from dashboard.live import prober
@@ -48,10 +48,10 @@ class BackendBase:
         self._observer = Observer(settings, self.clock, self._wake.set)
         self._on_notice = on_notice
 
-    async def _prepare(self, feed: Feed) -> None:
+    async def _prepare(self, indexer: Indexer) -> None:
         if self._catch_up:
             try:
-                await feed.catch_up(self._catch_up.on_progress, rebuild=self._catch_up.rebuild)
+                await indexer.catch_up(self._catch_up.on_progress, rebuild=self._catch_up.rebuild)
             finally:
                 self._catch_up.on_progress(None)
 

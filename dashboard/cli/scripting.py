@@ -95,7 +95,7 @@ async def _first_in_state(
 @settings_options
 def jump(name: str) -> None:
     """Go to an agent's tmux pane."""
-    from dashboard.system import tmux
+    from dashboard.system.terminals import tmux
 
     async def go(backend: Backend) -> None:
         session = await backend.find_session(as_text(name))

@@ -14,7 +14,7 @@ from msgspec import Struct
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import location
-from dashboard.index.feed import Feed
+from dashboard.index.indexer import Indexer
 from dashboard.index.queries import Index, IndexClosedError
 from dashboard.index.schema import DamagedIndexError
 from dashboard.index.writer import Writer
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 class OpenIndex(Struct):
     index: Index
-    feed: Feed
+    indexer: Indexer
     inode: int
     cleanup: AsyncExitStack
 
@@ -37,7 +37,7 @@ class IndexKeeper:
     """`prepare` runs on each index that is opened, before anything uses it. `on_notice` gets a message for the user."""
 
     def __init__(
-        self, settings: Settings, prepare: Callable[[Feed], Awaitable[None]] | None, on_notice: Callable[[str], None]
+        self, settings: Settings, prepare: Callable[[Indexer], Awaitable[None]] | None, on_notice: Callable[[str], None]
     ) -> None:
         self.path = location.index_path(settings)
         self._find_roots = partial(registry.roots, settings)
@@ -76,12 +76,12 @@ class IndexKeeper:
                     cleanup.callback(writer.close)
                     inode = writer.inode
                     location.delete_unused(self.path)
-                    feed = Feed(writer, self._find_roots)
-                    cleanup.callback(feed.close)
+                    indexer = Indexer(writer, self._find_roots)
+                    cleanup.callback(indexer.close)
                     if self._prepare:
-                        await self._prepare(feed)
+                        await self._prepare(indexer)
                     index = await cleanup.enter_async_context(Index.open(self.path))
-                    self._current = OpenIndex(index, feed, inode, cleanup.pop_all())
+                    self._current = OpenIndex(index, indexer, inode, cleanup.pop_all())
             except DamagedIndexError as damage:
                 self._delete(inode, damage)
             return self._current

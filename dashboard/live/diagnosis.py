@@ -12,7 +12,7 @@ from dashboard.index.watcher import FileEvents, watched_folders
 from dashboard.live.observer import Observer
 from dashboard.model.findings import EvidenceFinding, Finding, WatcherFinding
 from dashboard.settings import Settings
-from dashboard.system import tmux
+from dashboard.system.terminals import tmux
 
 
 async def watcher(settings: Settings) -> Finding:

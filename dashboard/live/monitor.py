@@ -80,7 +80,7 @@ class Monitor:
         tasks: list[asyncio.Task[None]],
         on_snapshot: Callable[[Snapshot], Awaitable[None]],
     ) -> None:
-        index, feed, loop = opened.index, opened.feed, asyncio.get_running_loop()
+        index, indexer, loop = opened.index, opened.indexer, asyncio.get_running_loop()
 
         def wake_from_thread() -> None:
             loop.call_soon_threadsafe(self._wake.set)
@@ -91,13 +91,13 @@ class Monitor:
         while True:
             self._wake.clear()
             index.check_open()
-            feed.raise_any_failure()
+            indexer.raise_any_failure()
             for task in tasks:
                 if task.done():
                     task.result()
             # This is read before the index is, so that no snapshot claims to be complete with older rows.
-            is_complete = feed.has_swept
-            index_changed = feed.take_change()
+            is_complete = indexer.has_swept
+            index_changed = indexer.take_change()
             if index_changed:
                 self._revision += 1
             previous, alive = alive, self._observer.alive(self._clock())
@@ -111,10 +111,10 @@ class Monitor:
                 shown = [*self._sessions, *(session.id for session in feeds.latest_sessions)]
                 self._costs.follow(shown, self._revision, self._clock())
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
-            feed.watch(wake_from_thread)
+            indexer.watch(wake_from_thread)
             await asyncio.sleep(_PAUSE_SECONDS)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_BACKLOG_SECONDS if feed.progress else 2 * PROBE_SECONDS):
+                async with asyncio.timeout(_BACKLOG_SECONDS if indexer.progress else 2 * PROBE_SECONDS):
                     await self._wake.wait()
 
     async def _refresh_sessions(self, opened: OpenIndex, prober: Prober, *, index_changed: bool) -> None:
@@ -130,7 +130,7 @@ class Monitor:
         if index_changed and prober.search_for(ownerless):
             await prober.wait_for_probe(_NEW_OWNER_SECONDS)
         self._setup.folders = {session.cwd for session in sessions if session.cwd and observer.owner(session.id)}
-        opened.feed.poll(await opened.index.paths_of(observer.alive(self._clock())))
+        opened.indexer.poll(await opened.index.paths_of(observer.alive(self._clock())))
 
     def _snapshot(self, feeds: IndexedFeeds, opened: OpenIndex, *, is_complete: bool) -> Snapshot:
         observer, now = self._observer, self._clock()
@@ -155,7 +155,7 @@ class Monitor:
             identities=observer.hcom.identities,
             limits=feeds.limits,
             costs=self._costs.latest,
-            progress=opened.feed.progress,
+            progress=opened.indexer.progress,
             complete=is_complete,
             revision=self._revision,
         )

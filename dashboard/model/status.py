@@ -27,7 +27,7 @@ class Owner(Struct, frozen=True):
     is_server: bool = False
     tmux_socket: str | None = None
     #: Its own id and those of its ancestors, if it runs in a tmux pane. One of them is the pane's process.
-    lineage: frozenset[int] = frozenset()
+    ancestors: frozenset[int] = frozenset()
 
 
 class Reported(NamedTuple):

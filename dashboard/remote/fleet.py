@@ -46,7 +46,7 @@ from dashboard.reports.stats import Stats
 from dashboard.reports.timeline import Timeline
 from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 from dashboard.settings import Settings
-from dashboard.system import tmux
+from dashboard.system.terminals import tmux
 
 #: The least time between two snapshots that hosts cause, so that many busy hosts leave the screen time to draw.
 _PAUSE_SECONDS = 0.03

@@ -15,8 +15,9 @@ from dashboard.errors import UserError
 from dashboard.model.actions import UnconfirmedError
 from dashboard.model.status import Owner
 from dashboard.model.terminal import Pane
-from dashboard.system import processes, programs, tmux
+from dashboard.system import processes, programs
 from dashboard.system.screen import Screen
+from dashboard.system.terminals import tmux
 
 ENTER, ESCAPE, TAB, UP = "\r", "\x1b", "\t", "\x1b[A"
 _TMUX_SECONDS = 3
@@ -30,7 +31,7 @@ class PaneChangedError(UserError):
 
 def pane_of(owner: Owner, panes: Iterable[Pane]) -> Pane | None:
     """The pane that a process runs in. A pane that only looks like the right one is never typed into."""
-    return next((pane for pane in panes if pane.pid in owner.lineage and pane.socket == owner.tmux_socket), None)
+    return next((pane for pane in panes if pane.pid in owner.ancestors and pane.socket == owner.tmux_socket), None)
 
 
 def obstacle(screen: Screen, pid: int) -> str | None:

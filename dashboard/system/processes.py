@@ -177,7 +177,7 @@ def parent_id(pid: int) -> int | None:
         return None
 
 
-def lineage(pid: int) -> frozenset[int]:
+def ancestors(pid: int) -> frozenset[int]:
     """The ids of a process and its ancestors."""
     try:
         return frozenset([pid, *(parent.pid for parent in psutil.Process(pid).parents())])

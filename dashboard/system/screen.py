@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from dashboard import text
 from dashboard.model.terminal import Pane
-from dashboard.system import programs, tmux
+from dashboard.system import programs
+from dashboard.system.terminals import tmux
 
 if TYPE_CHECKING:
     from rich.style import Style

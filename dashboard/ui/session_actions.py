@@ -14,7 +14,7 @@ from dashboard.model.actions import TURNED_OFF, Interrupt, Send, UnconfirmedErro
 from dashboard.model.hosts import bare
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb
-from dashboard.system import tmux
+from dashboard.system.terminals import tmux
 from dashboard.ui.dialogs import Confirmation, MessagePrompt, PanePrompt
 from dashboard.ui.services import AppServices
 

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from dashboard.errors import UserError
-from dashboard.harnesses.claude import pane_replies, pane_requests, pane_turns
+from dashboard.harnesses.claude import pane_requests
+from dashboard.harnesses.claude.channels import pane_replies, pane_turns
 from dashboard.harnesses.claude.pane_requests import Facts
 from dashboard.harnesses.claude.status_files import PERMISSION, Running
 from dashboard.harnesses.target import seen

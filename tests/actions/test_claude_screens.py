@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from dashboard.errors import UserError
-from dashboard.harnesses.claude import composing, matching, pane_replies, pane_requests, screens
+from dashboard.harnesses.claude import composing, matching, pane_requests, screens
+from dashboard.harnesses.claude.channels import pane_replies
 from dashboard.harnesses.claude.open_calls import Call
 from dashboard.harnesses.claude.status_files import INPUT, PERMISSION, Running
 from dashboard.model.status import Owner

@@ -12,9 +12,10 @@ from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
-from dashboard.harnesses.codex import pane_actions, pane_requests, processes, screens
+from dashboard.harnesses.codex import pane_requests, processes, screens
+from dashboard.harnesses.codex.channels import pane as pane_actions
+from dashboard.harnesses.codex.channels.pane import PaneChannel, holds
 from dashboard.harnesses.codex.control import CodexControl
-from dashboard.harnesses.codex.pane_actions import PaneActions, holds
 from dashboard.harnesses.codex.processes import ThreadProgress
 from dashboard.harnesses.target import Target, seen
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail, UnconfirmedError
@@ -206,7 +207,7 @@ def test_only_the_conversation_in_view_is_typed_to(home, name, title, neighbours
     session, shown = Session("main", "codex", title=title), screen(name)
     others = {str(number): each for number, each in enumerate(neighbours)}
     target = Target(session=session, owner=Owner(1), neighbours=others, log=None, settings=home.settings)
-    assert PaneActions(PANE, target).is_in_view(shown, screens.composer(shown)) == is_in_view
+    assert PaneChannel(PANE, target).is_in_view(shown, screens.composer(shown)) == is_in_view
 
 
 @pytest.mark.parametrize("next_command", ["install.sh", "deploy.sh"])
@@ -225,7 +226,7 @@ async def test_an_approval_that_leaves_no_trace_is_seen_only_by_the_next_prompt(
     monkeypatch.setattr(pane_actions, "capture", lambda _pane: asyncio.sleep(0, following))
     monkeypatch.setattr(pane_actions, "seen", lambda look, _seconds=0: seen(look, 0))
     log = SimpleNamespace(session=session)
-    actions = PaneActions(
+    actions = PaneChannel(
         PANE, Target(session=thread(), owner=Owner(1), neighbours={}, log=log, settings=home.settings)
     )
     if next_command == "deploy.sh":
@@ -257,7 +258,7 @@ async def test_no_key_is_pressed_if_the_last_look_finds_another_request(home, re
     monkeypatch.setattr(pane_actions.keyboard, "press", lambda *given: pressed.append(given))
     target = Target(session=thread(), owner=Owner(1), neighbours={}, log=None, settings=home.settings)
     with pytest.raises(UserError, match="no longer open"):
-        await PaneActions(PANE, target).approve(request)
+        await PaneChannel(PANE, target).approve(request)
     assert pressed == []
 
 
@@ -290,5 +291,5 @@ async def test_a_command_is_never_typed_and_a_late_message_is_never_sent_with_en
     log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
     target = Target(session=thread(), owner=Owner(1), neighbours={}, log=log, settings=home.settings)
     with pytest.raises(UserError):
-        await PaneActions(PANE, target).send(words)
+        await PaneChannel(PANE, target).send(words)
     assert sent == [pane_actions.keyboard.TAB if keys == "Tab" else keys for keys in typed]

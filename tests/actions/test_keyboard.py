@@ -9,9 +9,9 @@ from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.system import keyboard, processes
-from dashboard.system import tmux as panes_of
 from dashboard.system.keyboard import PaneChangedError
 from dashboard.system.screen import capture
+from dashboard.system.terminals import tmux as panes_of
 from tests.driving import until
 
 #: It shows its second argument, and keeps what is typed in its first. A `!` makes it show something else.

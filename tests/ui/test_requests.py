@@ -152,7 +152,7 @@ async def test_read_only_shows_the_request_and_offers_no_decision(home, daemon, 
 
 
 async def test_a_reply_with_no_effect_is_not_offered_again(home, daemon, thread, monkeypatch):
-    monkeypatch.setattr("dashboard.harnesses.codex.daemon_actions.EFFECT_SECONDS", 1)
+    monkeypatch.setattr("dashboard.harnesses.codex.channels.daemon.EFFECT_SECONDS", 1)
     asks(daemon, thread)
     daemon.ending = None
     async with home.app().run_test(size=(100, 20)) as pilot:

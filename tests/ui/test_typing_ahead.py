@@ -8,7 +8,7 @@ from textual import events
 from textual.keys import _character_to_key
 
 from dashboard.model.terminal import Pane
-from dashboard.system import tmux
+from dashboard.system.terminals import tmux
 from dashboard.ui import input_queue
 from dashboard.ui.app import Dashboard
 from tests.driving import cursor_line, press, screen_text, settled, shows, until

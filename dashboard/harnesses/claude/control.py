@@ -12,17 +12,18 @@ from msgspec import structs
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
 from dashboard.harnesses.base import Control
+from dashboard.harnesses.claude.channels.pane_replies import PaneReplies
+from dashboard.harnesses.claude.channels.pane_turns import PaneTurns
 from dashboard.harnesses.claude.ids import SESSION_ID
-from dashboard.harnesses.claude.pane_replies import PaneReplies
 from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader, reading
-from dashboard.harnesses.claude.pane_turns import PaneTurns
 from dashboard.harnesses.claude.status_files import StatusFiles
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
 from dashboard.model.items import Patch
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.system import keyboard, tmux
+from dashboard.system import keyboard
+from dashboard.system.terminals import tmux
 
 
 class ClaudeControl(Control):
@@ -76,7 +77,7 @@ class ClaudeControl(Control):
 
 async def _pane_of(target: Target) -> PaneReader:
     owner = target.owner
-    pane = keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket)) if owner.lineage else None
+    pane = keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket)) if owner.ancestors else None
     if pane is None:
         raise UserError(f"{NOT_IN_TMUX} Nothing was sent.")
     family = [target.session, *filter(None, target.neighbours.values())]

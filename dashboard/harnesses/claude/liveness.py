@@ -20,7 +20,8 @@ from dashboard.model.actions import OpenRequest
 from dashboard.model.findings import EvidenceFinding, Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, Reported
-from dashboard.system import keyboard, tmux
+from dashboard.system import keyboard
+from dashboard.system.terminals import tmux
 
 #: An older scan is not believed, because the next one may be hanging.
 _STALE_SECONDS = 8
@@ -64,7 +65,7 @@ class ClaudeLiveness:
     async def _read_panes(self) -> None:
         """Each look starts a tmux process, so a pane is looked at only while its status file says that it asks."""
         running = self._scan.running.values() if self._scan else ()
-        asking = [process for process in running if process.is_asking and process.owner.lineage]
+        asking = [process for process in running if process.is_asking and process.owner.ancestors]
         unplaced = [process.owner for process in asking if process.owner.pid not in self._readers]
         servers = await asyncio.gather(*map(tmux.panes, {owner.tmux_socket for owner in unplaced}))
         readers = {}
@@ -144,7 +145,7 @@ class ClaudeLiveness:
         sighting = self._sightings.get(process.owner.pid)
         if process.waiting_for == DIALOG:
             evidence.requests_are_coming = True  # The dialog is about none of the open calls.
-        elif not process.owner.lineage:
+        elif not process.owner.ancestors:
             evidence.out_of_reach = NOT_IN_TMUX
         elif sighting and sighting.request and (asker := _asker(sighting.request, family)):
             evidence.reported = Reported("active", _SOURCE)

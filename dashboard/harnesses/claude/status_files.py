@@ -16,7 +16,8 @@ from msgspec import Struct, field
 from dashboard.model.status import Owner
 from dashboard.sources import discovery
 from dashboard.sources.values import Json, mapping, number, parse, string
-from dashboard.system import processes, tmux
+from dashboard.system import processes
+from dashboard.system.terminals import tmux
 
 #: What a process may be waiting for.
 PERMISSION, INPUT, DIALOG = "permission prompt", "input needed", "dialog open"
@@ -173,5 +174,5 @@ def _owner(pid: int, facts: Json) -> Owner:
         pid,
         started_at=processes.started_at(pid),
         tmux_socket=tmux.socket_in(tmux_variable),
-        lineage=processes.lineage(pid) if tmux_variable and has_terminal else frozenset(),
+        ancestors=processes.ancestors(pid) if tmux_variable and has_terminal else frozenset(),
     )

@@ -14,13 +14,14 @@ from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
 from dashboard.harnesses.base import Control
 from dashboard.harnesses.codex import daemon_link, pane_titles
-from dashboard.harnesses.codex.daemon_actions import DaemonActions
-from dashboard.harnesses.codex.pane_actions import PaneActions
+from dashboard.harnesses.codex.channels.daemon import DaemonChannel
+from dashboard.harnesses.codex.channels.pane import PaneChannel
 from dashboard.harnesses.target import Target, seen
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail, UnconfirmedError
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.system import keyboard, processes, programs, tmux
+from dashboard.system import keyboard, processes, programs
+from dashboard.system.terminals import tmux
 
 _THREAD_ID = re.compile(r"\w[\w-]*", re.ASCII)
 #: A Codex without the daemon looks at its queue about every ten seconds.
@@ -82,7 +83,7 @@ class CodexControl(Control):
         return [pane for pane in named if likeness(pane) == best]
 
 
-async def _route(target: Target) -> DaemonActions | PaneActions:
+async def _route(target: Target) -> DaemonChannel | PaneChannel:
     owner, transcript = target.owner, target.session.transcript
     if transcript is None:
         raise UserError("Codex has no rollout for this session.")
@@ -90,9 +91,9 @@ async def _route(target: Target) -> DaemonActions | PaneActions:
     if await asyncio.to_thread(processes.listens_on, owner.pid, path):
         if not target.settings.use_daemon:
             raise UserError(daemon_link.TURNED_OFF)
-        return DaemonActions(path, target)
-    if owner.lineage and (pane := keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket))):
-        return PaneActions(pane, target)
+        return DaemonChannel(path, target)
+    if owner.ancestors and (pane := keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket))):
+        return PaneChannel(pane, target)
     raise _NoRouteError(daemon_link.NO_ROUTE)
 
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from dashboard.model.status import Owner
-from dashboard.system import processes, tmux
+from dashboard.system import processes
 from dashboard.system.processes import OpenFile
+from dashboard.system.terminals import tmux
 
 _LOCK_FOLDER = "thread-writer-locks"
 #: Codex sets this in the environment of every command that it runs.
@@ -98,7 +99,7 @@ def _owner(pid: int) -> Owner:
         started_at=process.started_at if _is_codex(pid) else None,
         is_server=is_server,
         tmux_socket=tmux.socket_in(tmux_variable),
-        lineage=processes.lineage(pid) if draws_in_pane else frozenset(),
+        ancestors=processes.ancestors(pid) if draws_in_pane else frozenset(),
     )
 
 

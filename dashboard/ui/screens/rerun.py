@@ -15,7 +15,7 @@ from dashboard.errors import UserError
 from dashboard.model.rerun import RerunPlan, RerunResult
 from dashboard.reports import hook_ids
 from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
-from dashboard.system import tmux
+from dashboard.system.terminals import tmux
 from dashboard.ui import hook_actions
 from dashboard.ui.bindings import bind
 from dashboard.ui.key_guard import KeyGuard

@@ -28,7 +28,7 @@ _ATTEMPTS = 3
 _OTHER_VIEWS = ("Side from", "Ask a follow-up question", "Viewing sub-agent")
 
 
-class PaneActions:
+class PaneChannel:
     def __init__(self, pane: Pane, target: Target) -> None:
         self._pane = pane
         self._target = target

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _PROGRESS_SECONDS = 0.25
 
 
-class Feed:
+class Indexer:
     def __init__(self, writer: Writer, find_roots: Callable[[], list[Root]]) -> None:
         self._writer = writer
         self._find_roots = find_roots

@@ -96,7 +96,7 @@ async def _until(condition: Callable[[], object], seconds: float) -> bool:
     return bool(await seen(look, seconds))
 
 
-class DaemonActions:
+class DaemonChannel:
     def __init__(self, path: str, target: Target) -> None:
         self._path = path
         self._session = target.session

@@ -1,0 +1,1 @@
+"""The ways to reach a running Claude Code."""

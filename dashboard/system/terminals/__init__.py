@@ -1,0 +1,1 @@
+"""The terminals that agents run in."""
