@@ -15,6 +15,7 @@ from dashboard.actions import lock
 from dashboard.actions.sessions import control_of
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes, registry
+from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.target import Target
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper, OpenIndex
@@ -140,39 +141,39 @@ class Actor:
             look = await self._look()
             if isinstance(action, Interrupt | Send):
                 agent, request = _running(look.live, session_id), None
-                act = self._plan_turn(look, agent, action)
+                act = await self._plan_turn(look, agent, action)
             else:
                 agent, detail = _find_request(look.live, session_id, action.request_id)
                 detail = await self._completed(agent, detail)
-                request, act = detail.request, self._plan_reply(look, agent, detail, action)
+                request, act = detail.request, await self._plan_reply(look, agent, detail, action)
             return await self._recorded(agent.session, action, request, act)
 
-    def _plan_reply(
+    async def _plan_reply(
         self, look: _Look, agent: Agent, detail: RequestDetail, action: Approve | Deny | Answer
     ) -> Callable[[], Awaitable[str]]:
-        request, control = detail.request, control_of(agent.session)
+        request = detail.request
         if isinstance(action, Answer) and request.kind != "question":
             raise UserError("That request is not a question. Approve it or deny it.")
         if not isinstance(action, Answer) and request.kind == "question":
             raise UserError("That request is a question. Answer it, or interrupt the agent.")
         if detail.obstacle:
             raise UserError(f"{detail.obstacle} Nothing was sent.")
-        target = self._target(look, agent)
+        channel = await self._channel(look, agent, lambda each: each.name == request.channel)
         match action:
             case Approve() if detail.cannot_approve:
                 raise UserError(f"{detail.cannot_approve} Nothing was sent.")
             case Approve():
-                return partial(control.approve, target, request)
+                return partial(channel.approve, request)
             case Deny():
-                return partial(control.deny, target, request)
+                return partial(channel.deny, request)
             case Answer(text=words):
-                return partial(control.answer, target, request, _as_option(words, request.options))
+                return partial(channel.answer, request, _as_option(words, request.options))
 
-    def _plan_turn(self, look: _Look, agent: Agent, action: Interrupt | Send) -> Callable[[], Awaitable[str]]:
+    async def _plan_turn(self, look: _Look, agent: Agent, action: Interrupt | Send) -> Callable[[], Awaitable[str]]:
         if isinstance(action, Interrupt):
             if agent.status.state in ("idle", "error"):
                 raise UserError(outcomes.NO_TURN)
-            return partial(control_of(agent.session).interrupt, self._target(look, agent))
+            return (await self._channel(look, agent, lambda each: each.offers("interrupt"))).interrupt
         for member in _family(look.live, agent.session.id):
             if member.requests or (member.status.state in NEEDS_USER and member.status.certain):
                 raise UserError(outcomes.AT_PROMPT)
@@ -180,7 +181,16 @@ class Actor:
         name = agent.identity.display if agent.identity else ""
         if in_hcom and in_hcom.is_current(look.live.now) and _HCOM_NAME.fullmatch(name):
             return partial(self._send_through_hcom, name, action.text)
-        return partial(control_of(agent.session).send, self._target(look, agent), action.text)
+        if agent.session.lineage.role != "main":
+            raise UserError(outcomes.ONLY_FROM_PARENT)
+        return partial((await self._channel(look, agent, lambda each: each.offers("send"))).send, action.text)
+
+    async def _channel(self, look: _Look, agent: Agent, fits: Callable[[Channel], bool]) -> Channel:
+        """Just one is chosen, so that nothing is ever sent twice."""
+        control, target = control_of(agent.session), self._target(look, agent)
+        if channel := next(filter(fits, await control.channels(target)), None):
+            return channel
+        raise UserError(f"{control.why_unreachable(target)} Nothing was sent.")
 
     async def _send_through_hcom(self, name: str, message: str) -> str:
         argv = ["hcom", "send", "-b", f"@{name}", "--", message]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-
 from dashboard import text
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
@@ -13,8 +11,7 @@ from dashboard.live.observer import Observer
 from dashboard.model.session import Session
 from dashboard.model.status import Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.system import screen
-from dashboard.system.terminals import tmux
+from dashboard.system import terminals
 
 #: A pane's title may have only this much of a session's.
 _TITLE_START = 12
@@ -32,17 +29,11 @@ def launch(session: Session, verb: LaunchVerb) -> Launch:
 
 async def find_panes(session: Session, owner: Owner | None) -> list[Pane]:
     """The panes that may be a session's. It is exactly one if the session's process is known to run there."""
-    sockets = {socket for socket in (tmux.own_socket(), owner.tmux_socket if owner else None) if socket}
-    # With no socket known, tmux finds its default server.
-    servers = await asyncio.gather(*map(tmux.panes, sockets)) if sockets else [await tmux.panes(None)]
-    panes = [pane for server in servers for pane in server if not tmux.is_own_pane(pane)]
-    if not panes:
-        raise UserError("Going to an agent, or showing its pane, needs it to run in tmux.")
-    found = [pane for pane in panes if owner and pane.pid in owner.ancestors]
-    found = found or control_of(session).likely_panes(session, panes)
-    if not found:
-        raise UserError("No tmux pane shows this agent. Its terminal may be closed, or outside tmux.")
-    return found
+    if owner and (own := await terminals.pane_of(owner)):
+        return [own]
+    if found := control_of(session).likely_panes(session, await terminals.panes_near([owner] if owner else [])):
+        return found
+    raise UserError("No tmux pane shows this agent. Its terminal may be closed, or outside tmux.")
 
 
 async def preview(index: Index, observer: Observer, session_id: str) -> list[str]:
@@ -61,7 +52,7 @@ async def preview(index: Index, observer: Observer, session_id: str) -> list[str
     # A pane that shares only the project's name may well be another agent's.
     if panes[0].pid not in owner.ancestors and not (session.title and session.title[:_TITLE_START] in panes[0].title):
         raise UserError("No tmux pane is known to show this agent.")
-    rows = (await screen.capture(panes[0])).coloured
+    rows = (await terminals.capture(panes[0])).coloured
     while rows and not text.COLOUR.sub("", rows[-1]).strip():
         rows.pop()
     return rows

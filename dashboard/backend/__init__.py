@@ -235,11 +235,6 @@ class Backend(HookCalls, ActionCalls):
         self._wake.set()
         return marked
 
-    async def last_message(self, session_id: Name) -> str | None:
-        replies = await self._keeper.use(lambda opened: opened.index.of_sessions([Reply], [session_id], 1))
-        whole = await self.item(replies[0].id) if replies else None
-        return whole.text if whole else None
-
     # Changes
 
     async def changes(self, scope: Scope, part_of_path: str = "", *, with_subagents: bool = False) -> list[ChangedFile]:

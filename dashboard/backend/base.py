@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from dashboard.index.indexer import Indexer
 from dashboard.index.queries import Index
@@ -16,9 +16,6 @@ from dashboard.live.observer import Observer
 from dashboard.model.indexing import Progress
 from dashboard.settings import Settings
 from dashboard.sources.lines import LineFinder
-
-if TYPE_CHECKING:
-    pass
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -17,10 +17,9 @@ from dashboard.cli.output import print_json, print_problem
 from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
 from dashboard.model.hosts import bare
-from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, State
-from dashboard.model.terminal import Launch
+from dashboard.model.terminal import Launch, Pane
 
 if TYPE_CHECKING:
     from dashboard.live.snapshot import Snapshot
@@ -94,30 +93,25 @@ async def _first_in_state(
 @click.argument("name", metavar="SESSION", shell_complete=complete_session)
 @settings_options
 def jump(name: str) -> None:
-    """Go to an agent's tmux pane."""
-    from dashboard.system.terminals import tmux
+    """Go to an agent's pane or window."""
+    from dashboard.backend import jumping
+    from dashboard.system import terminals
+
+    async def refuse(panes: list[Pane]) -> None:
+        raise UserError(f"Several panes fit, so none was chosen: {', '.join(pane.place for pane in panes)}")
 
     async def go(backend: Backend) -> None:
-        session = await backend.find_session(as_text(name))
-        seen = await backend.look()
-        for agent in seen.agents:  # A sub-agent has no pane of its own.
-            if any(member.session.id == session.id for member in agent.family()):
-                session = agent.session
-        if seen.live.is_alive(session) is False:
-            raise UserError("That session has ended. Resume it instead.")
-        panes = await backend.find_panes(session)
-        if len(panes) > 1:
-            raise UserError(f"Several panes fit, so none was chosen: {', '.join(pane.place for pane in panes)}")
-        if launch := backend.launch_for_pane(panes[0]):
-            to_run.append(launch)
-        elif not await tmux.select(panes[0]):
-            click.echo(text.one_line(f"Selected {panes[0].place}. Attach to that tmux to see it."))
-        await backend.mark_seen(Scope(session_id=session.id))
+        session, seen = await backend.find_session(as_text(name)), await backend.look()
+        left_to_do = await jumping.jump(backend, session, seen.agents, seen.live, refuse)
+        if isinstance(left_to_do, Launch):
+            to_run.append(left_to_do)
+        elif left_to_do:
+            click.echo(text.one_line(left_to_do))
 
     to_run: list[Launch] = []
     with_backend(go)
     for launch in to_run:
-        if tmux.own_socket():
-            asyncio.run(tmux.open_window(launch))
+        if terminals.can_open_window():
+            asyncio.run(terminals.open_window(launch))
         else:
             sys.exit(subprocess.call(launch.argv))

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.target import Target
-from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
+from dashboard.model.actions import OpenCall, RequestDetail
 from dashboard.model.config import HookAnswer, HookDefinition, HookDefinitions, HookJudgement, Rule, SessionHooks
 from dashboard.model.findings import Finding
 from dashboard.model.session import Session
@@ -60,12 +61,7 @@ class Liveness(Protocol):
 
 
 class Control(Protocol):
-    """Acts on a session, only when the user asks for it. A subclass refuses whatever it does not override.
-
-    An action is called under a lock, just after a fresh look. It checks again at the last moment, acts once, and
-    returns a sentence when it has seen the effect. It raises `UnconfirmedError` if it sent something and did not see
-    that, and any other `UserError` only if it has changed nothing.
-    """
+    """Knows how a session is started and reached."""
 
     def launch(self, session: Session, verb: LaunchVerb) -> Launch: ...
 
@@ -76,23 +72,11 @@ class Control(Protocol):
         """A request with whatever only its session's open calls can tell, such as its diff."""
         return detail
 
-    async def approve(self, target: Target, request: OpenRequest) -> str:
-        """Allow this request once, and nothing else."""
-        raise target.unable("approve a request of")
+    async def channels(self, target: Target) -> list[Channel]:
+        """The ways to reach a running session now. The safest is first."""
 
-    async def deny(self, target: Target, request: OpenRequest) -> str:
-        raise target.unable("deny a request of")
-
-    async def answer(self, target: Target, request: OpenRequest, words: str) -> str:
-        """`words` is one of the question's options, or anything else."""
-        raise target.unable("answer a question of")
-
-    async def interrupt(self, target: Target) -> str:
-        raise target.unable("interrupt")
-
-    async def send(self, target: Target, message: str) -> str:
-        """The message has no control characters but line breaks and tabs. It must reach the model as plain words."""
-        raise target.unable("send a message to")
+    def why_unreachable(self, target: Target) -> str:
+        """Why no channel can do what was asked."""
 
 
 class HookConfig(Protocol):

@@ -40,9 +40,6 @@ class Target(Struct, kw_only=True):
     log: SessionLog
     settings: Settings
 
-    def unable(self, doing: str) -> UserError:
-        return UserError(f"codexdash cannot {doing} a {self.session.harness} session.")
-
     async def has_ended_turn(self) -> bool:
         """Whether the turn that was open at the look is over."""
         turn = (await self.log.session()).turn

@@ -12,7 +12,7 @@ from dashboard.index.watcher import FileEvents, watched_folders
 from dashboard.live.observer import Observer
 from dashboard.model.findings import EvidenceFinding, Finding, WatcherFinding
 from dashboard.settings import Settings
-from dashboard.system.terminals import tmux
+from dashboard.system import terminals
 
 
 async def watcher(settings: Settings) -> Finding:
@@ -31,8 +31,7 @@ async def evidence(observer: Observer, settings: Settings) -> list[Finding]:
 
 
 async def _tmux(observer: Observer) -> Finding:
-    sockets = {tmux.own_socket(), *(owner.tmux_socket for owner in observer.owners() if owner.tmux_socket)}
-    if panes := {pane.pid for server in await asyncio.gather(*map(tmux.panes, sockets)) for pane in server}:
+    if panes := await terminals.panes_near(observer.owners()):
         return EvidenceFinding.present("tmux", units.plural(len(panes), "pane"))
     found = "no server is running" if shutil.which("tmux") else "not installed"
     return EvidenceFinding.missing("tmux", found, "Optional: pane titles confirm prompts, and `o` goes to an agent.")

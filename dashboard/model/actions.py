@@ -46,6 +46,8 @@ class OpenRequest(Struct, frozen=True, kw_only=True):
     options: tuple[str, ...] = ()
     #: The `request_id` of the escalation in the log, if it has one.
     logged_id: str | None = None
+    #: The name of the channel that saw it. It is empty for a request that is known only from the log.
+    channel: str = ""
 
 
 class RequestDetail(Struct, kw_only=True):

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from dashboard import units
 from dashboard.model.hosts import HostState
+from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
 
 #: In the order of the board.
@@ -67,3 +68,9 @@ def longest_waiting_first(agents: list[Agent]) -> list[Agent]:
 def not_ended(agents: list[Agent]) -> set[str]:
     """The ids of the sessions that have not ended, sub-agents included."""
     return {member.session.id for agent in agents for member in agent.family() if member.status.state != "ended"}
+
+
+def main_session(agents: list[Agent], session: Session) -> Session:
+    """A sub-agent has no terminal of its own, so its top-level agent takes its place."""
+    holders = (agent for agent in agents if any(member.session.id == session.id for member in agent.family()))
+    return next((agent.session for agent in holders), session)

@@ -11,6 +11,7 @@ from dashboard.model.actions import OpenRequest, RequestDetail
 from dashboard.model.hcom import HcomStatus, Identity, label
 from dashboard.model.hosts import Name, Time
 from dashboard.model.session import Session
+from dashboard.model.terminal import Seat
 
 State = Literal["needs_approval", "needs_answer", "working", "running_hooks", "idle", "error", "ended", "unknown"]
 NEEDS_USER: tuple[State, ...] = ("needs_approval", "needs_answer")
@@ -25,8 +26,8 @@ class Owner(Struct, frozen=True):
     started_at: float | None = None
     #: Whether it serves sessions to other programs, and so belongs to no terminal.
     is_server: bool = False
-    tmux_socket: str | None = None
-    #: Its own id and those of its ancestors, if it runs in a tmux pane. One of them is the pane's process.
+    seat: Seat = field(default_factory=Seat)
+    #: Its own id and those of its ancestors, if it draws in a known terminal. One of them is the pane's process.
     ancestors: frozenset[int] = frozenset()
 
 

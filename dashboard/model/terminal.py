@@ -13,16 +13,34 @@ from dashboard.model.hosts import Name
 LaunchVerb = Literal["resume", "fork"]
 
 
-class Pane(Struct, frozen=True):
-    """A pane in tmux."""
+class Seat(Struct, frozen=True, omit_defaults=True):
+    """Where a process runs."""
 
-    socket: str | None
+    #: Such as `kitty` and `pts/4`. They are empty for a process with no terminal.
+    program: str = ""
+    device: str = ""
+    #: The name of the `Terminal` that can find it, if there is one, and what that needs to do so.
+    terminal: str = ""
+    server: str | None = None
+    pane_id: str = ""
+
+    @property
+    def in_words(self) -> str:
+        return ", ".join(filter(None, (self.program, self.device)))
+
+
+class Pane(Struct, frozen=True):
+    """A pane, window or tab of a terminal."""
+
+    #: An address that only its `Terminal` understands. None stands for the default one.
+    server: str | None
     id: Name
     pid: int
-    #: As tmux's users write it: session:window.pane.
+    #: As the terminal's users write it, such as session:window.pane.
     place: str
     folder: str
     title: str
+    terminal: str = "tmux"
 
 
 class Launch(Struct, frozen=True):

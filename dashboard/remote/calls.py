@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any, NamedTuple, get_type_hints
 
 from dashboard.backend import Backend
@@ -21,13 +22,10 @@ from dashboard.reports import (
 
 #: These change something, so they are neither cancelled nor carried out late.
 ACTIONS = ("perform", "start_rerun")
-_OTHERS = (
-    "activity", "agent_off_board", "board_changes", "bodies", "changes", "compaction_detail", "compactions",
-    "costs", "edit_details", "escalation_records", "find_panes", "hcom_identities", "hook_detail", "hook_texts",
-    "hook_records", "inbox", "item", "last_exchanges", "last_message", "latest_sessions", "launch", "limits", "look",
-    "mark_seen", "preview", "request_detail", "search", "search_output", "session", "sessions", "sessions_named",
-    "stats", "timeline", "timeline_update", "transcript_files", "unsandboxed_sessions", "unseen",
-    "hook_places", "launch_editor", "plan_rerun", "rerun_progress", "stop_rerun", "wait_for_save",
+#: These are about this machine alone, or are built on other calls. Every other call can be made on a host.
+LOCAL = (
+    "apply_capture", "check_harness", "close", "find_hook_run", "find_session", "findings", "follow", "hook_setup",
+    "host_states", "identities", "index_totals", "narrowed", "plan_capture", "rules",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
@@ -49,4 +47,5 @@ def _signature(name: str) -> Signature:
     return Signature(hints, result)
 
 
-SIGNATURES = {name: _signature(name) for name in (*ACTIONS, *_OTHERS)}
+_CALLS = (name for name, _ in inspect.getmembers(Backend, inspect.iscoroutinefunction) if not name.startswith("_"))
+SIGNATURES = {name: _signature(name) for name in _CALLS if name not in LOCAL}

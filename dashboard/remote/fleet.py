@@ -6,8 +6,9 @@ What it does not override is about this machine alone, such as capture, or is bu
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec import structs
 
@@ -16,15 +17,15 @@ from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
 from dashboard.live.agents import Assessment
 from dashboard.live.snapshot import Activity, Snapshot
-from dashboard.model.actions import TURNED_OFF, Action, OpenRequest, RequestDetail
-from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
+from dashboard.model.actions import TURNED_OFF, Action
+from dashboard.model.changes import BoardChanges, ChangedFile
 from dashboard.model.cost import Cost
 from dashboard.model.findings import Finding
 from dashboard.model.hcom import Identity
 from dashboard.model.hosts import THIS_MACHINE, HostState, bare, host_of
 from dashboard.model.items import AnyItem, Body
 from dashboard.model.news import News
-from dashboard.model.rerun import HookTexts, Place, RerunPlan, RerunProgress
+from dashboard.model.rerun import HookTexts, Place
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
@@ -34,7 +35,6 @@ from dashboard.remote import merging, ssh
 from dashboard.remote.host import Host
 from dashboard.remote.machines import Machine, Machines
 from dashboard.reports import hook_ids, stats
-from dashboard.reports.compaction_detail import CompactionDetail
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRecords, EscalationRow
 from dashboard.reports.history import Latest
@@ -46,10 +46,23 @@ from dashboard.reports.stats import Stats
 from dashboard.reports.timeline import Timeline
 from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 from dashboard.settings import Settings
-from dashboard.system.terminals import tmux
+from dashboard.system import terminals
+
+P = ParamSpec("P")
+T = TypeVar("T")
+First = TypeVar("First")
 
 #: The least time between two snapshots that hosts cause, so that many busy hosts leave the screen time to draw.
 _PAUSE_SECONDS = 0.03
+
+
+def _routed(
+    method: Callable[Concatenate[Backend, First, P], Coroutine[Any, Any, T]], session_id_of: Callable[[First], str]
+) -> Any:
+    async def call(fleet: Fleet, first: First, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await fleet._machines.of(session_id_of(first)).call(method, first, *args, **kwargs)
+
+    return call
 
 
 class Fleet(Backend):
@@ -67,6 +80,21 @@ class Fleet(Backend):
             for number, name in enumerate(settings.hosts, 1)
         ]
         self._machines = Machines(self, self._hosts)
+
+    # These go to the machine of one session, as they are.
+    agent_off_board = _routed(Backend.agent_off_board, lambda session: session.id)
+    session = _routed(Backend.session, str)
+    last_exchanges = _routed(Backend.last_exchanges, str)
+    edit_details = _routed(Backend.edit_details, lambda edits: edits[0].patch.session_id)
+    compaction_detail = _routed(Backend.compaction_detail, lambda row: row.session.id)
+    find_panes = _routed(Backend.find_panes, lambda session: session.id)
+    preview = _routed(Backend.preview, str)
+    request_detail = _routed(Backend.request_detail, lambda request: request.session_id)
+    plan_rerun = _routed(Backend.plan_rerun, str)
+    rerun_progress = _routed(Backend.rerun_progress, str)
+    stop_rerun = _routed(Backend.stop_rerun, str)
+    wait_for_save = _routed(Backend.wait_for_save, str)
+    hook_places = _routed(Backend.hook_places, str)
 
     async def close(self) -> None:
         await asyncio.gather(super().close(), *(host.close() for host in self._hosts))
@@ -122,9 +150,6 @@ class Fleet(Backend):
             for task in tasks:
                 task.cancel()
 
-    async def agent_off_board(self, session: Session) -> Agent:
-        return await self._machines.of(session.id).call(Backend.agent_off_board, session)
-
     async def hcom_identities(self) -> dict[str, Identity]:
         return merging.united(await self._machines.ask_all(Backend.hcom_identities))
 
@@ -136,9 +161,6 @@ class Fleet(Backend):
     async def latest_sessions(self, count: int) -> Latest:
         parts = await self._machines.ask_all(Backend.latest_sessions, count)
         return Latest(merging.sessions(part.sessions for part in parts), sum(part.total for part in parts))
-
-    async def session(self, session_id: str) -> Session | None:
-        return await self._machines.of(session_id).call(Backend.session, session_id)
 
     async def sessions_named(self, name: str) -> list[Session]:
         """A name may start with that of a machine, as in `gpu:3654680`."""
@@ -155,12 +177,6 @@ class Fleet(Backend):
 
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         return merging.sessions(await self._machines.ask_within(scope, Backend.unsandboxed_sessions))
-
-    async def last_exchanges(self, session_id: str, limit: int) -> list[AnyItem]:
-        return await self._machines.of(session_id).call(Backend.last_exchanges, session_id, limit)
-
-    async def last_message(self, session_id: str) -> str | None:
-        return await self._machines.of(session_id).call(Backend.last_message, session_id)
 
     async def activity(self, scope: Scope) -> list[Activity]:
         return merging.rows(await self._machines.ask_within(scope, Backend.activity), scope.limit)
@@ -212,9 +228,6 @@ class Fleet(Backend):
     async def changes(self, scope: Scope, part_of_path: str = "", *, with_subagents: bool = False) -> list[ChangedFile]:
         parts = await self._machines.ask_within(scope, Backend.changes, part_of_path, with_subagents=with_subagents)
         return merging.newest_first(parts, lambda file: file.last_at, scope.limit)
-
-    async def edit_details(self, edits: list[Edit]) -> list[EditDetail]:
-        return await self._machines.of(edits[0].patch.session_id).call(Backend.edit_details, edits)
 
     async def board_changes(self, board: list[Agent]) -> BoardChanges:
         groups = self._machines.grouped(board, lambda agent: agent.session.id)
@@ -273,23 +286,16 @@ class Fleet(Backend):
     async def compactions(self, scope: Scope, *, brief: bool = False) -> list[CompactionRow]:
         return merging.rows(await self._machines.ask_within(scope, Backend.compactions, brief=brief), scope.limit)
 
-    async def compaction_detail(self, row: CompactionRow) -> CompactionDetail:
-        return await self._machines.of(row.session.id).call(Backend.compaction_detail, row)
-
     # Actions. Their guards run on the agent's machine.
-
-    async def find_panes(self, session: Session) -> list[Pane]:
-        return await self._machines.of(session.id).call(Backend.find_panes, session)
 
     def launch_for_pane(self, pane: Pane) -> Launch | None:
         host = host_of(pane.id)
-        return ssh.in_terminal(host, tmux.attach(structs.replace(pane, id=bare(pane.id)))) if host else None
-
-    async def preview(self, session_id: str) -> list[str]:
-        return await self._machines.of(session_id).call(Backend.preview, session_id)
-
-    async def request_detail(self, request: OpenRequest) -> RequestDetail:
-        return await self._machines.of(request.session_id).call(Backend.request_detail, request)
+        if host is None:
+            return None
+        known = terminals.BY_NAME.get(pane.terminal)
+        if launch := known and known.attach(structs.replace(pane, id=bare(pane.id))):
+            return ssh.in_terminal(host, launch)
+        raise UserError(f"The agent is in a window of {pane.terminal} on {host}, which cannot be shown through ssh.")
 
     async def perform(self, session_id: str, action: Action) -> str:
         if not self.settings.actions:
@@ -300,25 +306,10 @@ class Fleet(Backend):
         launch = await self._machines.of(session.id).call(Backend.launch, session, verb)
         return ssh.in_terminal(session.host, launch) if session.host else launch
 
-    async def plan_rerun(self, session_id: str, run_id: str) -> RerunPlan:
-        return await self._machines.of(session_id).call(Backend.plan_rerun, session_id, run_id)
-
     async def start_rerun(self, session_id: str, run_id: str, plan_id: str) -> str:
         if not self.settings.actions:
             raise UserError(TURNED_OFF)
         return await self._machines.of(session_id).call(Backend.start_rerun, session_id, run_id, plan_id)
-
-    async def rerun_progress(self, session_id: str, handle: str) -> RerunProgress:
-        return await self._machines.of(session_id).call(Backend.rerun_progress, session_id, handle)
-
-    async def stop_rerun(self, session_id: str, handle: str) -> None:
-        await self._machines.of(session_id).call(Backend.stop_rerun, session_id, handle)
-
-    async def wait_for_save(self, session_id: str, handle: str) -> list[str]:
-        return await self._machines.of(session_id).call(Backend.wait_for_save, session_id, handle)
-
-    async def hook_places(self, session_id: str, run_id: str, handle: str | None = None) -> list[Place]:
-        return await self._machines.of(session_id).call(Backend.hook_places, session_id, run_id, handle)
 
     async def launch_editor(self, session_id: str, place: Place) -> Launch:
         launch = await self._machines.of(session_id).call(Backend.launch_editor, session_id, place)

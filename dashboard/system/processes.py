@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 import psutil
 
+_PSEUDO_TERMINALS = range(136, 144)
+
 
 class OpenFile(NamedTuple):
     name: str
@@ -28,6 +30,13 @@ class Process(NamedTuple):
     name: str
     arguments: list[str]
     started_at: float
+
+
+class Ancestor(NamedTuple):
+    pid: int
+    name: str
+    #: Its terminal, such as `pts/4`, if it has one.
+    device: str
 
 
 class Job(NamedTuple):
@@ -177,12 +186,23 @@ def parent_id(pid: int) -> int | None:
         return None
 
 
-def ancestors(pid: int) -> frozenset[int]:
-    """The ids of a process and its ancestors."""
-    try:
-        return frozenset([pid, *(parent.pid for parent in psutil.Process(pid).parents())])
-    except psutil.Error:
-        return frozenset()
+def ancestors(pid: int) -> list[Ancestor]:
+    """A process, its parent, and so on."""
+    found = []
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for each in [process, *process.parents()]:
+            found.append(Ancestor(each.pid, each.name(), _device(each)))
+    return found
+
+
+def _device(process: psutil.Process) -> str:
+    """On Linux, psutil's list of terminals is made once, and so lacks any that was opened later."""
+    if psutil.LINUX:
+        number = int((_stat_fields(process.pid) or ["0"] * 5)[4])
+        if os.major(number) in _PSEUDO_TERMINALS:
+            return f"pts/{(os.major(number) - _PSEUDO_TERMINALS.start) * 256 + os.minor(number)}"
+    return (process.terminal() or "").removeprefix("/dev/")
 
 
 def variables(pid: int, *names: str) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""What a tmux pane shows at one moment."""
+"""What a pane shows at one moment."""
 
 from __future__ import annotations
 
@@ -7,15 +7,10 @@ from typing import TYPE_CHECKING
 
 from dashboard import text
 from dashboard.model.terminal import Pane
-from dashboard.system import programs
-from dashboard.system.terminals import tmux
 
 if TYPE_CHECKING:
     from rich.style import Style
     from rich.text import Text
-
-_CAPTURE_SECONDS = 3
-_NUMBERS = "#{pane_width} #{cursor_flag} #{cursor_x} #{cursor_y} #{pane_in_mode} #{pane_input_off}"
 
 
 class Screen:
@@ -62,12 +57,3 @@ def box_holds(rows: list[str], words: str) -> bool:
     """Whether the rows of a text box show these words and no others. A box of several rows may have scrolled."""
     shown = squeezed("".join(rows))
     return shown == squeezed(words) or (len(rows) > 1 and bool(shown) and squeezed(words).endswith(shown))
-
-
-async def capture(pane: Pane) -> Screen:
-    """The rows, the cursor and the title are read in one step of tmux, so they agree."""
-    steps: list[str] = []
-    for facts in (_NUMBERS, "#{pane_current_command}", "#{pane_title}"):
-        steps += ["display-message", "-p", "-t", pane.id, facts, ";"]
-    argv = tmux.command(pane.socket, *steps, "capture-pane", "-p", "-e", "-t", pane.id)
-    return Screen(pane, await programs.run(argv, seconds=_CAPTURE_SECONDS))

@@ -8,23 +8,20 @@ from functools import partial
 
 from textual.app import SuspendNotSupported
 
+from dashboard.backend import jumping
 from dashboard.errors import UserError
 from dashboard.model import groups
 from dashboard.model.actions import TURNED_OFF, Interrupt, Send, UnconfirmedError
 from dashboard.model.hosts import bare
 from dashboard.model.session import Session
-from dashboard.model.terminal import Launch, LaunchVerb
-from dashboard.system.terminals import tmux
+from dashboard.model.terminal import Launch, LaunchVerb, Pane
+from dashboard.system import terminals
 from dashboard.ui.dialogs import Confirmation, MessagePrompt, PanePrompt
 from dashboard.ui.services import AppServices
 
 
 def _main_session(services: AppServices, session: Session) -> Session:
-    """The session to act on. A sub-agent has no terminal of its own, so its top-level agent takes its place."""
-    for agent in services.snapshot.agents:
-        if any(member.session.id == session.id for member in agent.family()):
-            return agent.session
-    return session
+    return groups.main_session(services.snapshot.agents, session)
 
 
 def _check_not_read_only(services: AppServices) -> None:
@@ -55,19 +52,14 @@ async def interrupt(services: AppServices, session: Session) -> None:
 
 
 async def jump(services: AppServices, session: Session) -> None:
-    """Go to the session's tmux pane, and ask which one if several fit."""
-    session = _main_session(services, session)
-    if services.snapshot.live.is_alive(session) is False:
-        raise UserError("That session has ended. Resume it instead.")
-    found = await services.backend.find_panes(session)
-    pane = found[0] if len(found) == 1 else await services.ask(PanePrompt(found))
-    if pane is None:
-        return
-    services.mark_seen(session)
-    if launch := services.backend.launch_for_pane(pane):
-        await run(services, launch)
-    elif not await tmux.select(pane):
-        services.show_message(f"Selected {pane.place}. Attach to that tmux to see it.")
+    async def choose(panes: list[Pane]) -> Pane | None:
+        return await services.ask(PanePrompt(panes))
+
+    left_to_do = await jumping.jump(services.backend, session, services.snapshot.agents, services.snapshot.live, choose)
+    if isinstance(left_to_do, Launch):
+        await run(services, left_to_do)
+    elif left_to_do:
+        services.show_message(left_to_do)
 
 
 async def message(services: AppServices, session: Session) -> None:
@@ -117,8 +109,8 @@ async def _launch(services: AppServices, session: Session, verb: LaunchVerb) -> 
 
 async def run(services: AppServices, launch: Launch) -> None:
     """Give a program a terminal: a new window in tmux, and otherwise the dashboard's own."""
-    if tmux.own_socket():
-        await tmux.open_window(launch)
+    if terminals.can_open_window():
+        await terminals.open_window(launch)
         return
     try:
         with services.suspend():

@@ -14,7 +14,7 @@ from websockets.asyncio.server import unix_serve
 from dashboard.backend import Backend
 from dashboard.backend.base import CatchUp
 from dashboard.errors import UserError
-from dashboard.harnesses.codex import daemon_actions
+from dashboard.harnesses.codex.channels import daemon as daemon_channel
 from dashboard.live.observer import Observer
 from dashboard.model.actions import Answer, Approve, Deny, Interrupt, Send, UnconfirmedError
 from tests.actions.fake_daemon import fake_daemon
@@ -111,7 +111,7 @@ async def test_a_sub_agents_request_is_its_parents_and_no_other_sessions(home, d
 async def test_a_reply_that_is_ignored_or_overtaken_is_no_success(
     home, daemon, backend, thread, monkeypatch, action, ending
 ):
-    monkeypatch.setattr(daemon_actions, "EFFECT_SECONDS", 1)
+    monkeypatch.setattr(daemon_channel, "EFFECT_SECONDS", 1)
     asks(daemon, thread)
     daemon.ending = ending
     with pytest.raises(UnconfirmedError):

@@ -7,83 +7,77 @@ from types import SimpleNamespace
 import pytest
 
 from dashboard.errors import UserError
-from dashboard.harnesses.claude import pane_requests
-from dashboard.harnesses.claude.channels import pane_replies, pane_turns
-from dashboard.harnesses.claude.pane_requests import Facts
+from dashboard.harnesses.claude.channels import pane_turns
+from dashboard.harnesses.claude.channels.pane import PaneChannel
+from dashboard.harnesses.claude.pane_requests import Facts, PaneReader
 from dashboard.harnesses.claude.status_files import PERMISSION, Running
 from dashboard.harnesses.target import seen
+from dashboard.model.session import Session
 from dashboard.model.status import Owner
-from dashboard.system import keyboard
-from tests.actions.test_claude_screens import bash, captured, sight
+from tests.actions.fake_terminal import FakeTerminal
+from tests.actions.test_claude_screens import bash, captured
 
 
-class Reader:
-    def __init__(self, *sightings):
-        self.sightings, self.typed, self.pane = list(sightings), [], None
+class Reader(PaneReader):
+    """Claude Code's files say whatever its fields do."""
 
-    async def look(self):
-        return self.sightings.pop(0)
+    def __init__(self, home, status="waiting"):
+        super().__init__(home.path, FakeTerminal.pane, Owner(1), "main")
+        self.status, self.times, self.calls = status, itertools.repeat(1), itertools.repeat([bash()])
 
     async def facts(self):
-        return Facts(Running(Owner(1), "main", "", "busy", "", 1, 0), [])
-
-    async def press(self, _screen, key, _rows):
-        self.typed.append(key)
-
-    paste = press
+        return Facts(Running(Owner(1), "main", "", self.status, PERMISSION, next(self.times), 0), next(self.calls))
 
 
-@pytest.fixture(autouse=True)
-def keys_reach_the_process(monkeypatch):
-    monkeypatch.setattr(keyboard, "obstacle", lambda *_: None)
+def channel(reader):
+    log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
+    target = SimpleNamespace(log=log, session=Session("main", ""), has_ended_turn=lambda: asyncio.sleep(0, True))
+    return PaneChannel(reader, target)
 
 
-@pytest.mark.parametrize("change", ["another call", "asked again"])
-async def test_no_key_is_pressed_if_the_second_look_differs(change):
-    first = sight(captured("2.1.358-command"), bash())
-    again = first._replace(request=first.request._replace(waits_since=2))
-    reader = Reader(first, again if change == "asked again" else sight(captured("2.1.358-command"), bash()))
-    with pytest.raises(UserError, match="no longer open"):
-        await pane_replies.PaneReplies(reader).approve(first.request.detail.request)
-    assert reader.typed == []
+def screens(*names):
+    return [captured(f"2.1.358-{name}") for name in names]
 
 
-async def test_enter_is_not_pressed_once_a_prompt_is_no_longer_held_back(monkeypatch):
-    reader, panes = Reader(), itertools.chain(["idle"], itertools.repeat("busy-draft"))
-    monkeypatch.setattr(pane_turns, "capture", lambda _: asyncio.sleep(0, captured(f"2.1.358-{next(panes)}")))
+@pytest.mark.parametrize("change", ["another call", "asked again", "the screen"])
+async def test_no_key_is_pressed_if_anything_changes_after_the_first_look(home, monkeypatch, change):
+    terminal, reader = FakeTerminal(monkeypatch, *screens("command")), Reader(home)
+    request = (await reader.look()).request.detail.request
+    if change == "another call":
+        reader.calls = itertools.chain([next(reader.calls)] * 2, itertools.repeat([bash()]))
+    elif change == "asked again":
+        reader.times = itertools.chain([1, 1], itertools.repeat(2))
+    else:
+        terminal.screens += [terminal.screens[0], captured("2.1.358-command", ("deploy.sh", "delete.sh"))]
+    with pytest.raises(UserError, match=r"no longer open|changed at the last moment"):
+        await channel(reader).approve(request)
+    assert terminal.typed == []
+
+
+async def test_enter_is_not_pressed_once_a_prompt_is_no_longer_held_back(home, monkeypatch):
+    terminal = FakeTerminal(monkeypatch, *screens("idle", "busy-draft"), until_typed=True)
     monkeypatch.setattr(pane_turns, "time", SimpleNamespace(time=lambda: 0, monotonic=itertools.count(0, 5).__next__))
     monkeypatch.setattr(pane_turns, "seen", lambda look, _seconds=0: seen(look, 0))
-    log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
     with pytest.raises(UserError):
-        await pane_turns.PaneTurns(reader, SimpleNamespace(log=log, session=SimpleNamespace(title=""))).send(
-            "half a thought"
-        )
-    assert reader.typed == ["half a thought ", " "]
+        await channel(Reader(home, "busy")).send("half a thought")
+    assert terminal.typed == ["half a thought ", " "]
 
 
 async def test_a_picture_is_not_trusted_while_the_log_moves(home, monkeypatch):
-    reader, times = pane_requests.PaneReader(home.path, None, Owner(1), "main"), itertools.count(1)
-    calls = [bash()]
-
-    async def facts():
-        return Facts(Running(Owner(1), "main", "", "waiting", PERMISSION, next(times), 0), calls)
-
-    monkeypatch.setattr(reader, "facts", facts)
-    monkeypatch.setattr(pane_requests, "capture", lambda _: asyncio.sleep(0, captured("2.1.358-command")))
+    FakeTerminal(monkeypatch, *screens("command"))
+    reader = Reader(home)
+    assert (await reader.look()).request
+    reader.times = itertools.count(1)
     assert (await reader.look()).request is None
-    times = itertools.repeat(1)
-    assert (await reader.look()).request.call == calls[0]
 
 
 @pytest.mark.parametrize(
     ("pane", "verb", "refusal"), [("busy-draft", "send", "draft"), ("idle", "interrupt", "not in")]
 )
-async def test_nothing_is_typed_after_a_draft_and_esc_is_not_pressed_outside_a_turn(monkeypatch, pane, verb, refusal):
-    reader = Reader()
-    monkeypatch.setattr(pane_turns, "capture", lambda _: asyncio.sleep(0, captured(f"2.1.358-{pane}")))
-    log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
-    target = SimpleNamespace(log=log, session=SimpleNamespace(title=""), has_ended_turn=lambda: asyncio.sleep(0, True))
-    turns = pane_turns.PaneTurns(reader, target)
+async def test_nothing_is_typed_after_a_draft_and_esc_is_not_pressed_outside_a_turn(
+    home, monkeypatch, pane, verb, refusal
+):
+    terminal, turns = FakeTerminal(monkeypatch, *screens(pane)), channel(Reader(home, "busy"))
     with pytest.raises(UserError, match=refusal):
         await (turns.send("hello") if verb == "send" else turns.interrupt())
-    assert reader.typed == []
+    assert terminal.typed == []

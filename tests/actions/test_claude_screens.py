@@ -12,8 +12,7 @@ from dashboard.harnesses.claude.channels import pane_replies
 from dashboard.harnesses.claude.open_calls import Call
 from dashboard.harnesses.claude.status_files import INPUT, PERMISSION, Running
 from dashboard.model.status import Owner
-from dashboard.model.terminal import Pane
-from dashboard.system.screen import Screen
+from tests.actions.fake_terminal import FakeTerminal, recorded
 
 APP = "import os\n\nRATE = 0.1\n\ndef f():\n\treturn  RATE\n"
 ASKED = "./tidy.sh  ASK 'a   b'\t" + "word " * 30 + "x" * 120 + "\n  indented"
@@ -25,11 +24,7 @@ NUMBERS = count()
 
 
 def captured(name, *replacements):
-    text = (Path(__file__).parent / f"screens/claude/{name}.txt").read_text()
-    for old, new in replacements:
-        assert old in text
-        text = text.replace(old, new)
-    return Screen(Pane(None, "%1", os.getpid(), "", "", ""), text)
+    return recorded(Path(__file__).parent / f"screens/claude/{name}.txt", replacements)
 
 
 @pytest.fixture(params=["2.1.358", "2.1.224"])
@@ -39,7 +34,7 @@ def screen(request):
 
 @pytest.fixture(autouse=True)
 def keys_reach_the_process(monkeypatch):
-    monkeypatch.setattr(pane_requests.keyboard, "obstacle", lambda *_: None)
+    FakeTerminal(monkeypatch, None)
 
 
 @pytest.fixture(autouse=True)

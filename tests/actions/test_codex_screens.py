@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import os
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,21 +21,16 @@ from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail, Unconf
 from dashboard.model.items import Item, Script
 from dashboard.model.session import LastTurn, Lineage, Request, Session
 from dashboard.model.status import Owner
-from dashboard.model.terminal import Pane
-from dashboard.system.screen import Screen
+from tests.actions.fake_terminal import FakeTerminal, recorded
 from tests.homes import A, item, meta, prompt, started
 
-PANE = Pane(None, "%1", os.getpid(), "", "", "")
+PANE = FakeTerminal.pane
 DEPLOY = "./scripts/deploy.sh staging"
 LONG = f"echo 'a b'  \"it's\" && ./scripts/deploy.sh {'long-word/x ' * 16}\n\n  $ echo two\ttab\u200b\x1b[31mred"
 
 
 def screen(name, *replacements):
-    captured = (Path(__file__).parent / f"screens/{name}.txt").read_text()
-    for old, new in replacements:
-        assert old in captured
-        captured = captured.replace(old, new)
-    return Screen(PANE, captured)
+    return recorded(Path(__file__).parent / f"screens/{name}.txt", replacements)
 
 
 def thread(name="main", command=None, **lineage):
@@ -49,12 +43,8 @@ def read(monkeypatch):
     """Names the request in a captured pane, as if the thread had come as far as `progress` says."""
 
     async def read(shown, *threads, progress=None):
-        async def capture(_pane):
-            return shown
-
-        monkeypatch.setattr(pane_requests, "capture", capture)
+        FakeTerminal(monkeypatch, shown)
         monkeypatch.setattr(processes, "progress", progress or (lambda *_: ThreadProgress([100], [])))
-        monkeypatch.setattr(pane_requests.keyboard, "obstacle", lambda *_: None)
         found = await pane_requests.read(PANE, 1, threads or [thread()])
         return found and found.detail
 
@@ -212,18 +202,13 @@ def test_only_the_conversation_in_view_is_typed_to(home, name, title, neighbours
 
 @pytest.mark.parametrize("next_command", ["install.sh", "deploy.sh"])
 async def test_an_approval_that_leaves_no_trace_is_seen_only_by_the_next_prompt(home, read, monkeypatch, next_command):
-    request, pressed = (await read(screen("0.177.3-command"))).request, []
+    request = (await read(screen("0.177.3-command"))).request
     following = screen("0.177.3-command", ("deploy.sh", next_command))
-
-    async def press(_screen, _pid, key, _rows):
-        pressed.append(key)
-        await read(following)
+    terminal = FakeTerminal(monkeypatch, screen("0.177.3-command"), following, until_typed=True)
 
     async def session():
         return thread()
 
-    monkeypatch.setattr(pane_actions.keyboard, "press", press)
-    monkeypatch.setattr(pane_actions, "capture", lambda _pane: asyncio.sleep(0, following))
     monkeypatch.setattr(pane_actions, "seen", lambda look, _seconds=0: seen(look, 0))
     log = SimpleNamespace(session=session)
     actions = PaneChannel(
@@ -234,7 +219,7 @@ async def test_an_approval_that_leaves_no_trace_is_seen_only_by_the_next_prompt(
             await actions.approve(request)
     else:
         assert await actions.approve(request) == outcomes.APPROVED
-    assert pressed == ["y"]
+    assert terminal.typed == ["y"]
 
 
 @pytest.mark.parametrize(
@@ -253,13 +238,12 @@ def test_a_message_is_submitted_only_if_nothing_else_was_typed_with_it(rows, is_
 
 
 async def test_no_key_is_pressed_if_the_last_look_finds_another_request(home, read, monkeypatch):
-    request, pressed = (await read(screen("0.177.3-command"))).request, []
-    await read(screen("0.177.3-command", ("deploy.sh", "delete.sh")))
-    monkeypatch.setattr(pane_actions.keyboard, "press", lambda *given: pressed.append(given))
+    request = (await read(screen("0.177.3-command"))).request
+    terminal = FakeTerminal(monkeypatch, screen("0.177.3-command", ("deploy.sh", "delete.sh")))
     target = Target(session=thread(), owner=Owner(1), neighbours={}, log=None, settings=home.settings)
     with pytest.raises(UserError, match="no longer open"):
         await PaneChannel(PANE, target).approve(request)
-    assert pressed == []
+    assert terminal.typed == []
 
 
 async def test_the_folder_of_a_command_comes_from_the_log(home, read):
@@ -275,21 +259,14 @@ async def test_the_folder_of_a_command_comes_from_the_log(home, read):
         assert (await read(screen("0.177.3-command"), each)).folder == "/home/dev/photos"
 
 
-@pytest.mark.parametrize(("words", "typed"), [("!rm x", []), (" /new", []), ("hello", ["hello ", "Tab"])])
+@pytest.mark.parametrize(("words", "typed"), [("!rm x", []), (" /new", []), ("hello", ["hello ", "\t"])])
 async def test_a_command_is_never_typed_and_a_late_message_is_never_sent_with_enter(home, monkeypatch, words, typed):
-    sent = []
-
-    async def note(_screen, _pid, keys, _rows):
-        sent.append(keys)
-
-    monkeypatch.setattr(pane_actions, "capture", lambda _: asyncio.sleep(0, screen("0.177.3-idle")))
+    terminal = FakeTerminal(monkeypatch, screen("0.177.3-idle"))
     monkeypatch.setattr(pane_actions, "holds", lambda *_: True)
     monkeypatch.setattr(pane_actions, "time", SimpleNamespace(monotonic=itertools.count(0, 5).__next__))
     monkeypatch.setattr(pane_actions, "seen", lambda look, _seconds=0: seen(look, 0))
-    for name, value in {"press": note, "paste": note, "obstacle": lambda *_: None}.items():
-        monkeypatch.setattr(pane_actions.keyboard, name, value)
     log = SimpleNamespace(latest_prompts=lambda: asyncio.sleep(0, []))
     target = Target(session=thread(), owner=Owner(1), neighbours={}, log=log, settings=home.settings)
     with pytest.raises(UserError):
         await PaneChannel(PANE, target).send(words)
-    assert sent == [pane_actions.keyboard.TAB if keys == "Tab" else keys for keys in typed]
+    assert terminal.typed == typed

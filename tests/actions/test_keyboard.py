@@ -9,9 +9,9 @@ from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.system import keyboard, processes
-from dashboard.system.keyboard import PaneChangedError
-from dashboard.system.screen import capture
-from dashboard.system.terminals import tmux as panes_of
+from dashboard.system.terminals import capture
+from dashboard.system.terminals.base import PaneChangedError
+from dashboard.system.terminals.tmux import Tmux
 from tests.driving import until
 
 #: It shows its second argument, and keeps what is typed in its first. A `!` makes it show something else.
@@ -46,7 +46,7 @@ class Listener:
         return self.tmux("capture-pane", "-p", "-t", self.pane_id)
 
     async def screen(self):
-        return await capture(next(pane for pane in await panes_of.panes(self.tmux.socket) if pane.id == self.pane_id))
+        return await capture(next(pane for pane in await Tmux().panes(self.tmux.socket) if pane.id == self.pane_id))
 
     async def has_got(self, typed):
         await until(lambda: self.path.read_bytes() == typed, f"{typed} to be typed")
@@ -110,7 +110,7 @@ async def test_a_process_in_another_terminal_is_not_typed_to(home, tmux, listene
 
 async def test_nothing_is_typed_if_another_process_has_taken_the_pane(listener, monkeypatch):
     screen = await listener.screen()
-    monkeypatch.setattr(keyboard, "obstacle", lambda *_: None)
+    monkeypatch.setattr(Tmux, "obstacle", lambda *_: None)
     screen.pane = structs.replace(screen.pane, pid=screen.pane.pid + 1)
     with pytest.raises(PaneChangedError):
         await keyboard.press(screen, listener.pid, "y", [0])

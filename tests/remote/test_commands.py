@@ -123,7 +123,8 @@ def test_a_lost_host_is_named_with_what_to_do_and_the_other_rows_still_come(home
 
 
 @pytest.mark.parametrize(
-    "login", ["exec sleep 600", patched("from dashboard.backend import *\nBackend.look = lambda _: asyncio.sleep(600)")]
+    "login",
+    ["exec sleep 600", patched("from dashboard.backend import *\nBackend._look_here = lambda _: asyncio.sleep(600)")],
 )
 def test_a_host_that_hangs_is_given_up_and_ended(home, hosts, monkeypatch, login):
     monkeypatch.setattr(host, "_PATIENCE_SECONDS", 3)

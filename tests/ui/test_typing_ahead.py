@@ -95,18 +95,17 @@ async def test_letters_typed_ahead_follow_a_draft(home, codex):
 
 async def test_keys_wait_for_a_dialog_that_is_slow_to_open(home, codex, monkeypatch):
     app, chosen = home.app(), []
-    panes = [Pane(*[f"{field}{number}" for field in Pane.__struct_fields__]) for number in range(3)]
+    panes = [Pane(None, f"%{number}", number, f"0:{number}.0", "/shop", "shop") for number in range(3)]
 
     async def find_panes(_):
         await asyncio.sleep(0.2)
         return panes
 
-    async def select(pane):
+    async def select(_terminal, pane):
         chosen.append(pane)
-        return True
 
     monkeypatch.setattr(app.backend, "find_panes", find_panes)
-    monkeypatch.setattr(tmux, "select", select)
+    monkeypatch.setattr(tmux.Tmux, "select", select)
     async with app.run_test(size=(140, 40)) as pilot:
         await settled(pilot)
         before = cursor_line(app)[:40]

@@ -10,20 +10,18 @@ from pathlib import Path
 from msgspec import structs
 
 from dashboard.errors import UserError
-from dashboard.harnesses import outcomes
 from dashboard.harnesses.base import Control
-from dashboard.harnesses.claude.channels.pane_replies import PaneReplies
-from dashboard.harnesses.claude.channels.pane_turns import PaneTurns
+from dashboard.harnesses.channel import Channel
+from dashboard.harnesses.claude.channels.pane import PaneChannel
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader, reading
 from dashboard.harnesses.claude.status_files import StatusFiles
 from dashboard.harnesses.target import Target
-from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
+from dashboard.model.actions import OpenCall, RequestDetail
 from dashboard.model.items import Patch
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.system import keyboard
-from dashboard.system.terminals import tmux
+from dashboard.system import terminals
 
 
 class ClaudeControl(Control):
@@ -48,24 +46,18 @@ class ClaudeControl(Control):
                 return structs.replace(detail, body=diff)
         return detail
 
-    async def approve(self, target: Target, request: OpenRequest) -> str:
-        return await PaneReplies(await _pane_of(target)).approve(request)
+    async def channels(self, target: Target) -> list[Channel]:
+        owner = target.owner
+        home = await reading(partial(StatusFiles(target.settings.claude_homes).home_of, owner))
+        if home is None:
+            raise UserError("Claude Code has ended, so nothing was sent.")
+        family = [target.session, *filter(None, target.neighbours.values())]
+        main = next((member for member in family if member.lineage.role == "main"), target.session)
+        pane = await terminals.pane_of(owner) if terminals.can_type(owner) else None
+        return [PaneChannel(PaneReader(home, pane, owner, main.id), target)] if pane else []
 
-    async def deny(self, target: Target, request: OpenRequest) -> str:
-        return await PaneReplies(await _pane_of(target)).deny(request)
-
-    async def answer(self, target: Target, request: OpenRequest, words: str) -> str:
-        return await PaneReplies(await _pane_of(target)).answer(request, words)
-
-    async def interrupt(self, target: Target) -> str:
-        if target.session.lineage.role != "main":
-            raise UserError("A sub-agent of Claude Code can be stopped only in its pane.")
-        return await PaneTurns(await _pane_of(target), target).interrupt()
-
-    async def send(self, target: Target, message: str) -> str:
-        if target.session.lineage.role != "main":
-            raise UserError(outcomes.ONLY_FROM_PARENT)
-        return await PaneTurns(await _pane_of(target), target).send(message)
+    def why_unreachable(self, target: Target) -> str:
+        return NOT_IN_TMUX
 
     def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
         """Claude Code titles its pane with a mark and the session's title, and the title outlives the process."""
@@ -73,19 +65,6 @@ class ClaudeControl(Control):
         named = [pane for pane in its_own if pane.title[2:] == session.title]
         in_folder = [pane for pane in named or its_own if pane.folder == session.cwd]
         return in_folder or named
-
-
-async def _pane_of(target: Target) -> PaneReader:
-    owner = target.owner
-    pane = keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket)) if owner.ancestors else None
-    if pane is None:
-        raise UserError(f"{NOT_IN_TMUX} Nothing was sent.")
-    family = [target.session, *filter(None, target.neighbours.values())]
-    main = next((member for member in family if member.lineage.role == "main"), target.session)
-    home = await reading(partial(StatusFiles(target.settings.claude_homes).home_of, owner))
-    if home is None:
-        raise UserError("Claude Code has ended, so nothing was sent.")
-    return PaneReader(home, pane, owner, main.id)
 
 
 def _has_mark(title: str) -> bool:

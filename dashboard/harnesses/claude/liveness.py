@@ -20,8 +20,7 @@ from dashboard.model.actions import OpenRequest
 from dashboard.model.findings import EvidenceFinding, Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, Reported
-from dashboard.system import keyboard
-from dashboard.system.terminals import tmux
+from dashboard.system import terminals
 
 #: An older scan is not believed, because the next one may be hanging.
 _STALE_SECONDS = 8
@@ -65,15 +64,15 @@ class ClaudeLiveness:
     async def _read_panes(self) -> None:
         """Each look starts a tmux process, so a pane is looked at only while its status file says that it asks."""
         running = self._scan.running.values() if self._scan else ()
-        asking = [process for process in running if process.is_asking and process.owner.ancestors]
+        asking = [process for process in running if process.is_asking and terminals.can_type(process.owner)]
         unplaced = [process.owner for process in asking if process.owner.pid not in self._readers]
-        servers = await asyncio.gather(*map(tmux.panes, {owner.tmux_socket for owner in unplaced}))
+        panes = await terminals.panes_of(unplaced)
         readers = {}
         for process in asking:
             owner = process.owner
             if owner.pid in self._readers and self._readers[owner.pid].session_id == process.session_id:
                 readers[owner.pid] = self._readers[owner.pid]
-            elif pane := keyboard.pane_of(owner, (pane for panes in servers for pane in panes)):
+            elif pane := panes.get(owner):
                 home = await asyncio.to_thread(self._files.home_of, owner) or self._files.homes[0]
                 readers[owner.pid] = PaneReader(home, pane, owner, process.session_id)
         self._readers = readers
@@ -145,7 +144,7 @@ class ClaudeLiveness:
         sighting = self._sightings.get(process.owner.pid)
         if process.waiting_for == DIALOG:
             evidence.requests_are_coming = True  # The dialog is about none of the open calls.
-        elif not process.owner.ancestors:
+        elif not terminals.can_type(process.owner):
             evidence.out_of_reach = NOT_IN_TMUX
         elif sighting and sighting.request and (asker := _asker(sighting.request, family)):
             evidence.reported = Reported("active", _SOURCE)

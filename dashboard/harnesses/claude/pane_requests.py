@@ -15,6 +15,7 @@ from msgspec import structs
 from dashboard import text
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
+from dashboard.harnesses import pane as pane_channel
 from dashboard.harnesses.claude import matching, screens
 from dashboard.harnesses.claude.matching import Match
 from dashboard.harnesses.claude.open_calls import Call, Transcripts
@@ -27,7 +28,8 @@ from dashboard.model.terminal import Pane
 from dashboard.sources import discovery
 from dashboard.sources.values import compact, string
 from dashboard.system import keyboard, processes
-from dashboard.system.screen import Screen, capture
+from dashboard.system.screen import Screen
+from dashboard.system.terminals import capture
 
 T = TypeVar("T")
 NOT_IN_TMUX = "Claude Code can be acted on only in a tmux pane, and this one is in none."
@@ -148,6 +150,7 @@ def _describe(match: Match, dialog: Dialog, pid: int) -> RequestDetail:
         at=call.at,
         text=use.asked or call.tool,
         logged_id=call.id,
+        channel=pane_channel.NAME,
     )
     detail = RequestDetail(request=request, headline=HEADLINES[request.kind], folder=call.folder or None)
     detail.notes, detail.is_partly_compared = tuple(notes), match.fit.is_partial

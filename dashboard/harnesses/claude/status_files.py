@@ -16,8 +16,7 @@ from msgspec import Struct, field
 from dashboard.model.status import Owner
 from dashboard.sources import discovery
 from dashboard.sources.values import Json, mapping, number, parse, string
-from dashboard.system import processes
-from dashboard.system.terminals import tmux
+from dashboard.system import processes, terminals
 
 #: What a process may be waiting for.
 PERMISSION, INPUT, DIALOG = "permission prompt", "input needed", "dialog open"
@@ -167,12 +166,5 @@ def _running(owner: Owner, facts: Json, before: Running | None) -> Running:
 
 
 def _owner(pid: int, facts: Json) -> Owner:
-    (tmux_variable,) = processes.variables(pid, "TMUX")
-    # `claude -p`, an editor's Claude Code and a background one all inherit TMUX without drawing in the pane.
-    has_terminal = facts.get("kind") in (None, "interactive") and facts.get("entrypoint") in (None, "cli")
-    return Owner(
-        pid,
-        started_at=processes.started_at(pid),
-        tmux_socket=tmux.socket_in(tmux_variable),
-        ancestors=processes.ancestors(pid) if tmux_variable and has_terminal else frozenset(),
-    )
+    draws = facts.get("kind") in (None, "interactive") and facts.get("entrypoint") in (None, "cli")
+    return terminals.owner(pid, processes.started_at(pid), draws=draws)

@@ -11,25 +11,19 @@ from pathlib import Path
 from msgspec import structs
 
 from dashboard.errors import UserError
-from dashboard.harnesses import outcomes
 from dashboard.harnesses.base import Control
+from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.codex import daemon_link, pane_titles
 from dashboard.harnesses.codex.channels.daemon import DaemonChannel
 from dashboard.harnesses.codex.channels.pane import PaneChannel
-from dashboard.harnesses.target import Target, seen
-from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail, UnconfirmedError
+from dashboard.harnesses.codex.channels.queue import QueueChannel
+from dashboard.harnesses.target import Target
+from dashboard.model.actions import OpenCall, RequestDetail
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
-from dashboard.system import keyboard, processes, programs
-from dashboard.system.terminals import tmux
+from dashboard.system import processes, terminals
 
 _THREAD_ID = re.compile(r"\w[\w-]*", re.ASCII)
-#: A Codex without the daemon looks at its queue about every ten seconds.
-_QUEUE_SECONDS = 12
-
-
-class _NoRouteError(UserError):
-    """The thread is neither in the daemon nor in a tmux pane."""
 
 
 class CodexControl(Control):
@@ -48,26 +42,20 @@ class CodexControl(Control):
         obstacle = detail.obstacle or "The log does not tell which changes this patch makes."
         return structs.replace(detail, is_cut=True, obstacle=obstacle)
 
-    async def approve(self, target: Target, request: OpenRequest) -> str:
-        return await (await _route(target)).approve(request)
+    async def channels(self, target: Target) -> list[Channel]:
+        if target.session.transcript is None:
+            raise UserError("Codex has no rollout for this session.")
+        path = daemon_link.socket_path(Path(target.session.transcript.home))
+        if await asyncio.to_thread(processes.listens_on, target.owner.pid, path):
+            if not target.settings.use_daemon:
+                raise UserError(daemon_link.TURNED_OFF)
+            return [DaemonChannel(path, target)]
+        pane = await terminals.pane_of(target.owner) if terminals.can_type(target.owner) else None
+        queue = QueueChannel(target, _thread_id(target.session), _home_variable(target.session))
+        return [PaneChannel(pane, target), queue] if pane else [queue]
 
-    async def deny(self, target: Target, request: OpenRequest) -> str:
-        return await (await _route(target)).deny(request)
-
-    async def answer(self, target: Target, request: OpenRequest, words: str) -> str:
-        return await (await _route(target)).answer(request, words)
-
-    async def interrupt(self, target: Target) -> str:
-        return await (await _route(target)).interrupt()
-
-    async def send(self, target: Target, message: str) -> str:
-        if target.session.lineage.role != "main":
-            raise UserError(outcomes.ONLY_FROM_PARENT)
-        try:
-            route = await _route(target)
-        except _NoRouteError:
-            return await _queue(target, message)
-        return await route.send(message)
+    def why_unreachable(self, target: Target) -> str:
+        return daemon_link.NO_ROUTE
 
     def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
         """A thread in the daemon belongs to no pane's process, so the panes' titles are all there is to go by."""
@@ -81,32 +69,6 @@ class CodexControl(Control):
         named = [pane for pane in panes if any(likeness(pane)[:2])]
         best = max(map(likeness, named), default=None)
         return [pane for pane in named if likeness(pane) == best]
-
-
-async def _route(target: Target) -> DaemonChannel | PaneChannel:
-    owner, transcript = target.owner, target.session.transcript
-    if transcript is None:
-        raise UserError("Codex has no rollout for this session.")
-    path = daemon_link.socket_path(Path(transcript.home))
-    if await asyncio.to_thread(processes.listens_on, owner.pid, path):
-        if not target.settings.use_daemon:
-            raise UserError(daemon_link.TURNED_OFF)
-        return DaemonChannel(path, target)
-    if owner.ancestors and (pane := keyboard.pane_of(owner, await tmux.panes(owner.tmux_socket))):
-        return PaneChannel(pane, target)
-    raise _NoRouteError(daemon_link.NO_ROUTE)
-
-
-async def _queue(target: Target, message: str) -> str:
-    """Codex's own queue needs no terminal, but it is slow, and cannot be taken back."""
-    session, earlier = target.session, await target.log.latest_prompts()
-    argv = ["codex", "queue", f"--thread={_thread_id(session)}", f"--message={message}"]
-    await programs.run(argv, env=_home_variable(session), seconds=_QUEUE_SECONDS)
-    if not await seen(lambda: target.has_heard(message, earlier), _QUEUE_SECONDS):
-        raise UnconfirmedError(
-            "The message is in Codex's queue, and the agent has not taken it yet. Do not send it again."
-        )
-    return outcomes.DELIVERED
 
 
 def _thread_id(session: Session) -> str:

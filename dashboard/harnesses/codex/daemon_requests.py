@@ -14,6 +14,7 @@ from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, Reque
 from dashboard.sources import shell
 from dashboard.sources.values import Json, compact, mapping, number, sequence, string
 
+CHANNEL = "daemon"
 ANSWER_SEPARATOR = "|"
 _KINDS: dict[str, RequestKind] = {
     "item/commandExecution/requestApproval": "command",
@@ -96,6 +97,7 @@ def _describe(kind: RequestKind, params: Json, changes: list[Json]) -> RequestDe
         kind=kind,
         at=started_ms / 1000 if started_ms else time.time(),
         text="",
+        channel=CHANNEL,
     )
     detail = RequestDetail(request=request, headline=HEADLINES[kind], reason=string(params.get("reason")) or None)
     match kind:

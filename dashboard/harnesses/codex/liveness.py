@@ -25,9 +25,8 @@ from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, PromptSign, Reported
 from dashboard.model.terminal import Pane
 from dashboard.settings import Settings
-from dashboard.system import keyboard, processes
+from dashboard.system import processes, terminals
 from dashboard.system.processes import OpenFile
-from dashboard.system.terminals import tmux
 
 #: An older scan is not believed, because the next one may be hanging.
 _STALE_SECONDS = 8
@@ -111,13 +110,12 @@ class CodexLiveness:
     async def _read_panes(self, sessions: Sequence[Session]) -> None:
         """Each look starts a tmux process, so only the panes of threads that might be asking are looked at."""
         busy = {self._owners[session.id] for session in sessions if session.id in self._owners and session.turn.is_open}
-        sockets = {owner.tmux_socket for owner in busy if owner.ancestors}
+        busy = set(filter(terminals.can_type, busy))
         now = self._clock()
-        servers = await asyncio.gather(*map(tmux.panes, sockets))
-        asking = [pane for panes in servers for pane in panes if pane_titles.is_asking(pane.title)]
+        panes = await terminals.panes_of(busy)
         found = {}
-        for owner in busy:
-            if pane := keyboard.pane_of(owner, asking):
+        for owner, pane in panes.items():
+            if pane_titles.is_asking(pane.title):
                 threads = [session for session in sessions if self._owners.get(session.id) == owner]
                 found[owner.pid] = _Asking(now, await _request_in(pane, owner, threads))
         self._asking = found
@@ -194,7 +192,7 @@ class CodexLiveness:
         evidence.owner = f"process {owner.pid} holds its {'lock' if session.id in scan.locks else 'rollout open'}"
         evidence.owner_started_at = owner.started_at
         evidence.out_of_reach = self._why_out_of_reach(owner)
-        if owner.ancestors and session.request:
+        if terminals.can_type(owner) and session.request:
             evidence.requests_are_coming = self._clock() - session.request.at < _PROMPT_DELAY_SECONDS
         if asking := self._asking.get(owner.pid):
             threads = [other for other in others.values() if self._owners.get(other.id) == owner]
@@ -202,7 +200,7 @@ class CodexLiveness:
         return evidence
 
     def _why_out_of_reach(self, owner: Owner) -> str:
-        if owner.ancestors:
+        if terminals.can_type(owner):
             return "The agent's pane does not show this request in a form that codexdash knows."
         if not owner.is_server:
             return daemon_link.NO_ROUTE

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from dashboard.harnesses import outcomes
+from dashboard.harnesses import pane as pane_channel
 from dashboard.harnesses.codex import processes, screens
 from dashboard.harnesses.codex.processes import ThreadProgress
 from dashboard.harnesses.codex.screens import Approval, Question
@@ -17,7 +18,8 @@ from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, Reque
 from dashboard.model.session import Session
 from dashboard.model.terminal import Pane
 from dashboard.system import keyboard
-from dashboard.system.screen import Screen, capture, squeezed
+from dashboard.system.screen import Screen, squeezed
+from dashboard.system.terminals import capture
 
 _ATTEMPTS = 3
 
@@ -114,6 +116,7 @@ def _describe(prompt: Approval | Question, thread: Session, pid: int, progress: 
         kind=kind,
         at=logged.at if logged else thread.turn.call_at or thread.turn.worked_at or time.time(),
         text="",
+        channel=pane_channel.NAME,
         logged_id=logged.id if logged else None,
     )
     detail = RequestDetail(request=request, headline=HEADLINES[kind], is_cut=prompt.is_cut)

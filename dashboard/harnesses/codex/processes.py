@@ -12,9 +12,8 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from dashboard.model.status import Owner
-from dashboard.system import processes
+from dashboard.system import processes, terminals
 from dashboard.system.processes import OpenFile
-from dashboard.system.terminals import tmux
 
 _LOCK_FOLDER = "thread-writer-locks"
 #: Codex sets this in the environment of every command that it runs.
@@ -90,17 +89,10 @@ def _owner(pid: int) -> Owner:
     process = processes.describe(pid)
     if process is None:
         return Owner(pid)
-    tmux_variable, parent_thread = processes.variables(pid, "TMUX", _THREAD_VARIABLE)
+    (parent_thread,) = processes.variables(pid, _THREAD_VARIABLE)
     is_server = "app-server" in process.arguments
-    # A server, `codex exec`, and a Codex that another one started all inherit TMUX without drawing in the pane.
-    draws_in_pane = tmux_variable and not is_server and not parent_thread and process.arguments[:1] != ["exec"]
-    return Owner(
-        pid,
-        started_at=process.started_at if _is_codex(pid) else None,
-        is_server=is_server,
-        tmux_socket=tmux.socket_in(tmux_variable),
-        ancestors=processes.ancestors(pid) if draws_in_pane else frozenset(),
-    )
+    draws = not is_server and not parent_thread and process.arguments[:1] != ["exec"]
+    return terminals.owner(pid, process.started_at if _is_codex(pid) else None, draws=draws, is_server=is_server)
 
 
 class ProcessScanner:

@@ -18,6 +18,8 @@ from dashboard.ui.views.inbox import SessionNews
 
 _MOST_NEWS = 5000
 
+_LATEST_EXCHANGES = 8
+
 
 class InboxScreen(Browser[SessionNews]):
     BINDINGS = bind("filter", "see_all", inbox="seen, next")
@@ -68,7 +70,10 @@ class InboxScreen(Browser[SessionNews]):
 
     def show_preview(self, row: SessionNews) -> None:
         async def show() -> None:
-            message = await self.backend.last_message(row.session.id)
+            latest = await self.backend.last_exchanges(row.session.id, _LATEST_EXCHANGES)
+            reply = next((item for item in latest if item.kind == "reply"), None)
+            whole = reply and await self.backend.item(reply.id)
+            message = whole.text if whole else None
             self.preview.display_document(lambda width: inbox.detail(row, message, width, self.context))
 
         self.load(show, "preview")

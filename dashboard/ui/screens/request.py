@@ -204,7 +204,10 @@ class RequestScreen(SessionPage):
         return spread([brief(words, "warn")], [(waited, "muted")], width)
 
     def _caution(self, width: int) -> Line:
-        return view.caution(self._detail, goes_on_below=not self.pager.at_end) if self._detail else []
+        if self._detail is None:
+            return []
+        has_hidden = view.has_hidden(self._detail)
+        return view.caution(has_hidden=has_hidden, goes_on_below=not self.pager.at_end, is_cut=self._detail.is_cut)
 
     def on_rows_moved(self) -> None:
         self.redraw_bars()

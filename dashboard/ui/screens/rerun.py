@@ -15,13 +15,14 @@ from dashboard.errors import UserError
 from dashboard.model.rerun import RerunPlan, RerunResult
 from dashboard.reports import hook_ids
 from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
-from dashboard.system.terminals import tmux
+from dashboard.system import terminals
 from dashboard.ui import hook_actions
 from dashboard.ui.bindings import bind
 from dashboard.ui.key_guard import KeyGuard
-from dashboard.ui.lines import BLANK, Line, brief, joined, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, paragraph, spread
 from dashboard.ui.screens.page import Page
 from dashboard.ui.views import hooks, output
+from dashboard.ui.views import request as request_view
 from dashboard.ui.views import rerun as view
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.pager import Pager
@@ -202,9 +203,7 @@ class RerunScreen(Page):
             return [(_TOO_SOON, "warn")]
         if self._plan is None or self._stage not in ("asking", "refused"):
             return []
-        notes = {"hidden characters": view.has_hidden(self._plan), "more below ↓": not self.pager.at_end}
-        line = joined(([(note, "warn bold")] for note, holds in notes.items() if holds), ", ")
-        return [("⚠ ", "warn bold"), *line] if line else []
+        return request_view.caution(has_hidden=view.has_hidden(self._plan), goes_on_below=not self.pager.at_end)
 
     def on_rows_moved(self) -> None:
         self.redraw_bars()
@@ -254,7 +253,7 @@ class RerunScreen(Page):
 
     def action_edit(self) -> None:
         async def edit() -> None:
-            if self._stage == "running" and not tmux.own_socket():
+            if self._stage == "running" and not terminals.can_open_window():
                 # The app stands still while an editor has its terminal, so it could not keep the hook's timeout.
                 raise UserError("The hook is still running. Edit it when it has ended, or leave this screen to end it.")
             await hook_actions.edit(self.services, self._run, self._handle)

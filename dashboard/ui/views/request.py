@@ -75,13 +75,8 @@ def document(detail: RequestDetail, session: Session, width: int) -> list[Line]:
     return [*drawn, BLANK, *body] if body else drawn
 
 
-def caution(detail: RequestDetail, *, goes_on_below: bool) -> Line:
+def caution(*, has_hidden: bool, goes_on_below: bool, is_cut: bool = False) -> Line:
     """What the reader cannot tell from the lines in view."""
-    notes = []
-    if detail.is_cut:
-        notes.append("only a part is known")
-    if has_hidden(detail):
-        notes.append("hidden characters")
-    if goes_on_below:
-        notes.append("more below ↓")
+    holding = {"only a part is known": is_cut, "hidden characters": has_hidden, "more below ↓": goes_on_below}
+    notes = [note for note, holds in holding.items() if holds]
     return [(f"⚠ {', '.join(notes)}", "warn bold")] if notes else []

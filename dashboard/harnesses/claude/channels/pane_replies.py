@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from dashboard.errors import UserError
-from dashboard.harnesses import outcomes
+from dashboard.harnesses import outcomes, pane
 from dashboard.harnesses.claude import composing, matching, open_calls, screens
 from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader, PaneRequest, reading
 from dashboard.harnesses.claude.screens import Dialog
@@ -15,18 +15,17 @@ from dashboard.harnesses.claude.status_files import DIALOG
 from dashboard.harnesses.target import after_typing, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.system import keyboard
-from dashboard.system.screen import box_holds, capture
+from dashboard.system.screen import box_holds
+from dashboard.system.terminals import capture
 
 #: Any other choice that starts with "Yes" also saves a rule, or lets later calls through.
 _PLAIN_APPROVALS = ("Yes", "Yes, manually approve edits")
 _REFUSALS = ("denied", "refused_or_stopped", "cancelled")
-_DRAW_SECONDS = 3
 _MOST_MOVES = 8
 
 
 class PaneReplies:
-    def __init__(self, reader: PaneReader) -> None:
-        self._reader = reader
+    _reader: PaneReader
 
     async def _find(self, request: OpenRequest) -> PaneRequest:
         """The pane runs ahead of the files. If it had gone on to the next prompt, the second look would show that."""
@@ -50,12 +49,9 @@ class PaneReplies:
 
         async def look() -> PaneRequest | None:
             latest = (await self._reader.look()).request
-            is_same = latest is not None and latest.detail.request.id == shown.detail.request.id
-            return latest if latest and is_same and is_ready(latest.dialog) else None
+            return latest if latest and latest.detail.request.id == shown.detail.request.id else None
 
-        if ready := await seen(look, _DRAW_SECONDS):
-            return ready
-        raise UserError(outcomes.GONE)
+        return await pane.redrawn(look, lambda latest: is_ready(latest.dialog))
 
     async def _press(self, shown: PaneRequest, key: str) -> None:
         await self._reader.press(shown.screen, key, shown.dialog.rows)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from dashboard.errors import UserError
-from dashboard.harnesses import outcomes
+from dashboard.harnesses import outcomes, pane
 from dashboard.harnesses.claude import composing, open_calls, screens
 from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader, reading
 from dashboard.harnesses.claude.screens import Composer
@@ -16,13 +16,12 @@ from dashboard.harnesses.claude.status_files import Running
 from dashboard.harnesses.target import Target, after_typing, seen
 from dashboard.model.actions import UnconfirmedError
 from dashboard.system import keyboard
-from dashboard.system.keyboard import PaneChangedError
-from dashboard.system.screen import Screen, capture
+from dashboard.system.screen import Screen
+from dashboard.system.terminals import capture
+from dashboard.system.terminals.base import PaneChangedError
 
 #: After a paste, Claude Code holds any prompt back for 1.5 seconds. Within this time, Enter cannot land on one.
 _HELD_SECONDS = 1
-_DRAW_SECONDS = 3
-_ATTEMPTS = 5
 _QUEUED = "Claude Code has queued the message, and gives it to the model when the current step ends."
 _TAKEN_BACK = "Interrupted. The model had not replied yet, so Claude Code may have put the prompt back in its composer."
 
@@ -42,24 +41,19 @@ class PaneTurns:
         raise UserError("Claude Code has left this session, so nothing was typed.")
 
     async def _at_composer(self, act: Callable[[Screen, Composer, Running], Awaitable[None]]) -> None:
-        """The composer may move after the look, as a reply grows. Nothing is typed then, so this tries again."""
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            process, screen = await self._process(), await capture(self._reader.pane)
-            if obstacle := await asyncio.to_thread(keyboard.obstacle, screen, process.owner.pid):
-                raise UserError(obstacle)
-            try:
-                composer = screens.composer(screen)
-                if composer is None or process.status == "waiting":
-                    raise PaneChangedError(outcomes.NO_COMPOSER)
-                if not composer.is_of([process.name, self._target.session.title or ""]):
-                    raise UserError(outcomes.OTHER_VIEW)
-                await act(screen, composer, process)
-                return
-            except PaneChangedError:
-                if not attempts_left:
-                    raise
+        async def attempt(screen: Screen) -> None:
+            composer, process = screens.composer(screen), await self._process()
+            if composer is None or process.status == "waiting":
+                raise PaneChangedError(outcomes.NO_COMPOSER)
+            if not composer.is_of([process.name, self._target.session.title or ""]):
+                raise UserError(outcomes.OTHER_VIEW)
+            await act(screen, composer, process)
+
+        await pane.at_composer(self._reader.pane, self._reader.owner.pid, attempt)
 
     async def interrupt(self) -> str:
+        if self._target.session.lineage.role != "main":
+            raise UserError("A sub-agent of Claude Code can be stopped only in its pane.")
         if (await self._process()).is_asking:
             await self._escape_from_prompt()
         else:
@@ -102,7 +96,7 @@ class PaneTurns:
         await self._at_composer(press_escape)
         if has_left_vim_mode:
             with after_typing("Esc left vim's insert mode, and the turn was not interrupted."):
-                if not await seen(is_in_normal_mode, _DRAW_SECONDS):
+                if not await seen(is_in_normal_mode, pane.DRAW_SECONDS):
                     raise PaneChangedError
                 if not await self._target.has_ended_turn():
                     await self._at_composer(press_escape)
@@ -145,7 +139,7 @@ class PaneTurns:
 
         await self._at_composer(write)
         with after_typing(outcomes.NOT_SUBMITTED):
-            if not await seen(submit, _DRAW_SECONDS):
+            if not await seen(submit, pane.DRAW_SECONDS):
                 raise PaneChangedError
             if sentence := await seen(arrival):
                 return sentence

@@ -10,9 +10,10 @@ from contextlib import asynccontextmanager
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
+from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.codex import daemon
 from dashboard.harnesses.codex.daemon_link import DaemonError, Link, connected
-from dashboard.harnesses.codex.daemon_requests import ANSWER_SEPARATOR, Pending, RequestBook, questions
+from dashboard.harnesses.codex.daemon_requests import ANSWER_SEPARATOR, CHANNEL, Pending, RequestBook, questions
 from dashboard.harnesses.target import EFFECT_SECONDS, Target, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.sources.values import Json, mapping, sequence, string
@@ -96,7 +97,9 @@ async def _until(condition: Callable[[], object], seconds: float) -> bool:
     return bool(await seen(look, seconds))
 
 
-class DaemonChannel:
+class DaemonChannel(Channel):
+    name = CHANNEL
+
     def __init__(self, path: str, target: Target) -> None:
         self._path = path
         self._session = target.session

@@ -9,26 +9,30 @@ from collections.abc import Awaitable, Callable
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
+from dashboard.harnesses import pane as pane_channel
+from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.codex import pane_requests, pane_titles, processes, screens
 from dashboard.harnesses.codex.pane_requests import PaneRequest
 from dashboard.harnesses.codex.screens import Composer, Question
+from dashboard.harnesses.pane import DRAW_SECONDS
 from dashboard.harnesses.target import Target, after_typing, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.model.session import Session
 from dashboard.model.terminal import Pane
 from dashboard.system import keyboard
-from dashboard.system.keyboard import PaneChangedError
-from dashboard.system.screen import Screen, box_holds, capture, squeezed
+from dashboard.system.screen import Screen, box_holds, squeezed
+from dashboard.system.terminals import capture
+from dashboard.system.terminals.base import PaneChangedError
 
 #: After a paste, Codex holds any prompt back for a second. Within this time, Enter cannot land on one.
 _HELD_SECONDS = 0.6
-_DRAW_SECONDS = 3
-_ATTEMPTS = 3
 #: What Codex writes at the composer when it shows something other than the main thread.
 _OTHER_VIEWS = ("Side from", "Ask a follow-up question", "Viewing sub-agent")
 
 
-class PaneChannel:
+class PaneChannel(Channel):
+    name = pane_channel.NAME
+
     def __init__(self, pane: Pane, target: Target) -> None:
         self._pane = pane
         self._target = target
@@ -118,16 +122,14 @@ class PaneChannel:
             raise UserError("The agent's pane is in copy mode or shows no highlighted option, so nothing was typed.")
         request_id, last = shown.detail.request.id, len(question.options) - 1
 
-        async def once_it(is_ready: Callable[[Question], bool]) -> PaneRequest:
-            async def look() -> PaneRequest | None:
-                latest = await self._shown()
-                if latest is None or latest.detail.request.id != request_id or not isinstance(latest.prompt, Question):
-                    return None
-                return latest if is_ready(latest.prompt) else None
+        async def look() -> PaneRequest | None:
+            latest = await self._shown()
+            return latest if latest and latest.detail.request.id == request_id else None
 
-            if ready := await seen(look, _DRAW_SECONDS):
-                return ready
-            raise UserError(outcomes.GONE)
+        async def once_it(is_ready: Callable[[Question], bool]) -> PaneRequest:
+            return await pane_channel.redrawn(
+                look, lambda latest: isinstance(latest.prompt, Question) and is_ready(latest.prompt)
+            )
 
         def highlights(position: int) -> Callable[[Question], bool]:
             return lambda latest: latest.highlighted == position
@@ -189,29 +191,22 @@ class PaneChannel:
 
         await self._at_composer(paste)
         with after_typing(outcomes.NOT_SUBMITTED):
-            if not await seen(submit, _DRAW_SECONDS):
+            if not await seen(submit, DRAW_SECONDS):
                 raise PaneChangedError
             if not await seen(lambda: self._target.has_heard(message, earlier)):
                 raise UnconfirmedError(outcomes.NOT_HEARD)
         return outcomes.DELIVERED
 
     async def _at_composer(self, act: Callable[[Screen, Composer], Awaitable[None]]) -> None:
-        """While Codex prints, the composer may move after the look. Nothing is typed then, so this tries again."""
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            screen = await capture(self._pane)
-            if obstacle := await asyncio.to_thread(keyboard.obstacle, screen, self._pid):
-                raise UserError(obstacle)
-            try:
-                composer = screens.composer(screen)
-                if composer is None:
-                    raise PaneChangedError(outcomes.NO_COMPOSER)
-                if not self.is_in_view(screen, composer):
-                    raise UserError(outcomes.OTHER_VIEW)
-                await act(screen, composer)
-                return
-            except PaneChangedError:
-                if not attempts_left:
-                    raise
+        async def attempt(screen: Screen) -> None:
+            composer = screens.composer(screen)
+            if composer is None:
+                raise PaneChangedError(outcomes.NO_COMPOSER)
+            if not self.is_in_view(screen, composer):
+                raise UserError(outcomes.OTHER_VIEW)
+            await act(screen, composer)
+
+        await pane_channel.at_composer(self._pane, self._pid, attempt)
 
     def is_in_view(self, screen: Screen, composer: Composer) -> bool:
         """One Codex holds its sub-agents, and the threads that the user has left with /new, but shows only one."""
