@@ -35,6 +35,9 @@ KEYS: dict[str, tuple[str, str]] = {
     "view_pane": ("v", "view pane"),
     "approve": ("y", "approve"),
     "deny": ("n", "deny"),
+    "deny_with_reason": ("N", "deny with a reason"),
+    "submit": ("y", "done"),
+    "connect": ("c", "connect Claude Code"),
     "write_answer": ("w", "write an answer"),
     "next_request": ("tab", "next"),
     "see_all": ("U", "all seen"),
@@ -65,7 +68,12 @@ KEYS: dict[str, tuple[str, str]] = {
     "previous_turn": ("left_curly_bracket", "previous turn"),
 }
 #: The hints at the bottom of a screen have less room than the help.
-SHORT_LABELS = {"answer who waits": "answer", "inbox of what is unseen": "inbox"}
+SHORT_LABELS = {
+    "answer who waits": "answer",
+    "inbox of what is unseen": "inbox",
+    "deny with a reason": "say why",
+    "connect Claude Code": "connect",
+}
 #: The actions that work on every screen.
 EVERYWHERE = (
     "requests", "inbox", "history", "hooks", "escalations", "compactions", "stats", "palette", "theme", "mute", "help",

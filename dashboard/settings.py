@@ -75,6 +75,10 @@ class Settings:
         return self.data_dir / "capture"
 
     @property
+    def connect_dir(self) -> Path:
+        return self.data_dir / "connect"
+
+    @property
     def daemon_hooks_dir(self) -> Path:
         return self.data_dir / "daemon-hooks"
 

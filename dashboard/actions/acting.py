@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from dashboard.actions import lock
+from dashboard.actions import lock, words
 from dashboard.actions.sessions import control_of
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes, registry
@@ -54,8 +54,8 @@ _PARTLY_COMPARED = (
     "Enlarge the pane, or approve it there."
 )
 _HCOM_NAME = re.compile(r"\w[\w-]*", re.ASCII)
-#: A terminal would take these as keys, and no text can be stored with a lone surrogate.
-_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_NO_REASON = "This request can be denied only without a reason, because its route cannot carry one. Nothing was sent."
+
 logger = logging.getLogger(__name__)
 
 
@@ -135,8 +135,7 @@ class Actor:
     async def perform(self, session_id: str, action: Action) -> str:
         if not self._settings.actions:
             raise UserError(TURNED_OFF)
-        if isinstance(action, Answer | Send):
-            action = structs.replace(action, text=_plain(action.text))
+        action = words.checked(action)
         async with lock.held(self._settings.data_dir / "actions.lock"):
             look = await self._look()
             if isinstance(action, Interrupt | Send):
@@ -154,7 +153,9 @@ class Actor:
         request = detail.request
         if isinstance(action, Answer) and request.kind != "question":
             raise UserError("That request is not a question. Approve it or deny it.")
-        if not isinstance(action, Answer) and request.kind == "question":
+        if request.kind == "question" and not (
+            isinstance(action, Answer) or (isinstance(action, Deny) and action.reason)
+        ):
             raise UserError("That request is a question. Answer it, or interrupt the agent.")
         if detail.obstacle:
             raise UserError(f"{detail.obstacle} Nothing was sent.")
@@ -164,10 +165,14 @@ class Actor:
                 raise UserError(f"{detail.cannot_approve} Nothing was sent.")
             case Approve():
                 return partial(channel.approve, request)
+            case Deny(reason=reason) if reason:
+                if not channel.offers("deny_with_reason"):
+                    raise UserError(_NO_REASON)
+                return partial(channel.deny_with_reason, request, reason)
             case Deny():
                 return partial(channel.deny, request)
-            case Answer(text=words):
-                return partial(channel.answer, request, _as_option(words, request.options))
+            case Answer(texts=texts):
+                return partial(channel.answer, request, words.answers(texts, detail))
 
     async def _plan_turn(self, look: _Look, agent: Agent, action: Interrupt | Send) -> Callable[[], Awaitable[str]]:
         if isinstance(action, Interrupt):
@@ -261,18 +266,3 @@ def _find_request(live: LiveState, session_id: str, request_id: str) -> tuple[Ag
     if len(found) != 1:
         raise UserError(outcomes.ALIKE if found else outcomes.GONE)
     return found[0]
-
-
-def _plain(words: str) -> str:
-    words = words.replace("\r\n", "\n").strip()
-    if not words:
-        raise UserError("The text is empty, so nothing was sent.")
-    if found := _NOT_TEXT.search(words):
-        raise UserError(f"The text has a control character, U+{ord(found[0]):04X}, so nothing was sent.")
-    return words
-
-
-def _as_option(words: str, options: tuple[str, ...]) -> str:
-    """An option may be typed in any case."""
-    alike = [option for option in options if option.strip().casefold() == words.casefold()]
-    return alike[0] if len(alike) == 1 else words

@@ -31,9 +31,13 @@ async def find_panes(session: Session, owner: Owner | None) -> list[Pane]:
     """The panes that may be a session's. It is exactly one if the session's process is known to run there."""
     if owner and (own := await terminals.pane_of(owner)):
         return [own]
-    if found := control_of(session).likely_panes(session, await terminals.panes_near([owner] if owner else [])):
+    # A pane that only looks like the agent's cannot be, if the agent is known to be in another terminal.
+    panes = [] if owner and terminals.is_elsewhere(owner) else await terminals.panes_near([owner] if owner else [])
+    if found := control_of(session).likely_panes(session, panes):
         return found
-    raise UserError("No tmux pane shows this agent. Its terminal may be closed, or outside tmux.")
+    if owner and owner.seat.device:
+        raise UserError(f"The agent is in {owner.seat.in_words}. codexdash can go only to {terminals.listed()}.")
+    raise UserError("No tmux pane shows this agent, and its terminal is not known.")
 
 
 async def preview(index: Index, observer: Observer, session_id: str) -> list[str]:
@@ -44,7 +48,7 @@ async def preview(index: Index, observer: Observer, session_id: str) -> list[str
         lineage |= found
         (session,) = found.values()
         wanted = session.lineage.parent_id
-    if not lineage or (owner := observer.owner(session.id)) is None:
+    if not lineage or (owner := observer.viewer(session.id)) is None:
         raise UserError("No process on this machine runs that session.")
     panes = await find_panes(session, owner)
     if len(panes) > 1:

@@ -167,7 +167,10 @@ class Backend(HookCalls, ActionCalls):
         from dashboard.reports import naming
 
         await self._observer.read_hcom()
-        return await self._ask(naming.find, name, self._observer.hcom)
+        found = await self._ask(naming.find, name, self._observer.hcom)
+        if len(found) == 1 and naming.is_surely_id(name, found[0]):
+            return found
+        return naming.with_agents(name, found, (await self._look_here()).agents)
 
     async def unsandboxed_sessions(self, scope: Scope) -> list[Session]:
         return await self._ask(Index.unsandboxed_sessions, scope)

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dashboard.backend.base import BackendBase
+from dashboard.errors import UserError
+from dashboard.harnesses import registry
+from dashboard.harnesses.base import Connector
+from dashboard.model.config import Connection, FileEdit
 from dashboard.model.hosts import Name
 from dashboard.model.session import Session
 
@@ -17,7 +24,7 @@ class ActionCalls(BackendBase):
     async def find_panes(self, session: Session) -> list[Pane]:
         from dashboard.actions import sessions
 
-        return await sessions.find_panes(session, self._observer.owner(session.id))
+        return await sessions.find_panes(session, self._observer.viewer(session.id))
 
     def launch_for_pane(self, pane: Pane) -> Launch | None:
         """The command that shows a pane of another machine. None for one of this machine's."""
@@ -46,6 +53,36 @@ class ActionCalls(BackendBase):
         await self._keeper.use(lambda opened: opened.indexer.refresh())
         self._wake.set()
         return sentence
+
+    async def connections(self) -> list[Connection]:
+        return [each for connector in self._connectors(None) for each in connector.connections()]
+
+    async def plan_connect(self, harness: str | None, *, is_on: bool) -> tuple[list[FileEdit], str]:
+        """The changes to make, and what the user must know before they agree."""
+        connectors = self._connectors(harness)
+        if harness and not connectors:
+            raise UserError(f"{registry.title_of(harness)} needs nothing installed, so nothing was changed.")
+        if is_on and sys.platform == "win32":
+            raise UserError("Connecting needs a POSIX shell. Nothing was changed.")
+        edits = [edit for connector in connectors for edit in connector.edits(is_on=is_on)]
+        return edits, "\n".join(connector.explanation for connector in connectors)
+
+    async def apply_connect(self, edits: list[FileEdit]) -> list[Path]:
+        """Returns where the backups are."""
+        from dashboard.capture import bytecode, editing, supervisor
+
+        for module in (
+            supervisor.__file__,
+            *(each for connector in self._connectors(None) for each in connector.modules),
+        ):
+            bytecode.cache(module)
+        with suppress(OSError):  # The hook makes it too. With it here, an open dashboard hears of the first request.
+            self.settings.connect_dir.mkdir(0o700, parents=True, exist_ok=True)
+        return editing.apply(edits, self.settings)
+
+    def _connectors(self, harness: str | None) -> list[Connector]:
+        found = (each.connector(self.settings) for name, each in registry.HARNESSES.items() if harness in (None, name))
+        return list(filter(None, found))
 
     async def launch(self, session: Session, verb: LaunchVerb) -> Launch:
         """The command that would resume or fork a session. The caller runs it, because it needs a terminal."""

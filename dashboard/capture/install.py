@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from dashboard.capture import backups, bytecode, command, saving, supervisor
+from dashboard.capture import bytecode, command, editing, saving, supervisor
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Harness
-from dashboard.model.config import HookDefinition
+from dashboard.model.config import FileEdit, HookDefinition
 from dashboard.settings import Settings, config_path
 from dashboard.sources import config_files, han
 
@@ -92,23 +92,9 @@ def _plan_restoring(planned: FilePlan, hook: HookDefinition) -> None:
 
 def apply(planned: CapturePlan, settings: Settings) -> list[Path]:
     """Write the changes, and return where the backups are."""
-    files = [file for file in planned.files if file.changes]
-    for file in files:
-        if config_files.read(file.path, keep_byte_order_mark=True) != file.source:
-            raise UserError(f"{file.path} changed while you were deciding. Nothing was written; run this again.")
-    kept: dict[Path, Path] = {}
-    for file in files:
-        try:
-            backup = backups.keep(file.path, file.source, settings)
-            saving.replace(file.path, file.source.encode(), _edited(file).encode(errors="backslashreplace"))
-        except (OSError, saving.ChangedMeanwhileError) as error:
-            failure = f"Another program saved {file.path} just now, so it was left alone. Run this again."
-            if isinstance(error, OSError):
-                failure = f"Cannot write {error.filename or file.path}: {error.strerror}. {file.path} is unchanged."
-            done = [f"{path} was changed, and its backup is {backup}." for path, backup in kept.items()]
-            raise UserError(" ".join([failure, *done])) from error
-        kept[file.path] = backup
-    return list(kept.values())
+    return editing.apply(
+        [FileEdit(file.path, file.source, _edited(file)) for file in planned.files if file.changes], settings
+    )
 
 
 def _edited(planned: FilePlan) -> str:
@@ -140,4 +126,5 @@ def prepare_wrapper(settings: Settings) -> None:
 def old_records(settings: Settings, before: float) -> list[Path]:
     """The files of the sessions in which no hook has run since a time."""
     paths = [*settings.capture_dir.glob(f"*{han.SUFFIX}"), *settings.daemon_hooks_dir.glob("*.jsonl")]
+    paths += settings.connect_dir.glob("status/*.jsonl")
     return [path for path in sorted(paths) if path.stat().st_mtime < before]

@@ -26,6 +26,16 @@ def replace(path: Path, before: bytes, after: bytes) -> None:
             raise ChangedMeanwhileError
 
 
+def create(path: Path, content: bytes) -> None:
+    """Raises ChangedMeanwhileError if there is such a file by now."""
+    target = path.resolve()
+    with _staged(target, content) as staged:
+        try:
+            os.link(staged, target)
+        except FileExistsError as error:
+            raise ChangedMeanwhileError from error
+
+
 def write_private(path: Path, content: bytes) -> None:
     """One of our own files. It is there whole, or as it was."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -37,6 +37,7 @@ COMMANDS = {
     "stats": "stats",
     "limits": "limits",
     "capture": "capture",
+    "connect": "connect",
     "index": "maintenance",
     "hosts": "hosts",
     "serve": "hosts",

@@ -47,20 +47,23 @@ def approve(name: str, request_id: str) -> None:
 @click.command()
 @_session_argument
 @_request_option
+@click.option("--reason", metavar="TEXT", help="Tell the agent why, so that it goes on another way.")
 @settings_options
-def deny(name: str, request_id: str) -> None:
+def deny(name: str, request_id: str, reason: str | None) -> None:
     """Refuse an agent's request."""
-    _perform(name, Deny(request_id.strip()))
+    if reason == "":
+        raise UserError("The text is empty, so nothing was sent.")
+    _perform(name, Deny(request_id.strip(), reason or ""))
 
 
 @click.command()
 @_session_argument
 @_request_option
-@_text_argument
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
 @settings_options
-def answer(name: str, request_id: str, words: str) -> None:
-    """Answer an agent's question, with one of its options or in other words."""
-    _perform(name, Answer(request_id.strip(), words))
+def answer(name: str, request_id: str, texts: tuple[str, ...]) -> None:
+    """Answer each of an agent's questions, with its options or in other words."""
+    _perform(name, Answer(request_id.strip(), texts))
 
 
 @click.command()

@@ -16,14 +16,13 @@ from dashboard.capture import backups, command, install, supervisor
 from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
+from dashboard.cli.setup_options import check_harness, yes_option
 from dashboard.cli.with_backend import with_backend
 from dashboard.cli.working_folders import working_folders
 from dashboard.errors import UserError
 from dashboard.filters import parse_time
 from dashboard.reports.hook_setup import ConfiguredHook
 from dashboard.settings import Settings
-
-_yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 def _project(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,12 +32,6 @@ def _project(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _harness(default: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return click.option("--harness", metavar="NAME", help=f"Whose hooks, such as codex. The default is {default}.")
-
-
-def _check_harness(name: str | None, backend: Backend) -> None:
-    known = backend.harness_titles()
-    if name is not None and name not in known:
-        raise click.BadParameter(f"{name!r} is not one of {', '.join(known)}.", param_hint="--harness")
 
 
 def _project_folder(typed: str) -> Path:
@@ -54,7 +47,7 @@ def capture() -> None:
 
 
 @capture.command()
-@_yes
+@yes_option
 @_project
 @_harness("codex")
 @settings_options
@@ -64,7 +57,7 @@ def on(yes: bool, project: str | None, harness: str | None) -> None:
 
 
 @capture.command()
-@_yes
+@yes_option
 @_project
 @_harness("codex")
 @settings_options
@@ -75,7 +68,7 @@ def off(yes: bool, project: str | None, harness: str | None) -> None:
 
 def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: bool) -> None:
     async def change(backend: Backend) -> None:
-        _check_harness(harness, backend)
+        check_harness(harness, backend)
         printer = Printer(backend.settings)
         planned = await backend.plan_capture(harness, _project_folder(project) if project else None, wrapped=wrapped)
         for file in planned.files:
@@ -145,7 +138,7 @@ def status(project: str | None, harness: str | None, as_json: bool) -> None:
     """List the hooks: which are wrapped, which cannot be, and which never run."""
 
     async def report(backend: Backend) -> None:
-        _check_harness(harness, backend)
+        check_harness(harness, backend)
         folders = [_project_folder(project)] if project else working_folders()
         setup = await backend.hook_setup(folders, harness=harness, with_last_runs=True)
         if as_json:
@@ -191,7 +184,7 @@ def _capture_state(hook: ConfiguredHook) -> str:
 
 @capture.command()
 @click.option("--older-than", default="30d", show_default=True, metavar="TIME", help="An age or a date.")
-@_yes
+@yes_option
 @settings_options
 def prune(older_than: str, yes: bool) -> None:
     """Delete older backups, and the records of sessions in which no hook has run since then."""

@@ -13,11 +13,12 @@ from dashboard.cli import public_json
 from dashboard.cli.options import Filters, filter_options
 from dashboard.cli.output import Printer, print_json
 from dashboard.cli.with_backend import with_backend
-from dashboard.model.hosts import bare
 from dashboard.model.tokens import RateLimit
 from dashboard.reports.limits import when
 
-_NO_LIMITS = "No rate limit has been logged. Codex logs them for a subscription, and Claude Code when one is reached."
+_NO_LIMITS = (
+    "No rate limit has been logged. Codex logs them for a subscription, and Claude Code after `codexdash connect on`."
+)
 
 
 @click.command()
@@ -42,7 +43,7 @@ def _cells(limit: RateLimit, now: float) -> tuple[str, ...]:
     """What was used of a window that has reset says nothing about the present."""
     holds = limit.holds_at(now)
     return (
-        limit.name or bare(limit.limit_id),
+        limit.label,
         units.window(limit.window_minutes),
         f"{limit.used_percent:.0f}%" if holds else "",
         when(limit.exhausted_at(now), now),

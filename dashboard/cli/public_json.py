@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dashboard import units
 from dashboard.model import findings
-from dashboard.model.actions import RequestDetail
+from dashboard.model.actions import OpenQuestion, RequestDetail
 from dashboard.model.hcom import Identity
 from dashboard.model.hosts import HostState, bare, host_of
 from dashboard.model.items import WindowContents
@@ -19,6 +19,7 @@ from dashboard.model.tokens import RateLimit, Tokens
 
 if TYPE_CHECKING:
     from dashboard.model.changes import BoardChanges, ChangedFile, EditDetail
+    from dashboard.model.config import Connection
     from dashboard.model.cost import Cost
     from dashboard.model.indexing import IndexTotals
     from dashboard.reports.compactions import CompactionRow
@@ -38,7 +39,7 @@ AGENT_FIELDS = (
     "id", "host", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
     "context_used_percent", "pid", "unseen", "collisions", "request", "request.id", "request.kind", "request.text",
     "request.options", "request.session_id", "request.cwd", "request.reason", "request.notes", "request.body",
-    "children",
+    "request.questions", "terminal", "can", "children",
 )  # fmt: skip
 
 
@@ -60,6 +61,8 @@ def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
         "model": own.model,
         "context_used_percent": own.context.used_percent,
         "pid": row.owner.pid if row.owner else None,
+        "terminal": row.seat.in_words or None,
+        "can": [verb for verb in row.can if verb != "view"],
         "request": _request(detail) if (detail := row.request_detail) else None,
         "unseen": count_for(row, unseen),
         "collisions": [{"path": each.path, "session_id": bare(each.other.id)} for each in collisions],
@@ -79,7 +82,13 @@ def _request(detail: RequestDetail) -> Fields:
         "reason": detail.reason,
         "notes": list(detail.notes),
         "body": detail.body or None,
+        "questions": list(map(_question, detail.questions)),
     }
+
+
+def _question(question: OpenQuestion) -> Fields:
+    options = [{"label": option.label, "description": option.description or None} for option in question.options]
+    return {"text": question.text, "options": options, "several": question.takes_several}
 
 
 def _bare(session_id: str | None) -> str | None:
@@ -145,6 +154,7 @@ def _cost(cost: Cost) -> Fields:
 
 def limit(row: RateLimit, now: float) -> Fields:
     return {
+        "harness": row.harness,
         "limit_id": bare(row.limit_id),
         "name": row.name or None,
         "window_minutes": row.window_minutes,
@@ -236,6 +246,16 @@ def configured_hook(hook: ConfiguredHook) -> Fields:
         "never_runs": hook.definition.never_runs.reason if hook.definition.never_runs else None,
         "cannot_wrap": hook.cannot_wrap,
         "last_run_at": units.iso(hook.last_run_at),
+    }
+
+
+def connection(row: Connection) -> Fields:
+    return {
+        "harness": row.harness,
+        "file": row.file,
+        "hook": row.has_hook,
+        "status_line": row.has_status_line,
+        "problem": row.problem,
     }
 
 

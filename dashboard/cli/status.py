@@ -31,6 +31,7 @@ class _Row(NamedTuple):
     timer: str
     name: str
     short_id: str
+    terminal: str
     title: str | None
     doing: str
 
@@ -69,10 +70,10 @@ def status(short: bool, follow: bool, tag: str | None, form: str | None, **optio
             printer.line(_summary(board, seen.hooks, await backend.host_states()))
         else:
             rows = ((agent.session, row) for agent in board for row in _rows(agent, seen.live.now, 0))
-            table = with_harness(("state", ">for", "agent", "id", "title", "doing"), rows)
+            table = with_harness(("state", ">for", "agent", "id", "terminal", "title", "doing"), rows)
             lost = groups.lost(await backend.host_states())
             empty = "No agent is running on the machines that answered." if lost else "No agent is running."
-            printer.table(*table, empty, drop=("id", "harness", "title", ">for"))
+            printer.table(*table, empty, drop=("terminal", "id", "harness", "title", ">for"))
             if lost:
                 printer.line("  ".join(lost), "red")
 
@@ -100,7 +101,8 @@ def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
     is_guess = not status.certain and status.state != "unknown"
     state = f"{status.state}?" if is_guess else status.state
     name = f"{'└' * depth} {session.lineage.nickname or ''}" if depth else agent.label
-    yield _Row(state, units.timer(now - status.since), name, session.short_id, session.title, status.detail)
+    terminal = "" if depth else agent.seat.in_words
+    yield _Row(state, units.timer(now - status.since), name, session.short_id, terminal, session.title, status.detail)
     for child in agent.children:
         yield from _rows(child, now, depth + 1)
 

@@ -10,6 +10,7 @@ from dashboard.demo.stage import Stage
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
 from dashboard.model.actions import TURNED_OFF, Action, Answer, Approve, Deny, OpenRequest, RequestDetail
+from dashboard.model.config import FileEdit
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.settings import Settings
@@ -33,7 +34,7 @@ class DemoBackend(Backend):
     async def request_detail(self, request: OpenRequest) -> RequestDetail:
         detail = await super().request_detail(request)
         if self.settings.actions and self._stage.is_waiting(request.session_id):
-            detail.obstacle = None
+            detail.obstacle, detail.needs_connect = None, False
         return detail
 
     async def perform(self, session_id: str, action: Action) -> str:
@@ -46,6 +47,9 @@ class DemoBackend(Backend):
             raise UserError(outcomes.GONE)
         self._stage.reply(session_id, action, self.clock())
         return _SENTENCES[type(action)]
+
+    async def plan_connect(self, harness: str | None, *, is_on: bool) -> tuple[list[FileEdit], str]:
+        raise UserError(_SCRIPTED)
 
     async def preview(self, session_id: str) -> list[str]:
         raise UserError(_SCRIPTED)

@@ -127,7 +127,7 @@ def loader(new: NewConversation) -> Part:
         conversation.result(call, " 64: 410 images/s\n128: 690 images/s\n256: 720 images/s, 94% of memory\n")
         call = conversation.ask(question, ["128", "256"])
         reply = yield conversation.id
-        size = reply.text if isinstance(reply, Answer) else ""
+        size = reply.texts[0] if isinstance(reply, Answer) else ""
         conversation.was_answered(call, question, size)
         yield 3
         call = conversation.edit("loader.py", "BATCH_SIZE = 64\nWORKERS = 2", f"BATCH_SIZE = {size}\nWORKERS = 8")

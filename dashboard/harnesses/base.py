@@ -9,7 +9,16 @@ from typing import NamedTuple, Protocol
 from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, RequestDetail
-from dashboard.model.config import HookAnswer, HookDefinition, HookDefinitions, HookJudgement, Rule, SessionHooks
+from dashboard.model.config import (
+    Connection,
+    FileEdit,
+    HookAnswer,
+    HookDefinition,
+    HookDefinitions,
+    HookJudgement,
+    Rule,
+    SessionHooks,
+)
 from dashboard.model.findings import Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner
@@ -46,6 +55,12 @@ class Liveness(Protocol):
 
     def owners(self) -> Mapping[str, Owner]:
         """The process of each running session, by the session's id."""
+
+    def viewer(self, session_id: str) -> Owner | None:
+        """The process that shows a session in a terminal, if that is not its owner."""
+
+    def unlogged(self, logged: Sequence[Session]) -> list[Session]:
+        """A stand-in for each running agent that is not among these."""
 
     def alive(self) -> set[str]:
         """The ids of the sessions that are running, whether or not their process is known."""
@@ -101,6 +116,18 @@ class HookConfig(Protocol):
         """The hooks in the text of an editable file, each with its span."""
 
 
+class Connector(Protocol):
+    """Installs what lets codexdash reach a harness in any terminal."""
+
+    #: What the user must know before they agree, and the files of the code that the harness will run.
+    explanation: str
+    modules: tuple[str, ...]
+
+    def connections(self) -> list[Connection]: ...
+
+    def edits(self, *, is_on: bool) -> list[FileEdit]: ...
+
+
 class RuleBook(Protocol):
     """The rules that hold for the sessions of one home."""
 
@@ -135,6 +162,9 @@ class Harness(Protocol):
     def control(self) -> Control: ...
 
     def hook_config(self, settings: Settings) -> HookConfig: ...
+
+    def connector(self, settings: Settings) -> Connector | None:
+        """None if it needs nothing installed."""
 
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         """What the harness makes of a hook that it waited for. This runs in worker processes too."""

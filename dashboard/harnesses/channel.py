@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from dashboard.errors import UserError
@@ -29,8 +30,12 @@ class Channel(Protocol):
     async def deny(self, request: OpenRequest) -> str:
         raise self._unable("deny a request")
 
-    async def answer(self, request: OpenRequest, words: str) -> str:
-        """`words` is one of the question's options, or anything else."""
+    async def deny_with_reason(self, request: OpenRequest, reason: str) -> str:
+        """The agent is told the reason, and goes on."""
+        raise self._unable("give a reason")
+
+    async def answer(self, request: OpenRequest, answers: Sequence[str]) -> str:
+        """There is one for each question. It is one of the options, several with commas between, or anything else."""
         raise self._unable("answer a question")
 
     async def interrupt(self) -> str:

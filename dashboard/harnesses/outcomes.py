@@ -3,6 +3,7 @@
 APPROVED = "Approved once."
 DENIED = "Denied, which ends the agent's turn."
 DENIED_TO_SUBAGENT = "Denied. The sub-agent is told so, and goes on."
+DENIED_WITH_REASON = "Denied. The agent is told your reason, and goes on."
 ANSWERED = "Answered."
 INTERRUPTED = "Interrupted."
 DELIVERED = "The agent has the message."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec import structs
 
 from dashboard import text
@@ -14,7 +16,7 @@ def transcript_order(part: Session) -> tuple[float, int]:
     return part.started_at or 0, part.transcript.base_offset if part.transcript else 0
 
 
-def merge(parts: list[Session], given_title: str | None) -> Session:
+def merge(parts: list[Session], given_title: str | None, gauges: Sequence[Session] = ()) -> Session:
     """The newest transcript describes the session. Hook records do so only if there is none."""
     transcripts = sorted((part for part in parts if part.transcript), key=transcript_order)
     ordered = transcripts or parts
@@ -28,13 +30,15 @@ def merge(parts: list[Session], given_title: str | None) -> Session:
         counts=_counts(parts),
         tokens=None,
         context=structs.replace(last.context),
-        limits=latest_of_each_quota(limit for part in parts for limit in part.limits),
+        limits=latest_of_each_quota(limit for part in (*parts, *gauges) for limit in part.limits),
     )
     for earlier in reversed(ordered[:-1]):
         _fill_gaps(whole, earlier)
         if whole.turn.outcome is None and earlier.turn.outcome:
             # The user rewound, and has not typed a new prompt yet.
             whole.turn = structs.replace(whole.turn, outcome="interrupted", ended_at=last.started_at, marked=True)
+    sizes = (part.context.size for part in (whole, *gauges, *parts))
+    whole.context.size = next(filter(None, sizes), None)
     for part in ordered:
         if part.tokens:
             whole.add_tokens(part.tokens)

@@ -313,15 +313,17 @@ class Writer:
     def _merge_sessions(self, session_ids: Iterable[str | None]) -> None:
         db = self._db
         for session_id in filter(None, session_ids):
-            query = "SELECT summary FROM files JOIN readers ON file = id WHERE session_id = ? ORDER BY key"
-            parts = [schema.decode_session(summary) for (summary,) in db.execute(query, (session_id,))]
+            query = "SELECT summary, content FROM files JOIN readers ON file = id WHERE session_id = ? ORDER BY key"
+            stored = db.execute(query, (session_id,)).fetchall()
+            parts = [schema.decode_session(summary) for summary, content in stored if content != "gauges"]
+            gauges = [schema.decode_session(summary) for summary, content in stored if content == "gauges"]
             db.execute("DELETE FROM quotas WHERE session_id = ?", (session_id,))
             if not parts:
                 db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
                 continue
             query = "SELECT text FROM items WHERE session_id = ? AND kind = 'title' ORDER BY id DESC LIMIT 1"
             title = db.execute(query, (session_id,)).fetchone()
-            session = merge(parts, fulltext.original(title[0]) if title else None)
+            session = merge(parts, fulltext.original(title[0]) if title else None, gauges)
             row = (
                 session.id,
                 session.last_activity_at or 0,

@@ -10,12 +10,14 @@ from dashboard.index.queries import Index
 from dashboard.live.observer import Observer
 from dashboard.live.status import decide
 from dashboard.model import groups
-from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, request_id
+from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, Verb, request_id
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.model.status import NEEDS_USER, Agent, AwaitedHook, Evidence, LiveState
+from dashboard.model.status import NEEDS_USER, Agent, AwaitedHook, Evidence, LiveState, Owner, Status
+from dashboard.model.terminal import Seat
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
+from dashboard.system import terminals
 
 
 class Assessment(Struct, frozen=True):
@@ -43,7 +45,9 @@ async def candidates(index: Index, observer: Observer, settings: Settings, now: 
 def assess(
     sessions: dict[str, Session], records: HookRecords, observer: Observer, settings: Settings, now: float
 ) -> Assessment:
-    live = LiveState(now, observer.alive(now), observer.visible_homes())
+    unlogged = {session.id: session for session in observer.unlogged(list(sessions.values()))}
+    sessions = unlogged | sessions
+    live = LiveState(now, observer.alive(now).union(unlogged), observer.visible_homes())
     runs = records.at(live)
     awaited = {
         run.session.id: AwaitedHook(run.name, run.item.at)
@@ -55,6 +59,7 @@ def assess(
         evidence.hook = awaited.get(session.id)
         status = decide(session, evidence, now)
         requests = _requests(session, evidence) if status.state in NEEDS_USER else ()
+        viewer = observer.viewer(session.id)
         live.agents[session.id] = Agent(
             session,
             status,
@@ -62,11 +67,39 @@ def assess(
             observer.owner(session.id),
             request=requests[0].request if requests else None,
             requests=requests,
+            seat=viewer.seat if viewer else Seat(),
+            can=(*_turn_verbs(status, evidence, now, settings), *_terminal_verbs(status, viewer)),
         )
     oldest = now - settings.ended_minutes * 60
     recent = {session.id for session in sessions.values() if (session.last_activity_at or 0) >= oldest}
     recent |= {session_id for session_id, at in observer.last_owned.items() if at >= oldest}
-    return Assessment(_board(live, recent | live.alive), live, runs)
+    return Assessment(_board(live, recent | live.alive, may_act=settings.actions), live, runs)
+
+
+def _turn_verbs(status: Status, evidence: Evidence, now: float, settings: Settings) -> list[Verb]:
+    if status.state == "ended" or not settings.actions:
+        return []
+    verbs = [*evidence.verbs, "send"] if evidence.hcom and evidence.hcom.is_current(now) else evidence.verbs
+    fitting: list[Verb] = ["send"] if status.state in ("idle", "error") else ["interrupt", "send"]
+    return [verb for verb in fitting if verb in verbs]
+
+
+def _terminal_verbs(status: Status, viewer: Owner | None) -> tuple[Verb, ...]:
+    """Where no terminal is known, a pane may still be found by its title."""
+    if status.state == "ended" or (viewer and terminals.is_elsewhere(viewer)):
+        return ()
+    return ("jump",) if viewer and viewer.ancestors and not terminals.can_type(viewer) else ("jump", "view")
+
+
+def _with_reply_verbs(agent: Agent) -> Agent:
+    if agent.status.state not in NEEDS_USER:
+        return agent
+    detail = agent.request_detail
+    replies: tuple[Verb, ...] = ()
+    if detail and not detail.obstacle:
+        replies = ("answer",) if detail.request.kind == "question" else ("approve", "deny")
+    is_at_prompt = detail is not None or agent.status.certain
+    return structs.replace(agent, can=(*replies, *(verb for verb in agent.can if verb != "send" or not is_at_prompt)))
 
 
 def _requests(session: Session, evidence: Evidence) -> tuple[RequestDetail, ...]:
@@ -85,10 +118,11 @@ def _requests(session: Session, evidence: Evidence) -> tuple[RequestDetail, ...]
     )
     detail = RequestDetail(request=request, headline=HEADLINES[logged.kind], obstacle=evidence.out_of_reach)
     detail.folder, detail.reason = logged.folder or session.cwd, logged.reason
+    detail.needs_connect = evidence.needs_connect
     return (detail,)
 
 
-def _board(live: LiveState, current: set[str]) -> list[Agent]:
+def _board(live: LiveState, current: set[str], *, may_act: bool) -> list[Agent]:
     """`current` has the ids of the sessions that are alive or were a moment ago."""
     by_parent: dict[str | None, list[Agent]] = defaultdict(list)
     for agent in live.agents.values():
@@ -104,7 +138,8 @@ def _board(live: LiveState, current: set[str]) -> list[Agent]:
         for agent in by_parent[parent_id]:
             children = tuple(shown_under(agent.session.id))
             if children or agent.session.id in current or agent.status.state in NEEDS_USER:
-                shown.append(_with_needs_of(children, agent))
+                whole = _with_needs_of(children, agent)
+                shown.append(_with_reply_verbs(whole) if may_act else whole)
         return sorted(shown, key=groups.place_on_board)
 
     return shown_under(None)

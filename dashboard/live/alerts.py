@@ -122,7 +122,7 @@ class Alerts:
             is_news = limit.logged_at >= self._started_at and now >= self._limit_resets.get(key, 0)
             if is_news and limit.exhausted_at(now) and limit.resets_at:
                 self._limit_resets[key] = limit.resets_at
-                name = text.one_line(f"{limit.name} {units.window(limit.window_minutes)}", 60)
+                name = text.one_line(f"{limit.label} {units.window(limit.window_minutes)}", 60)
                 message = f"{limit.used_percent:.0f}% used, {limits.outlook(limit, now)}"
                 alerts.append(Alert("limit", limit.logged_at, f"The {name} limit will run out", message))
         return alerts

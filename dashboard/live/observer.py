@@ -80,6 +80,14 @@ class Observer:
                 return owner
         return None
 
+    def viewer(self, session_id: str) -> Owner | None:
+        """The process that shows a session, which is its owner unless a server runs it."""
+        viewers = (liveness.viewer(session_id) for liveness in self._harnesses.values())
+        return next(filter(None, viewers), None) or self.owner(session_id)
+
+    def unlogged(self, logged: Sequence[Session]) -> list[Session]:
+        return [each for name, live in self._harnesses.items() for each in live.unlogged(_of_harness(logged, name))]
+
     def owners(self) -> list[Owner]:
         return [owner for liveness in self._harnesses.values() for owner in liveness.owners().values()]
 

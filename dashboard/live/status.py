@@ -146,6 +146,7 @@ def _between_turns(session: Session, evidence: Evidence) -> _Verdict:
     else:
         why = "its last turn has ended"
     detail = f"asked: {' '.join(session.open_questions)}" if session.open_questions else _last_words(session)
+    detail = detail or (reported and reported.detail) or ""
     return _Verdict("idle", turn.ended_at, detail, _can_trust_log(session, evidence), why)
 
 

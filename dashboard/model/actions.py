@@ -24,6 +24,9 @@ HEADLINES: dict[RequestKind, str] = {
     "question": "asks a question",
 }
 TURNED_OFF = "Actions are turned off, by --read-only or by `actions = false` in the settings."
+ANSWER_SEPARATOR = "|"
+#: `view` shows the agent's pane.
+Verb = Literal["approve", "deny", "answer", "interrupt", "send", "jump", "view"]
 _ID_CHARACTERS = 16
 
 
@@ -50,6 +53,17 @@ class OpenRequest(Struct, frozen=True, kw_only=True):
     channel: str = ""
 
 
+class Option(Struct, frozen=True):
+    label: str
+    description: str = ""
+
+
+class OpenQuestion(Struct, frozen=True):
+    text: str
+    options: tuple[Option, ...] = ()
+    takes_several: bool = False
+
+
 class RequestDetail(Struct, kw_only=True):
     """All that a decision needs."""
 
@@ -61,6 +75,10 @@ class RequestDetail(Struct, kw_only=True):
     #: Whether the text or the body is only a part of what would be approved.
     is_cut: bool = False
     reason: str | None = None
+    #: Each question that it asks, where more is known of them than the request says.
+    questions: tuple[OpenQuestion, ...] = ()
+    #: What the agent said just before.
+    said: str = ""
     #: Where a command would run.
     folder: str | None = None
     #: All else that the harness's own prompt says, such as its warnings.
@@ -74,6 +92,12 @@ class RequestDetail(Struct, kw_only=True):
     approved_before: int = 0
     #: Why it cannot be answered from here, if that is known before trying.
     obstacle: str | None = None
+    #: Whether `codexdash connect on` would let the next such request be answered.
+    needs_connect: bool = False
+    #: Whether its channel can give the agent a reason with a denial.
+    takes_reason: bool = False
+    #: Whether the harness's own prompt may have warnings that its channel cannot see.
+    may_lack_notes: bool = False
 
 
 class OpenCall(NamedTuple):
@@ -92,11 +116,14 @@ class Approve(Struct, tag="approve"):
 
 class Deny(Struct, tag="deny"):
     request_id: str
+    #: With one, the agent is told it and goes on.
+    reason: str = ""
 
 
 class Answer(Struct, tag="answer"):
     request_id: str
-    text: str
+    #: One for each question. If there is only one, `ANSWER_SEPARATOR` may part it into several.
+    texts: tuple[str, ...]
 
 
 class Interrupt(Struct, tag="interrupt"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -62,6 +63,25 @@ class SessionHooks(Struct, kw_only=True):
     folder_trust: Literal["trusted", "untrusted", "undecided", "unknown"]
     #: Whether a run lasts until its outputs close, and not only until its shell exits.
     waits_for_outputs: bool
+
+
+class FileEdit(NamedTuple):
+    """A change to one of the user's files. `before` is None if there is no such file yet."""
+
+    path: Path
+    before: str | None
+    after: str
+
+
+class Connection(NamedTuple):
+    """What `codexdash connect` has put in one settings file."""
+
+    harness: str
+    file: str
+    has_hook: bool
+    has_status_line: bool
+    #: Why they do not work.
+    problem: str | None
 
 
 class HookAnswer(NamedTuple):

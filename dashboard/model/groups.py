@@ -61,8 +61,13 @@ def place_on_board(agent: Agent) -> tuple[int, float, str]:
 
 
 def longest_waiting_first(agents: list[Agent]) -> list[Agent]:
+    """Those that cannot be answered from here come last."""
     waiting = [agent for agent in agents if agent.status.state in NEEDS_USER]
-    return sorted(waiting, key=lambda agent: (agent.status.since, agent.session.id))
+    return sorted(waiting, key=lambda agent: (not _can_be_answered(agent), agent.status.since, agent.session.id))
+
+
+def _can_be_answered(agent: Agent) -> bool:
+    return "deny" in agent.can or "answer" in agent.can
 
 
 def not_ended(agents: list[Agent]) -> set[str]:

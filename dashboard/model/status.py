@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from dashboard.model.actions import OpenRequest, RequestDetail
+from dashboard.model.actions import OpenRequest, RequestDetail, Verb
 from dashboard.model.hcom import HcomStatus, Identity, label
 from dashboard.model.hosts import Name, Time
 from dashboard.model.session import Session
@@ -82,6 +82,10 @@ class Evidence(Struct, kw_only=True):
     requests_are_coming: bool = False
     #: Why a request that is known only from the log cannot be answered.
     out_of_reach: str = "codexdash cannot see this prompt, so it cannot answer it."
+    #: Whether `codexdash connect on` would bring it within reach.
+    needs_connect: bool = False
+    #: Whether some channel could interrupt it, or give it a message.
+    verbs: tuple[Verb, ...] = ()
     hcom: HcomStatus | None = None
     hook: AwaitedHook | None = None
 
@@ -110,10 +114,18 @@ class Agent(Struct, frozen=True):
     request: OpenRequest | None = None
     #: Each of its own open requests, with what is known of it without the index.
     requests: tuple[RequestDetail, ...] = ()
+    #: Where it is shown, and what could be done to it now.
+    seat: Seat = field(default_factory=Seat)
+    can: tuple[Verb, ...] = ()
 
     @property
     def label(self) -> str:
         return label(self.session, self.identity)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a user may call it in a command."""
+        return (self.label,)
 
     @property
     def request_detail(self) -> RequestDetail | None:

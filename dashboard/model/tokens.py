@@ -95,6 +95,11 @@ class RateLimit(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str = ""
     #: When it would be full at the rate that led up to `logged_at`, if that is before it resets. No log holds this.
     forecast_at: Time | None = None
+    harness: str = "codex"
+
+    @property
+    def label(self) -> str:
+        return f"{self.harness.partition('-')[0]} {self.name}".strip()
 
     def holds_at(self, now: float) -> bool:
         """Once a limit has reset, the logged percentage says nothing about the present."""

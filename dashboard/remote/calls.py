@@ -24,7 +24,8 @@ from dashboard.reports import (
 ACTIONS = ("perform", "start_rerun")
 #: These are about this machine alone, or are built on other calls. Every other call can be made on a host.
 LOCAL = (
-    "apply_capture", "check_harness", "close", "find_hook_run", "find_session", "findings", "follow", "hook_setup",
+    "apply_capture", "apply_connect", "connections", "plan_connect",
+    "check_harness", "close", "find_hook_run", "find_session", "findings", "follow", "hook_setup",
     "host_states", "identities", "index_totals", "narrowed", "plan_capture", "rules",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.

@@ -88,7 +88,7 @@ def limits(lists: Iterable[list[RateLimit]]) -> list[RateLimit]:
             merged.append(structs.replace(limit, name=name))
         elif limit.logged_at > same.logged_at:
             merged[merged.index(same)] = structs.replace(limit, limit_id=same.limit_id, name=same.name)
-    return sorted(merged, key=lambda limit: (limit.name, limit.window_minutes))
+    return sorted(merged, key=lambda limit: (limit.name, limit.harness, limit.window_minutes))
 
 
 def _may_be_one_account(one: RateLimit, other: RateLimit) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the session that a user means by a part of its id, or by its name in hcom."""
+"""Finds the session that a user means by a part of its id, or by its name on the board or in hcom."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from dashboard.errors import UserError
 from dashboard.index.queries import Index
 from dashboard.model.hosts import THIS_MACHINE, bare
 from dashboard.model.session import Session
+from dashboard.model.status import Agent
 from dashboard.sources.hcom import Hcom
+
+_SHORT_ID = 8
 
 
 async def find(index: Index, typed: str, hcom: Hcom) -> list[Session]:
@@ -19,10 +22,25 @@ async def find(index: Index, typed: str, hcom: Hcom) -> list[Session]:
     return list(found.values())
 
 
+def is_surely_id(typed: str, session: Session) -> bool:
+    return typed.strip() == session.id or (len(typed.strip()) >= _SHORT_ID and typed.strip().lower() in session.id)
+
+
+def with_agents(typed: str, found: list[Session], board: list[Agent]) -> list[Session]:
+    """A name on the board goes before a word that many ids contain, and a running agent before one that has ended."""
+    typed = typed.strip()
+    named = [agent for agent in board if typed in agent.names or (typed and typed in agent.session.id and not found)]
+    running = [agent for agent in named if agent.status.state != "ended"]
+    meant = {agent.session.id: agent.session for agent in running or named}
+    if not meant:
+        return found
+    return list((meant | {session.id: session for session in found if len(found) == 1}).values())
+
+
 def only(typed: str, found: list[Session]) -> Session:
     typed = typed.strip()
     if not found:
-        raise UserError(f"No session has {typed!r} in its id, or as its name in hcom. `codexdash sessions` lists them.")
+        raise UserError(f"No session has {typed!r} in its id, or as its name. `codexdash sessions` lists them.")
     if len(found) > 1:
         names = [session.id for session in found]
         if any(session.host for session in found):

@@ -12,7 +12,7 @@ from dashboard.errors import UserError
 from dashboard.index.call_queries import calls_by_id
 from dashboard.index.queries import Index
 from dashboard.model.actions import OpenCall, OpenRequest, RequestDetail
-from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch
+from dashboard.model.items import TOOL_CALLS, Command, Escalation, EscalationKind, Item, Patch, Reply
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import bodies
@@ -20,6 +20,7 @@ from dashboard.store import actions
 
 #: An open call is among a session's latest few.
 _LATEST_CALLS = 64
+_LONGEST_SAID = 2000
 _ESCALATION_KINDS: dict[type, EscalationKind] = {Command: "command", Patch: "patch"}
 logger = logging.getLogger(__name__)
 
@@ -74,9 +75,9 @@ async def open_calls(index: Index, session: Session) -> list[OpenCall]:
 
 async def completed(index: Index, store: Path, detail: RequestDetail, session: Session) -> RequestDetail:
     """A request with what the log says of it, and with how often the same was approved in the same folder."""
+    detail = structs.replace(detail, said=await _last_words(index, session, detail))
     if detail.request.kind == "question":
         return detail
-    detail = structs.replace(detail)
     earlier = await escalations_in(index, Scope(project=session.cwd), store)
     logged = _logged(detail.request, session, earlier)
     if detail.request.kind == "plan":  # The ledger does not list plans.
@@ -96,6 +97,15 @@ async def completed(index: Index, store: Path, detail: RequestDetail, session: S
         sessions = await index.sessions_by_id({item.session_id for item in same})
         detail.approved_before = sum(sessions[item.session_id].cwd == session.cwd for item in same)
     return detail
+
+
+async def _last_words(index: Index, session: Session, detail: RequestDetail) -> str:
+    """The end of the latest reply of this turn. A plan is itself logged as a reply."""
+    latest = await index.of_sessions([Reply], [session.id], 1)
+    if not latest or latest[0].at < (session.turn.started_at or 0) or detail.request.kind == "plan":
+        return ""
+    whole = await index.item(latest[0].id)
+    return whole.text[-_LONGEST_SAID:] if whole else ""
 
 
 def _was_approved(item: Item[Escalation]) -> bool:

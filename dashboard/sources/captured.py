@@ -21,12 +21,20 @@ def input_of(start: Json) -> HookInput | None:
     return HookInput(kept, integer(start.get("input_bytes")) or 0, is_cut=start.get("input_cut") is True)
 
 
-def input_digest(start: Json) -> int | None:
+def whole_input(start: Json) -> Json | str | None:
+    """An input as an object, or as text if it is none. None if it was not kept whole."""
     given = input_of(start)
-    if given is None or given.is_cut:
-        return None
-    asked = {key: value for key, value in mapping(parse(given.text)).items() if not key.endswith(_INCIDENTAL)}
-    return zlib.crc32((compact(asked) if asked else given.text).encode())
+    return None if given is None or given.is_cut else mapping(parse(given.text)) or given.text
+
+
+def digest(given: Json | str) -> int:
+    if isinstance(given, dict):
+        given = compact({key: value for key, value in given.items() if not key.endswith(_INCIDENTAL)})
+    return zlib.crc32(given.encode())
+
+
+def window_size(given: object) -> int | None:
+    return integer(mapping(mapping(given).get("context_window")).get("context_window_size"))
 
 
 def judgement(result: Json, judge: HookJudge) -> HookJudgement | None:

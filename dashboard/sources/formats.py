@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from dashboard.sources.reader import Reader
     from dashboard.sources.values import Json
 
-Content = Literal["transcript", "titles", "hooks"]
+#: A file of `gauges` adds to a session, and is no session by itself.
+Content = Literal["transcript", "titles", "hooks", "gauges"]
 
 
 class LogFormat(ABC):

@@ -87,6 +87,8 @@ class HanReader(Struct, dict=True):
         self.log.add(patch, path, string(data.get("tool_name"))).outcome = "completed"
 
     def _add_run(self, data: Json) -> Item[Hook]:
+        given, context = captured.whole_input(data), self.log.session.context
+        context.size = captured.window_size(given) or context.size
         hook = Hook(
             self.source,
             event=string(data.get("hook_type")),
@@ -95,7 +97,7 @@ class HanReader(Struct, dict=True):
             has_own_subject=bool(data.get("subject")),
             timeout_ms=integer(data.get("timeout_ms")) or None,
             background=data.get("async") is True,
-            input_digest=captured.input_digest(data),
+            input_digest=None if given is None else captured.digest(given),
             script_saved_ms=integer(data.get("script_saved_ms")),
         )
         name = string(data.get("hook"))

@@ -12,6 +12,11 @@ _HAN = re.compile(
 _HCOM = re.compile(r"(?:^|[\s;&|/\"'={-])hcom(?:\.exe|\.py)?[\"'}]*(?:\s|$)|\$\{?HCOM\b")
 
 
+def is_ours(command: str) -> bool:
+    """Whether `codexdash connect` wrote it."""
+    return "claude/connect/entry.py" in command
+
+
 def is_hcoms(command: str) -> bool:
     return _HCOM.search(command) is not None
 

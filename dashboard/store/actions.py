@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from dashboard.model.actions import Action, Answer, OpenRequest, Send
+from dashboard.model.actions import ANSWER_SEPARATOR, Action, Answer, OpenRequest, Send
 from dashboard.store import database
 
 #: An action is written down as `unconfirmed` before it is tried, so that a crash cannot leave one out.
@@ -24,7 +24,9 @@ class Decision(NamedTuple):
 def begin(path: Path, at: float, session_id: str, action: Action, request: OpenRequest | None) -> int:
     """Returns the id to give to `finish`. The text is what the user wrote, or else what they decided on."""
     words = request.text if request else ""
-    if isinstance(action, Answer | Send):
+    if isinstance(action, Answer):
+        words = ANSWER_SEPARATOR.join(action.texts)
+    elif isinstance(action, Send):
         words = action.text
     verb = action.__struct_config__.tag
     row = (at, session_id, verb, request and request.id, request and request.logged_id, words)

@@ -133,6 +133,16 @@ def child_ids(pid: int) -> list[int]:
         return []
 
 
+def name_of(pid: int) -> str:
+    try:
+        if not psutil.LINUX:
+            return psutil.Process(pid).name()
+        with open(f"/proc/{pid}/comm", "rb", buffering=0) as file:
+            return file.read().decode(errors="replace").rstrip("\n")
+    except (OSError, psutil.Error):
+        return ""
+
+
 def describe(pid: int) -> Process | None:
     try:
         process = psutil.Process(pid)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.command import CommandList, CommandPalette
 from textual.containers import Container
@@ -11,9 +13,16 @@ from textual.widgets import Input
 from dashboard.model.terminal import Pane
 from dashboard.ui import bindings
 from dashboard.ui.bindings import bind
-from dashboard.ui.lines import Line, brief, cell, joined
+from dashboard.ui.lines import Line, brief, cell, joined, paragraph
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.rows import Rows
+
+#: As in the styles.
+_WIDTH = 76
+
+
+def _given(line: Line, _width: int) -> Line:
+    return line
 
 
 class CommandPrompt(CommandPalette):
@@ -56,12 +65,17 @@ class Confirmation(ModalScreen[bool]):
 
     BINDINGS = bind("back", approve="yes", deny="no")
 
-    def __init__(self, question: str) -> None:
+    def __init__(self, question: str, explanation: str = "") -> None:
         super().__init__()
-        self._question = question
+        self._question, self._explanation = question, explanation
 
     def compose(self) -> ComposeResult:
-        yield Container(Bar(lambda _: [brief(self._question, "accent bold")], "question"), Bar(self._hints, "hints"))
+        width = min(self.app.size.width, _WIDTH) - 4
+        lines = [[brief(self._question, "accent bold")]]
+        if self._explanation:
+            lines = [*paragraph(self._question, width, "accent bold"), *paragraph(self._explanation, width, "muted")]
+        bars = [Bar(partial(_given, line), f"line-{number}") for number, line in enumerate(lines)]
+        yield Container(*bars, Bar(self._hints, "hints"))
 
     def _hints(self, width: int) -> Line:
         shortcuts = bindings.active(self)

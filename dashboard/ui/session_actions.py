@@ -8,12 +8,14 @@ from functools import partial
 
 from textual.app import SuspendNotSupported
 
+from dashboard import text
 from dashboard.backend import jumping
 from dashboard.errors import UserError
 from dashboard.model import groups
-from dashboard.model.actions import TURNED_OFF, Interrupt, Send, UnconfirmedError
+from dashboard.model.actions import TURNED_OFF, Interrupt, Send, UnconfirmedError, Verb
 from dashboard.model.hosts import bare
 from dashboard.model.session import Session
+from dashboard.model.status import NEEDS_USER, Agent
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.system import terminals
 from dashboard.ui.dialogs import Confirmation, MessagePrompt, PanePrompt
@@ -24,10 +26,41 @@ def _main_session(services: AppServices, session: Session) -> Session:
     return groups.main_session(services.snapshot.agents, session)
 
 
-def _check_not_read_only(services: AppServices) -> None:
-    """The backend refuses too, but the user should not have to type a message to learn that."""
+def agent_of(services: AppServices, session: Session) -> Agent | None:
+    main = _main_session(services, session)
+    return next((agent for agent in services.snapshot.agents if agent.session.id == main.id), None)
+
+
+def _check_can(services: AppServices, session: Session, verb: Verb) -> None:
+    """The backend refuses too, but the user should not have to confirm or type a message to learn that."""
     if not services.settings.actions:
         raise UserError(TURNED_OFF)
+    agent = agent_of(services, session)
+    if agent is None or agent.status.state == "ended":
+        raise UserError("That session is not running. Resume it first.")
+    if verb in agent.can or services.is_demo:
+        return
+    if verb == "send" and agent.status.state in NEEDS_USER:
+        raise UserError("The agent is waiting at a prompt. Answer that first.")
+    if verb == "interrupt" and agent.status.state in ("idle", "error"):
+        raise UserError("The agent is not in a turn, so there is nothing to interrupt.")
+    raise UserError(f"That can be done only in {agent.seat.in_words or 'its own terminal'}.")
+
+
+def would_connecting_help(services: AppServices) -> bool:
+    here = (agent for agent in services.snapshot.agents if agent.session.host is None)
+    is_needed = any(detail.needs_connect for agent in here for detail in agent.requests)
+    return is_needed and services.settings.actions and not services.is_demo
+
+
+async def connect(services: AppServices) -> None:
+    edits, explanation = await services.backend.plan_connect(None, is_on=True)
+    files = " and ".join(text.from_home(str(edit.path)) for edit in edits)
+    if not edits:
+        raise UserError("Claude Code is already connected.")
+    if await services.ask(Confirmation(f"Add a hook and a status line to {files}?", explanation)):
+        await services.backend.apply_connect(edits)
+        services.show_message("Connected, from the next request on. `codexdash connect off` undoes it.", seconds=8)
 
 
 async def open_request(services: AppServices, session: Session) -> None:
@@ -45,7 +78,7 @@ async def interrupt(services: AppServices, session: Session) -> None:
     async def send_interruption() -> None:
         services.show_message(await services.backend.perform(session.id, Interrupt()))
 
-    _check_not_read_only(services)
+    _check_can(services, session, "interrupt")
     session = _main_session(services, session)
     if await services.ask(Confirmation(f"Interrupt {services.snapshot.label(session)} · {session.title or ''}?")):
         services.start(send_interruption)
@@ -64,7 +97,7 @@ async def jump(services: AppServices, session: Session) -> None:
 
 async def message(services: AppServices, session: Session) -> None:
     """Ask for a message, and send it to the session."""
-    _check_not_read_only(services)
+    _check_can(services, session, "send")
     session = _main_session(services, session)
     draft = services.drafts.pop(session.id, "")
     content = await services.ask(MessagePrompt(f"Message to {services.snapshot.label(session)}", draft))

@@ -137,7 +137,7 @@ async def test_what_cannot_be_shown_whole_or_allowed_just_once_gets_no_reply(hom
     daemon.ask(thread.id, **request_)
     request = await shown(home)
     assert (await backend.request_detail(request)).obstacle
-    for action in (Approve(request.id), Answer(request.id, "yes")):
+    for action in (Approve(request.id), Answer(request.id, ("yes",))):
         with pytest.raises(UserError):
             await backend.perform(thread.id, action)
     assert daemon.replies == []
@@ -189,12 +189,12 @@ async def test_each_question_needs_an_answer(home, daemon, backend, thread):
     database = {"id": "db", "question": "Which?", "options": [{"label": "SQLite"}]}
     daemon.ask(thread.id, QUESTION, questions=[database])
     daemon.ask(thread.id, QUESTION, questions=[database, {"id": "when", "question": "When?"}])
-    await backend.perform(thread.id, Answer((await shown(home)).id, " sqlite "))
+    await backend.perform(thread.id, Answer((await shown(home)).id, (" sqlite ",)))
     both = (await shown(home)).id
-    for wrong in (Approve(both), Deny(both), Answer(both, "SQLite")):
+    for wrong in (Approve(both), Deny(both), Answer(both, ("SQLite",))):
         with pytest.raises(UserError):
             await backend.perform(thread.id, wrong)
-    await backend.perform(thread.id, Answer(both, "Redis | now"))
+    await backend.perform(thread.id, Answer(both, ("Redis | now",)))
     assert [result["answers"] for _, result in daemon.replies] == [
         {"db": {"answers": ["SQLite"]}},
         {"db": {"answers": ["Redis"]}, "when": {"answers": ["now"]}},

@@ -9,7 +9,8 @@ import pytest
 from dashboard.errors import UserError
 from dashboard.harnesses.claude.channels import pane_turns
 from dashboard.harnesses.claude.channels.pane import PaneChannel
-from dashboard.harnesses.claude.pane_requests import Facts, PaneReader
+from dashboard.harnesses.claude.pane_requests import PaneReader
+from dashboard.harnesses.claude.process_reader import Facts
 from dashboard.harnesses.claude.status_files import PERMISSION, Running
 from dashboard.harnesses.target import seen
 from dashboard.model.session import Session

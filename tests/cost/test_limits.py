@@ -87,7 +87,7 @@ def test_a_recording_of_codex(home, monkeypatch):
 
 def test_claude_code_logs_none_until_one_is_reached(home):
     assert home.copy("claude-2.1.358").ask("limits") == []
-    assert "Claude Code when one is reached" in home.run("limits").stdout
+    assert "connect on" in home.run("limits").stdout
 
 
 def test_the_history_stays_small(home, log):

@@ -77,9 +77,10 @@ class ClaudeStage(Stage):
         (self.home / ".claude.json").write_text(json.dumps(state))
         (self.home / ".claude").mkdir()
 
-    def start(self, mode="default", **settings):
-        """Start it from the shell in the current pane."""
+    def configure(self, **settings):
         (self.home / ".claude/settings.json").write_text(json.dumps(settings))
+
+    def argv(self, mode="default"):
         variables = {
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.model.server_port}",
@@ -88,8 +89,12 @@ class ClaudeStage(Stage):
             "TMPDIR": self.private,
         }
         flags = ["--system-prompt", "You keep a shop.", "--tools", TOOLS, "--permission-mode", mode]
-        argv = ["env", *(f"{name}={value}" for name, value in variables.items()), self.claude, *flags]
-        self.tmux("send-keys", f"clear; {shlex.join(argv)}", "Enter")
+        return ["env", *(f"{name}={value}" for name, value in variables.items()), self.claude, *flags]
+
+    def start(self, mode="default", **settings):
+        """Start it from the shell in the current pane."""
+        self.configure(**settings)
+        self.tmux("send-keys", f"clear; {shlex.join(self.argv(mode))}", "Enter")
         self.shows("mode on")
 
     def shows(self, words):

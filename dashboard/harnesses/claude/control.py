@@ -12,9 +12,12 @@ from msgspec import structs
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Control
 from dashboard.harnesses.channel import Channel
+from dashboard.harnesses.claude.channels.hook import HookChannel
+from dashboard.harnesses.claude.channels.inbox import InboxChannel
 from dashboard.harnesses.claude.channels.pane import PaneChannel
 from dashboard.harnesses.claude.ids import SESSION_ID
-from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader, reading
+from dashboard.harnesses.claude.pane_requests import PaneReader
+from dashboard.harnesses.claude.process_reader import ProcessReader, reading
 from dashboard.harnesses.claude.status_files import StatusFiles
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, RequestDetail
@@ -53,11 +56,17 @@ class ClaudeControl(Control):
             raise UserError("Claude Code has ended, so nothing was sent.")
         family = [target.session, *filter(None, target.neighbours.values())]
         main = next((member for member in family if member.lineage.role == "main"), target.session)
-        pane = await terminals.pane_of(owner) if terminals.can_type(owner) else None
-        return [PaneChannel(PaneReader(home, pane, owner, main.id), target)] if pane else []
+        reader = ProcessReader(home, owner, main.id)
+        found: list[Channel] = []
+        if target.session is main and await (hook := HookChannel(reader, target)).requests():
+            found.append(hook)
+        if terminals.can_type(owner) and (pane := await terminals.pane_of(owner)):
+            return [*found, PaneChannel(PaneReader(home, pane, owner, main.id), target)]
+        process = (await reader.facts()).process
+        return [*found, InboxChannel(reader, process.inbox)] if process and process.inbox else found
 
     def why_unreachable(self, target: Target) -> str:
-        return NOT_IN_TMUX
+        return f"Claude Code runs in {target.owner.seat.in_words or 'no known terminal'}, and only tmux is typed into."
 
     def likely_panes(self, session: Session, panes: list[Pane]) -> list[Pane]:
         """Claude Code titles its pane with a mark and the session's title, and the title outlives the process."""

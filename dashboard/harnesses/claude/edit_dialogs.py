@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 from pathlib import Path
@@ -17,7 +18,7 @@ from dashboard.sources.values import mapping, sequence, string
 #: How much of a call some rows show. It is None if they show something else.
 Extent = Literal["whole", "part"] | None
 _LINE_NUMBER = re.compile(r" +(\d+)(?: |$)")
-_LARGEST_FILE = 16 << 20
+_LARGEST_FILE, _MOST_LINES_COMPARED = 16 << 20, 10_000
 #: Claude Code takes either kind of quote for the other, and writes the kind that the file has.
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
@@ -71,6 +72,23 @@ def _edited(content: str, call: Call) -> str:
             old += "\n"  # Claude Code leaves no empty line in the place of what it deletes.
         content = content.replace(old, new, -1 if edit.get("replace_all") is True else 1)
     return content
+
+
+def diff_in_file(call: Call) -> list[str]:
+    """An edit with the lines around it. It is empty where the exact change cannot be worked out from the file."""
+    try:
+        content = _in_file(call)
+    except OSError:
+        return []
+    if not content or content.count("\n") > _MOST_LINES_COMPARED:
+        return []
+    after = string(call.arguments.get("content")) if call.tool == "Write" else content
+    for edit in () if call.tool == "Write" else map(mapping, sequence(call.arguments.get("edits")) or [call.arguments]):
+        old, new = string(edit.get("old_string")), string(edit.get("new_string"))
+        if not old or old not in after:
+            return []
+        after = after.replace(old, new, -1 if edit.get("replace_all") is True else 1)
+    return list(difflib.unified_diff(edits.lines_of(content), edits.lines_of(after), lineterm=""))[2:]
 
 
 def extent(rows: list[str], width: int, call: Call, *, creates: bool, has_start: bool, has_end: bool) -> Extent:

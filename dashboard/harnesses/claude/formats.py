@@ -60,3 +60,19 @@ class TranscriptFormat(LogFormat):
         from dashboard.sources.values import mapping, string
 
         return HookRecord(string(start.get("cwd")), stdout=string(mapping(result.get("attachment")).get("stdout")))
+
+
+class StatusLineFormat(LogFormat):
+    name = "claude-status-line"
+    content = "gauges"
+
+    def roots(self, settings: Settings) -> list[Root]:
+        return [Root(f"{settings.connect_dir}/status", self, 0)]
+
+    def key(self, path: str, name: str) -> str | None:
+        return path if name.endswith(".jsonl") else None
+
+    def reader(self, file: LogFile, saved: bytes | None) -> Reader:
+        from dashboard.harnesses.claude.connect.readings import StatusLineReader
+
+        return msgspec.json.decode(saved, type=StatusLineReader) if saved else StatusLineReader.start(file)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
-from dashboard.harnesses.claude.formats import TranscriptFormat
+from dashboard.harnesses.base import Connector, Control, HookConfig, Liveness, RuleBook
+from dashboard.harnesses.claude.formats import StatusLineFormat, TranscriptFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
@@ -14,12 +14,12 @@ from dashboard.sources.formats import LogFormat
 class ClaudeCode:
     name = "claude-code"
     title = "Claude Code"
-    formats: tuple[LogFormat, ...] = (TranscriptFormat(),)
+    formats: tuple[LogFormat, ...] = (TranscriptFormat(), StatusLineFormat())
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         from dashboard.harnesses.claude.liveness import ClaudeLiveness
 
-        return ClaudeLiveness(settings.claude_homes, clock)
+        return ClaudeLiveness(settings, clock, on_change)
 
     def control(self) -> Control:
         from dashboard.harnesses.claude.control import ClaudeControl
@@ -30,6 +30,11 @@ class ClaudeCode:
         from dashboard.harnesses.claude.hook_config import ClaudeHookConfig
 
         return ClaudeHookConfig(settings.claude_homes)
+
+    def connector(self, settings: Settings) -> Connector:
+        from dashboard.harnesses.claude.connect.install import ClaudeConnector
+
+        return ClaudeConnector(settings)
 
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         from dashboard.harnesses.claude import judging

@@ -13,7 +13,7 @@ from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.config import HookDefinition, HookDefinitions, SessionHooks
 from dashboard.model.session import Session
 from dashboard.settings import read_text
-from dashboard.sources import located_json
+from dashboard.sources import hook_command, located_json
 from dashboard.sources.values import Json, mapping, number, sequence
 
 _PROJECT_FILES = ("settings.json", "settings.local.json")
@@ -181,7 +181,8 @@ def _defined(path: Path, document: Json) -> Iterator[HookDefinition]:
     for event, groups in mapping(document.get("hooks")).items():
         for group in map(mapping, sequence(groups)):
             for handler in map(mapping, sequence(group.get("hooks"))):
-                yield _definition(path, event, handler)
+                if not hook_command.is_ours(str(handler.get("command"))):
+                    yield _definition(path, event, handler)
 
 
 def _definition(path: Path, event: str, handler: Json) -> HookDefinition:

@@ -9,5 +9,5 @@ WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10_080}
 
 def reading(window: str, percent: float, resets_at: float | None, at: float, model: str = "") -> RateLimit:
     """`model` names a quota that holds only for some models."""
-    limit_id, name = (f"claude-code-{model}", f"claude {model}") if model else ("claude-code", "claude")
-    return RateLimit(WINDOW_MINUTES[window], percent, resets_at, at, limit_id, name)
+    limit_id = f"claude-code-{model}" if model else "claude-code"
+    return RateLimit(WINDOW_MINUTES[window], percent, resets_at, at, limit_id, model, harness="claude-code")

@@ -9,17 +9,21 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from contextlib import suppress
 
 from dashboard import units
-from dashboard.errors import UserError
+from dashboard.harnesses import starting
 from dashboard.harnesses.base import FindLogs
-from dashboard.harnesses.claude.pane_requests import NOT_IN_TMUX, PaneReader, PaneRequest, Sighting
+from dashboard.harnesses.claude.pane_requests import PaneRequest
+from dashboard.harnesses.claude.prompts import Prompts
+from dashboard.harnesses.claude.starting import StuckAgents
 from dashboard.harnesses.claude.status_files import DIALOG, INPUT, Running, StatusFiles, StatusScan
-from dashboard.model.actions import OpenRequest
+from dashboard.harnesses.starting import Starting
+from dashboard.model.actions import OpenRequest, Verb
 from dashboard.model.findings import EvidenceFinding, Finding
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner, Reported
+from dashboard.settings import Settings
 from dashboard.system import terminals
 
 #: An older scan is not believed, because the next one may be hanging.
@@ -27,27 +31,57 @@ _STALE_SECONDS = 8
 #: The oldest version that is known to write a status file. No record in a transcript says whether its version does.
 _WRITES_STATUS_SINCE = (2, 1, 224)
 #: A prompt, its call in the log and the status do not all come at once.
-_PROMPT_DELAY_SECONDS = 2
+_PROMPT_DELAY_SECONDS, _HOOK_DELAY_SECONDS = 2, 0.5
 _SOURCE = "Claude Code"
 _DEEPEST_FAMILY = 10
 logger = logging.getLogger(__name__)
 
 
 class ClaudeLiveness:
-    def __init__(self, homes: Sequence[Path], clock: Callable[[], float]) -> None:
+    def __init__(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> None:
         self._clock = clock
-        self._files = StatusFiles(homes)
+        self._on_change = on_change
+        self._files = StatusFiles(settings.claude_homes)
         self._scan: StatusScan | None = None
         self._scan_failed = False
         self._owners: dict[str, Owner] = {}
         self._versions_with_status: set[str] = set()
-        #: For each process that is asking something in a tmux pane, by its id.
-        self._readers: dict[int, PaneReader] = {}
-        self._sightings: dict[int, Sighting] = {}
+        self._prompts = Prompts(self._files, settings.connect_dir)
+        self._stuck_agents = StuckAgents(settings.claude_homes)
+        self._stuck: dict[str, Starting] = {}
+        self._is_following = False
+        #: One look at a time, so that an older one never replaces a newer.
+        self._looking = asyncio.Lock()
+        self._rings: set[asyncio.Task[None]] = set()
+
+    def _read_files(self, now: float, *, with_stuck: bool) -> StatusScan:
+        scan = self._files.scan(now)
+        if with_stuck:
+            self._stuck = {each.session.id: each for each in self._stuck_agents.scan(scan.pids, now)}
+        return scan
+
+    def _ring(self) -> None:
+        async def look() -> None:
+            async with self._looking:
+                with suppress(OSError):  # The next probe reports it.
+                    self._scan = await asyncio.to_thread(self._read_files, self._clock(), with_stuck=False)
+                await self._prompts.read_hooks(self._asking())
+            self._on_change()
+
+        task = asyncio.create_task(look())
+        self._rings.add(task)
+        task.add_done_callback(self._rings.discard)
+
+    def _asking(self) -> list[Running]:
+        return [process for process in (self._scan.running.values() if self._scan else ()) if process.is_asking]
 
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
+        if self._is_following:
+            self._prompts.hooks.listen(self._ring)
         try:
-            self._scan = await asyncio.to_thread(self._files.scan, self._clock())
+            async with self._looking:
+                self._scan = await asyncio.to_thread(self._read_files, self._clock(), with_stuck=True)
+                await self._prompts.read_hooks(self._asking())
         except OSError:
             if not self._scan_failed:  # It is tried every second, and one traceback is enough.
                 logger.exception("Cannot read Claude Code's status files")
@@ -59,24 +93,7 @@ class ClaudeLiveness:
 
     async def examine(self, sessions: Sequence[Session]) -> None:
         self._find_owners(sessions)
-        await self._read_panes()
-
-    async def _read_panes(self) -> None:
-        """Each look starts a tmux process, so a pane is looked at only while its status file says that it asks."""
-        running = self._scan.running.values() if self._scan else ()
-        asking = [process for process in running if process.is_asking and terminals.can_type(process.owner)]
-        unplaced = [process.owner for process in asking if process.owner.pid not in self._readers]
-        panes = await terminals.panes_of(unplaced)
-        readers = {}
-        for process in asking:
-            owner = process.owner
-            if owner.pid in self._readers and self._readers[owner.pid].session_id == process.session_id:
-                readers[owner.pid] = self._readers[owner.pid]
-            elif pane := panes.get(owner):
-                home = await asyncio.to_thread(self._files.home_of, owner) or self._files.homes[0]
-                readers[owner.pid] = PaneReader(home, pane, owner, process.session_id)
-        self._readers = readers
-        self._sightings = dict(zip(readers, await asyncio.gather(*map(_sighting, readers.values())), strict=True))
+        await self._prompts.read_panes(self._asking())
 
     def _find_owners(self, sessions: Sequence[Session]) -> None:
         """A sub-agent has no status file, so it gets its owner once its session is known."""
@@ -88,19 +105,32 @@ class ClaudeLiveness:
                 self._owners[session.id] = process.owner
 
     def follow(self) -> None:
-        """Claude Code tells a listener nothing."""
+        self._is_following = True
 
     async def settled(self) -> None:
         """Nothing pushes its answers here."""
 
     async def close(self) -> None:
-        """Nothing is held open."""
+        self._prompts.hooks.close()
+        for task in self._rings:
+            task.cancel()
 
     def _current_scan(self) -> StatusScan | None:
         return self._scan if self._scan and self._clock() - self._scan.at < _STALE_SECONDS else None
 
     def owners(self) -> Mapping[str, Owner]:
         return self._owners if self._current_scan() else {}
+
+    def viewer(self, session_id: str) -> Owner | None:
+        return self._stuck[session_id].owner if session_id in self._stuck else None
+
+    def unlogged(self, logged: Sequence[Session]) -> list[Session]:
+        scan, known = self._current_scan(), {session.id for session in logged}
+        if scan is None:
+            return []
+        new = [each for each in scan.running.values() if each.session_id not in known and each.owner.seat.device]
+        stand_ins = [starting.stand_in(each.session_id, "claude-code", each.folder, each.owner) for each in new]
+        return stand_ins + [each.session for each in self._stuck.values()]
 
     def alive(self) -> set[str]:
         return set(self.owners())
@@ -117,6 +147,8 @@ class ClaudeLiveness:
         return process if session.turn.is_open and (session.turn.worked_at or 0) >= process.rested_at else None
 
     def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
+        if stuck := self._stuck.get(session.id):
+            return stuck.evidence(self._clock())
         scan, process = self._current_scan(), self._process_of(session, others)
         if scan is None or process is None:
             absence = "no live process has a status file for it"
@@ -132,6 +164,9 @@ class ClaudeLiveness:
         family = [other for other in others.values() if other.harness == session.harness and other.id != session.id]
         family = [session, *(other for other in family if self._process_of(other, others) is process)]
         evidence.reported = _reported(session, family, process, scan.at)
+        if session.lineage.role == "main":
+            typing: tuple[Verb, ...] = ("interrupt", "send") if terminals.can_type(process.owner) else ()
+            evidence.verbs = typing or (("send",) if process.inbox else ())
         if process.status == "waiting":
             self._note_prompt(evidence, session, family, process)
         if session.request and process.status == "busy" and process.changed_at:
@@ -141,11 +176,21 @@ class ClaudeLiveness:
         return evidence
 
     def _note_prompt(self, evidence: Evidence, session: Session, family: list[Session], process: Running) -> None:
-        sighting = self._sightings.get(process.owner.pid)
+        sighting, hooked = self._prompts.sighting(process), self._prompts.from_hooks(process)
         if process.waiting_for == DIALOG:
             evidence.requests_are_coming = True  # The dialog is about none of the open calls.
+        elif hooked and session.lineage.role == "main":
+            evidence.reported = _asking(hooked[0].request, session, process)
+            evidence.requests, evidence.verbs = hooked, (*evidence.verbs, "interrupt")
+        elif hooked and not (sighting and sighting.request):
+            evidence.reported = Reported("active", _SOURCE)
         elif not terminals.can_type(process.owner):
-            evidence.out_of_reach = NOT_IN_TMUX
+            is_main, age = session.lineage.role == "main", self._clock() - (process.changed_at or 0)
+            evidence.requests_are_coming = is_main and age < _HOOK_DELAY_SECONDS and self._prompts.is_connected
+            evidence.out_of_reach = (
+                f"This request can be answered only in {process.owner.seat.in_words or 'its terminal'}."
+            )
+            evidence.needs_connect = is_main and not self._prompts.is_connected
         elif sighting and sighting.request and (asker := _asker(sighting.request, family)):
             evidence.reported = Reported("active", _SOURCE)
             if asker is session:
@@ -184,13 +229,6 @@ class ClaudeLiveness:
         return [EvidenceFinding.present(subject, f"{units.plural(len(scan.running), 'session')} running")]
 
 
-async def _sighting(reader: PaneReader) -> Sighting:
-    try:
-        return await reader.look()
-    except UserError as error:  # The pane has closed since it was listed, or a transcript cannot be read.
-        return Sighting(why_not=str(error))
-
-
 def _asker(shown: PaneRequest, family: list[Session]) -> Session | None:
     """None until the index has the session's log."""
     return next((member for member in family if member.id == shown.detail.request.session_id), None)
@@ -220,7 +258,8 @@ def _reported(session: Session, family: list[Session], process: Running, probed_
     if process.is_idle:
         # The file is read once a second, so the transcript may already show the next turn.
         is_newer = session.turn.is_open and (session.turn.worked_at or 0) > probed_at
-        return None if is_newer or session.lineage.role != "main" else Reported("idle", _SOURCE)
+        detail = None if session.transcript else starting.NO_PROMPT
+        return None if is_newer or session.lineage.role != "main" else Reported("idle", _SOURCE, detail=detail)
     if process.status == "waiting" and (waiting := _waiting(session, family, process, probed_at)):
         return waiting
     if process.status not in ("busy", "waiting"):
@@ -235,7 +274,7 @@ def _waiting(session: Session, family: list[Session], process: Running, probed_a
     is_main = session.lineage.role == "main"
     if process.waiting_for == DIALOG:
         # A menu that the user has opened between turns holds up nothing.
-        if not any(member.turn.is_open for member in family):
+        if session.transcript and not any(member.turn.is_open for member in family):
             return Reported("idle", _SOURCE)
         return Reported("answer", _SOURCE, process.changed_at, "a dialog is open") if is_main else None
     wants_input = process.waiting_for == INPUT

@@ -126,10 +126,6 @@ def permission(dialog: Dialog, calls: list[Call]) -> Match:
     return _other_tool(dialog, [call for call in calls if call.tool not in tools.SHELLS])
 
 
-def replaces_file(dialog: Dialog) -> bool:
-    return _question_asked(dialog).startswith("Doyouwanttooverwrite")
-
-
 def _command(dialog: Dialog, calls: list[Call]) -> Match:
     commands = [call for call in calls if call.tool in tools.SHELLS]
     fits = [(call, fit) for call in commands if (fit := _command_fit(dialog, call))]

@@ -114,6 +114,16 @@ def decision_on(call: Call) -> Decision | None:
     return None
 
 
+def answers_to(call: Call) -> Json | None:
+    """The answers that the log has for a question."""
+    for record in latest_first(call.log):
+        if messages.block_of(record, "tool_use_id", call.id):
+            return mapping(mapping(record.get("toolUseResult")).get("answers"))
+        if messages.block_of(record, "id", call.id):
+            break
+    return None
+
+
 def has_queued(path: Path, message: str, since: float) -> bool:
     """Whether Claude Code has put this message in its queue since a time."""
     for record in latest_first(path):

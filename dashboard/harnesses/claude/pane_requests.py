@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from msgspec import structs
-
-from dashboard import text
-from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
 from dashboard.harnesses import pane as pane_channel
-from dashboard.harnesses.claude import matching, screens
+from dashboard.harnesses.claude import matching, requests, screens
 from dashboard.harnesses.claude.matching import Match
-from dashboard.harnesses.claude.open_calls import Call, Transcripts
+from dashboard.harnesses.claude.open_calls import Call
+from dashboard.harnesses.claude.process_reader import ProcessReader, reading
 from dashboard.harnesses.claude.screens import Dialog
-from dashboard.harnesses.claude.status_files import INPUT, Running, StatusFiles
-from dashboard.harnesses.claude.transcript import edits, tools
-from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, request_id
+from dashboard.harnesses.claude.status_files import INPUT, Running
+from dashboard.harnesses.claude.transcript import edits
+from dashboard.harnesses.questions import describe_questions
+from dashboard.model.actions import RequestDetail, request_id
 from dashboard.model.status import Owner
 from dashboard.model.terminal import Pane
-from dashboard.sources import discovery
-from dashboard.sources.values import compact, string
+from dashboard.sources.values import compact
 from dashboard.system import keyboard, processes
 from dashboard.system.screen import Screen
 from dashboard.system.terminals import capture
 
-T = TypeVar("T")
-NOT_IN_TMUX = "Claude Code can be acted on only in a tmux pane, and this one is in none."
 #: Claude Code writes its log every tenth of a second, and ignores keys for a moment after a prompt opens.
 SETTLE_SECONDS = 0.3
 _ATTEMPTS = 3
@@ -60,40 +53,12 @@ class Sighting(NamedTuple):
     why_not: str | None = None
 
 
-class Facts(NamedTuple):
-    """What Claude Code's files say at one moment."""
-
-    #: None if the process has ended, or has gone on to another session.
-    process: Running | None
-    calls: list[Call]
-
-
-async def reading(read: Callable[[], T]) -> T:
-    """Read Claude Code's files off the event loop."""
-    try:
-        return await asyncio.to_thread(read)
-    except OSError as error:
-        raise UserError(f"Cannot read {error.filename or 'a transcript'}: {error.strerror}.") from error
-
-
-class PaneReader:
+class PaneReader(ProcessReader):
     """Looks at the pane of one process, for as long as that has one main session open."""
 
     def __init__(self, home: Path, pane: Pane, owner: Owner, session_id: str) -> None:
+        super().__init__(home, owner, session_id)
         self.pane = pane
-        self.owner = owner
-        self.session_id = session_id
-        self.transcripts = Transcripts(home, session_id)
-        self._status_files = StatusFiles([home])
-
-    async def facts(self) -> Facts:
-        return await reading(self._facts)
-
-    def _facts(self) -> Facts:
-        process = self._status_files.afresh(self.owner)
-        if process is None or process.session_id != self.session_id:
-            return Facts(None, [])
-        return Facts(process, self.transcripts.open_calls(self.owner.started_at or 0))
 
     async def look(self) -> Sighting:
         after = await self.facts()
@@ -136,90 +101,28 @@ def sight(screen: Screen, process: Running, calls: list[Call]) -> Sighting:
 
 def _describe(match: Match, dialog: Dialog, pid: int) -> RequestDetail:
     call = match.calls[0]
-    use = tools.describe(call.tool, call.arguments, call.folder)
     # Commands that only read may be asked about in any order. Once one of a pair is allowed, it has a process.
     running = sorted(processes.child_ids(pid)) if len(match.calls) > 1 else []
     facts = [[each.id for each in match.calls], running, call.at, call.tool, compact(call.arguments), match.question]
-    notes = matching.notes(dialog, match.fit) + _unseen_link(dialog, call)
+    notes = matching.notes(dialog, match.fit)
+    if dialog.is_cut and call.tool in edits.TOOLS:  # Claude Code warns of a link at the top of the dialog.
+        notes += requests.link_warnings(call)
     # A warning may count down, and is wrapped to fit the pane.
     facts += ["".join(filter(str.isalpha, "".join(notes))), match.fit.is_partial]
-    request = OpenRequest(
-        session_id=call.session_id,
-        id=request_id(call.session_id, pid, facts),
-        kind=use.request_kind or "tool",
-        at=call.at,
-        text=use.asked or call.tool,
-        logged_id=call.id,
-        channel=pane_channel.NAME,
-    )
-    detail = RequestDetail(request=request, headline=HEADLINES[request.kind], folder=call.folder or None)
+    detail = requests.describe(call, request_id(call.session_id, pid, facts), pane_channel.NAME)
     detail.notes, detail.is_partly_compared = tuple(notes), match.fit.is_partial
-    if request.kind == "command":
-        _describe_command(detail, call)
-    elif request.kind == "patch":
-        _describe_edit(detail, call, dialog)
-    elif request.kind == "plan":
-        _describe_plan(detail, call, dialog)
-    elif request.kind == "question":
+    if detail.request.kind == "plan" and dialog.title != matching.EMPTY_PLAN:
+        requests.check_plan(detail, call)
+    elif detail.request.kind == "question":
         _describe_question(detail, match, dialog)
-    else:
-        detail.body = compact(call.arguments)
     return detail
-
-
-def _unseen_link(dialog: Dialog, call: Call) -> list[str]:
-    """Claude Code warns of a link at the top of an edit's dialog, which may be out of sight."""
-    path = edits.path_in(call.arguments)
-    if not dialog.is_cut or not os.path.isabs(path) or "\0" in path:
-        return []
-    target = os.path.realpath(path)
-    return [] if target == os.path.normpath(path) else [f"Through a link, this changes {target}."]
-
-
-def _describe_command(detail: RequestDetail, call: Call) -> None:
-    detail.request = structs.replace(detail.request, text=string(call.arguments.get("command")))
-    detail.reason = string(call.arguments.get("description")) or None
-    if call.arguments.get("dangerouslyDisableSandbox") is True:
-        detail.headline = "asks to run outside the sandbox"
-
-
-def _describe_edit(detail: RequestDetail, call: Call, dialog: Dialog) -> None:
-    path = edits.path_in(call.arguments)
-    detail.request = structs.replace(detail.request, text=path)
-    detail.body = "\n".join(edits.requested_diff(call.arguments))
-    if call.tool == "NotebookEdit":
-        detail.body = compact(call.arguments)
-    elif matching.replaces_file(dialog):
-        detail.headline = "asks to replace all that is in a file"
-    elif call.arguments.get("replace_all") is True:
-        detail.headline = "asks to make this change throughout a file"
-
-
-def _describe_plan(detail: RequestDetail, call: Call, dialog: Dialog) -> None:
-    plan = detail.body = string(call.arguments.get("plan"))
-    heading = text.one_line(plan.strip().partition("\n")[0].lstrip("# "))
-    detail.request = structs.replace(detail.request, text=heading or "start on the plan")
-    # Claude Code carries out the plan in the file, which the model or the user can change after the call.
-    if dialog.title != matching.EMPTY_PLAN and not _file_holds(string(call.arguments.get("planFilePath")), plan):
-        detail.is_cut = True
-        detail.obstacle = "The plan in the agent's pane may not be the one in its log."
-
-
-def _file_holds(path: str, content: str) -> bool:
-    expected, found = content.encode(errors="replace"), discovery.signature(path)
-    return (
-        os.path.isabs(path)
-        and found is not None
-        and found.size == len(expected)
-        and Path(path).read_bytes() == expected
-    )
 
 
 def _describe_question(detail: RequestDetail, match: Match, dialog: Dialog) -> None:
     questions = matching.questions_of(match.calls[0])
     asked = questions[match.question]
-    labels = tuple(matching.labels_of(asked))
-    detail.request = structs.replace(detail.request, text=string(asked.get("question")), options=labels)
+    describe_questions(detail, [asked])  # A pane shows one at a time.
+    labels = detail.request.options
     if len(questions) > 1:
         detail.headline = f"asks question {match.question + 1} of {len(questions)}"
     if asked.get("multiSelect"):

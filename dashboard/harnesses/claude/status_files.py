@@ -41,6 +41,9 @@ class Running(NamedTuple):
     changed_at: float | None
     #: The latest time at which nothing is known to have been at work in it.
     rested_at: float
+    folder: str = ""
+    #: The socket on which it takes messages from other sessions, if it has one.
+    inbox: str = ""
 
     @property
     def is_idle(self) -> bool:
@@ -60,6 +63,8 @@ class StatusScan(Struct):
     elsewhere: set[str] = field(default_factory=set)
     #: The versions that wrote the files.
     versions: set[str] = field(default_factory=set)
+    #: The id of every process that has a file.
+    pids: set[int] = field(default_factory=set)
 
 
 class StatusFiles:
@@ -76,6 +81,7 @@ class StatusFiles:
         # A file that is being rewritten is empty for a moment.
         self._facts = {file: _read(*file) or self._facts.get(file, {}) for file in files}
         known, self._running = self._running, {}
+        scan.pids = {pid for _, pid in files}
         # If two processes have one session open, the last in this order speaks for it.
         for (_, pid), facts in sorted(self._facts.items(), key=lambda pair: _urgency(pair[1])):
             if not (session_id := string(facts.get("sessionId"))):
@@ -162,6 +168,8 @@ def _running(owner: Owner, facts: Json, before: Running | None) -> Running:
         waiting_for=string(facts.get("waitingFor")),
         changed_at=changed_at,
         rested_at=rested_at,
+        folder=string(facts.get("cwd")),
+        inbox=string(facts.get("messagingSocketPath")),
     )
 
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from msgspec import structs
 
 from dashboard.harnesses.codex.daemon_link import Link
+from dashboard.harnesses.questions import describe_questions
 from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, RequestKind, request_id
 from dashboard.sources import shell
 from dashboard.sources.values import Json, compact, mapping, number, sequence, string
 
 CHANNEL = "daemon"
-ANSWER_SEPARATOR = "|"
 _KINDS: dict[str, RequestKind] = {
     "item/commandExecution/requestApproval": "command",
     "item/fileChange/requestApproval": "patch",
@@ -166,18 +166,6 @@ def _describe_patch(detail: RequestDetail, params: Json, changes: list[Json]) ->
 
 
 def _describe_questions(detail: RequestDetail, asked: list[Json]) -> None:
-    _set_text(detail, "\n".join(string(question.get("question")) for question in asked))
-    rows = []
-    for question in asked:
-        options = list(map(mapping, sequence(question.get("options"))))
-        if len(asked) == 1:
-            labels = tuple(string(option.get("label")) for option in options)
-            detail.request = structs.replace(detail.request, options=labels)
-        else:
-            rows.append(string(question.get("question")))
-        rows += [f"{string(option.get('label'))}: {string(option.get('description'))}" for option in options]
-    detail.body = "\n".join(rows)
-    if len(asked) > 1:
-        detail.headline = f"asks {len(asked)} questions; put {ANSWER_SEPARATOR} between the answers"
+    describe_questions(detail, asked)
     if not asked or any(question.get("isSecret") for question in asked):
         detail.obstacle = _ONLY_IN_CODEX

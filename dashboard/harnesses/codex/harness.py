@@ -31,6 +31,9 @@ class Codex:
 
         return CodexHookConfig(settings)
 
+    def connector(self, settings: Settings) -> None:
+        """Codex hides its prompt while a `PermissionRequest` hook runs, so it must never get one that waits."""
+
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         from dashboard.harnesses.codex import hook_answers
 

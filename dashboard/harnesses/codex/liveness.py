@@ -15,7 +15,7 @@ from msgspec import structs
 from dashboard import units
 from dashboard.errors import UserError
 from dashboard.harnesses.base import FindLogs
-from dashboard.harnesses.codex import daemon_link, pane_requests, pane_titles
+from dashboard.harnesses.codex import clients, daemon_link, pane_requests, pane_titles
 from dashboard.harnesses.codex.daemon import DaemonClient
 from dashboard.harnesses.codex.pane_requests import PaneRequest, likely_askers
 from dashboard.harnesses.codex.processes import Asked, ProcessScan, ProcessScanner
@@ -64,6 +64,7 @@ class CodexLiveness:
         self._daemon_pids: set[int] = set()
         self._next_daemon_try: dict[tuple[Path, int], float] = {}
         self._is_following = False
+        self._placed = clients.Placed({}, {})
 
     def follow(self) -> None:
         self._is_following = True
@@ -169,6 +170,17 @@ class CodexLiveness:
     def owners(self) -> Mapping[str, Owner]:
         return self._owners if self._current_scan() else {}
 
+    def viewer(self, session_id: str) -> Owner | None:
+        unlogged = self._placed.unlogged.get(session_id)
+        return unlogged.owner if unlogged else self._placed.viewers.get(session_id)
+
+    def unlogged(self, logged: Sequence[Session]) -> list[Session]:
+        scan = self._current_scan()
+        self._placed = clients.Placed({}, {})
+        if scan and scan.clients and not scan.is_partial:
+            self._placed = clients.place(scan.clients, self._owners, logged, self._clock(), has_locks=scan.has_locks)
+        return [each.session for each in self._placed.unlogged.values()]
+
     def alive(self) -> set[str]:
         return set(self.owners()).union(*(client.states for client in self._daemons.values()))
 
@@ -177,6 +189,8 @@ class CodexLiveness:
         return frozenset(map(str, self._local_homes)) if scan and not scan.is_partial else frozenset()
 
     def evidence(self, session: Session, others: Mapping[str, Session]) -> Evidence:
+        if session.transcript is None and (unlogged := self._placed.unlogged.get(session.id)):
+            return unlogged.evidence(self._clock())
         evidence = Evidence(absence="no process holds its lock or its rollout", unseen=self._why_unseen(session))
         for client in self._daemons.values():
             if session.id in client.states:
@@ -192,6 +206,10 @@ class CodexLiveness:
         evidence.owner = f"process {owner.pid} holds its {'lock' if session.id in scan.locks else 'rollout open'}"
         evidence.owner_started_at = owner.started_at
         evidence.out_of_reach = self._why_out_of_reach(owner)
+        if terminals.can_type(owner) or evidence.reported:
+            evidence.verbs = ("interrupt", "send")
+        elif not owner.is_server:
+            evidence.verbs = ("send",)
         if terminals.can_type(owner) and session.request:
             evidence.requests_are_coming = self._clock() - session.request.at < _PROMPT_DELAY_SECONDS
         if asking := self._asking.get(owner.pid):
@@ -224,13 +242,13 @@ class CodexLiveness:
         return [owned, self._daemon_finding()]
 
     def _daemon_finding(self) -> Finding:
-        clients = self._daemons.values()
+        links = self._daemons.values()
         if not self._settings.use_daemon:
             advice = "Without it, its sessions cannot be acted on, and a wait for approval may be shown as a guess."
             return EvidenceFinding.missing("daemon", "turned off in the settings", advice)
-        if any(client.was_accepted and not client.failure for client in clients):
+        if any(client.was_accepted and not client.failure for client in links):
             return EvidenceFinding.present("daemon", "connected")
-        failure = next((client.failure for client in clients if client.failure), None)
+        failure = next((client.failure for client in links if client.failure), None)
         advice = "Optional: without it, a wait for approval may be shown as a guess."
         return EvidenceFinding.missing("daemon", failure or "none holds a thread now", advice)
 

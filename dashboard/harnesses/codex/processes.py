@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from dashboard.harnesses.codex.clients import Client, Clients
 from dashboard.model.status import Owner
 from dashboard.system import processes, terminals
 from dashboard.system.processes import OpenFile
@@ -35,6 +36,9 @@ class ProcessScan(Struct):
     running_commands: set[str] = field(default_factory=set)
     #: Whether some Codex would not let us see its files.
     is_partial: bool = False
+    clients: list[Client] = field(default_factory=list)
+    #: Whether a version that takes locks has run in one of the homes.
+    has_locks: bool = False
 
 
 class Asked(NamedTuple):
@@ -105,6 +109,7 @@ class ProcessScanner:
         #: The Codex processes that hide their files from us.
         self._hidden: set[int] = set()
         self._commands: dict[int, _Command] = {}
+        self._clients = Clients(homes)
 
     def scan(self, now: float, requests: Mapping[str, Asked], *, thorough: bool) -> ProcessScan:
         """This blocks. `requests` has the open request of each thread to look for a command of."""
@@ -118,6 +123,8 @@ class ProcessScanner:
             if is_likely and (files := self._codex_files(pid)):
                 owner = self._owners[pid] = known.get(pid) or _owner(pid)
                 self._note_files(scan, files, owner)
+        scan.clients = self._clients.scan(pids)
+        scan.has_locks = bool(scan.clients) and any((home / _LOCK_FOLDER).is_dir() for home in self._homes)
         if self._hidden:
             self._read_lock_table(scan)
         if requests:

@@ -12,9 +12,15 @@ from dashboard.system import processes
 from dashboard.system.screen import Screen
 from dashboard.system.terminals import tmux
 from dashboard.system.terminals.base import Terminal
+from dashboard.system.terminals.gnu_screen import GnuScreen
+from dashboard.system.terminals.kitty import Kitty
+from dashboard.system.terminals.wezterm import WezTerm
+from dashboard.system.terminals.zellij import Zellij
 
 _TMUX = tmux.Tmux()
-BY_NAME: dict[str, Terminal] = {terminal.name: terminal for terminal in (_TMUX,)}
+BY_NAME: dict[str, Terminal] = {
+    terminal.name: terminal for terminal in (_TMUX, Zellij(), GnuScreen(), Kitty(), WezTerm())
+}
 
 
 def of(pane: Pane) -> Terminal:
@@ -33,11 +39,21 @@ def owner(pid: int, started_at: float | None, *, draws: bool, is_server: bool = 
         for terminal in BY_NAME.values():
             if ancestor.name.lower().startswith(terminal.programs):
                 server, pane_id = processes.variables(pid, *terminal.variables)
-                if pane_id:
+                if pane_id and pane_id.removeprefix("%").isdecimal():
                     seat = Seat(terminal.name, device, terminal.name, terminal.server_in(server), pane_id)
                     return Owner(pid, started_at, is_server, seat, frozenset(each.pid for each in line))
     program = next((each.name for each in line if device and each.device != device), "")
     return Owner(pid, started_at, is_server, Seat(program.rstrip("-"), device))
+
+
+def listed() -> str:
+    *others, last = BY_NAME
+    return f"{', '.join(others)} and {last}"
+
+
+def is_elsewhere(agent: Owner) -> bool:
+    """Whether a harness is known to draw in a terminal that is none of ours."""
+    return bool(agent.started_at and agent.seat.device) and not agent.ancestors
 
 
 def can_type(agent: Owner) -> bool:

@@ -10,6 +10,9 @@ from dashboard.model.status import Owner
 from dashboard.model.terminal import Launch, Pane
 from dashboard.system.screen import Screen
 
+#: How long a terminal may take to answer.
+SECONDS = 5
+
 
 class PaneChangedError(UserError):
     """The pane no longer showed what was expected, so nothing was typed."""

@@ -41,12 +41,12 @@ _FIRST_FEED_PANE = 1
 
 class Board(HookPage):
     BINDINGS = [
-        *bind("filter", "zoom", "pause", "pin", "view_pane", "demo"),
+        *bind("filter", "zoom", "pause", "pin", "view_pane", "demo", "connect"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
     HINTS = (
-        "demo", "requests", "open", *HOOK_KEYS, "inbox", "filter", "history", "jump", "view_pane", "zoom", "message",
-        "hooks", "escalations", "compactions",
+        "demo", "requests", "connect", "open", *HOOK_KEYS, "inbox", "filter", "history", "jump", "view_pane", "zoom",
+        "message", "hooks", "escalations", "compactions",
     )  # fmt: skip
     FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
@@ -159,9 +159,7 @@ class Board(HookPage):
         self._show_agents(snapshot, wanted)
         self._show_feeds(self.paused_snapshot or snapshot, wanted)
         self.set_class(any(host.reason for host in snapshot.hosts), "-host-trouble")
-        if (idle_hints := self._idle_hints()) != self.idle_hints:
-            self.idle_hints = idle_hints
-            self.refresh_hints()
+        self._update_hints()
         if not self._has_chosen_tab and not wanted.is_active:
             self._show_feed_with_content()
         if self.has_class("-empty") != self._is_empty:
@@ -175,10 +173,17 @@ class Board(HookPage):
         if tab != self.tab:
             self._select_feed(tab)
 
-    def _idle_hints(self) -> set[str]:
+    def _update_hints(self) -> None:
         snapshot = self.services.snapshot
-        has_work = {"requests": groups.longest_waiting_first(snapshot.agents), "inbox": snapshot.unseen}
-        return {action for action, work in has_work.items() if not work}
+        has_work = {
+            "requests": groups.longest_waiting_first(snapshot.agents),
+            "inbox": snapshot.unseen,
+            "connect": self.check_action("connect", ()),
+        }
+        idle_hints = {action for action, work in has_work.items() if not work} | self.unusable()
+        if idle_hints != self.idle_hints:
+            self.idle_hints = idle_hints
+            self.refresh_hints()
 
     @property
     def _is_empty(self) -> bool:
@@ -272,6 +277,7 @@ class Board(HookPage):
         self._changed_mode()
 
     def on_rows_moved(self, event: Rows.Moved) -> None:
+        self._update_hints()
         if event.rows is self.agents:
             self._pane_view.read_again()
 
@@ -299,6 +305,8 @@ class Board(HookPage):
             return bool(self.query("Input") or is_in_mode)
         if action == "demo":
             return self._is_empty and not self.services.is_demo
+        if action == "connect":
+            return super().check_action(action, parameters)
         if action in HOOK_KEYS:
             return self.focused is self.hooks
         return not self._is_empty or action == "press"

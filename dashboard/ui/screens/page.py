@@ -16,6 +16,7 @@ from textual.widgets import Input
 from dashboard.backend import Backend
 from dashboard.keys import ON_SESSION, SHORT_LABELS
 from dashboard.model.session import Session
+from dashboard.model.status import Agent
 from dashboard.ui import bindings, export, session_actions
 from dashboard.ui.bindings import Shortcut, bind
 from dashboard.ui.lines import Line, brief, joined, length, spread
@@ -25,6 +26,8 @@ from dashboard.ui.views.context import Context
 from dashboard.ui.widgets.bar import Bar
 from dashboard.ui.widgets.pager import Document
 from dashboard.ui.widgets.rows import Rows
+
+_VERBS = {"jump": "jump", "view_pane": "view", "message": "send", "interrupt": "interrupt"}
 
 
 class Selection(NamedTuple):
@@ -124,9 +127,14 @@ class Page(Screen[Any]):
             active.pop("filter", None)
             active.pop("search", None)
             active["open"] = Shortcut(["enter"], "accept")
-        named = [action for action in (*self.HINTS, *self.LAST_HINTS) if action not in self.idle_hints]
+        hidden = self.idle_hints | self.unusable()
+        named = [action for action in (*self.HINTS, *self.LAST_HINTS) if action not in hidden]
         self._hints = [_hint(action, active[action]) for action in named if action in active]
         self.redraw_bars()
+
+    def unusable(self) -> set[str]:
+        """The actions whose keys would only say why they cannot work."""
+        return set()
 
     async def action_press(self, action: str) -> None:
         """Do what an action's key would."""
@@ -285,6 +293,22 @@ class SessionPage(Page):
     def selection(self) -> Selection | None:
         """What the session keys act on now."""
         raise NotImplementedError
+
+    def _selected_agent(self) -> Agent | None:
+        selected = self.selection()
+        return session_actions.agent_of(self.services, selected.session) if selected else None
+
+    def unusable(self) -> set[str]:
+        agent = self._selected_agent()
+        return {action for action, verb in _VERBS.items() if agent is None or verb not in agent.can}
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "connect":
+            return session_actions.would_connecting_help(self.services)
+        return super().check_action(action, parameters)
+
+    def action_connect(self) -> None:
+        self.services.start_action(partial(session_actions.connect, self.services))
 
     def action_transcript(self) -> None:
         if selected := self.selection():

@@ -5,6 +5,7 @@ The screen never replaces a request by itself, because the user's next key may b
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from textual import events
@@ -30,10 +31,10 @@ from dashboard.ui.widgets.pane_view import PaneView
 
 _NOBODY = "No agent is waiting for you."
 _GONE = "This request has been answered, or has changed. Nothing more can be sent for it."
-_UNKNOWN = "codexdash cannot see what it asks. Go to its pane to answer."
 _UNCONFIRMED = "A reply has already been sent for this request. Look at the agent's pane."
 _TOO_SOON = "That key came too soon to be meant for this request, so nothing was sent. Press it again."
 _MOST_NOTICE_LINES = 4
+_DECISIONS = ("approve", "deny", "deny_with_reason", "write_answer", "choose", "submit")
 
 
 def _key_clock() -> float:
@@ -43,10 +44,14 @@ def _key_clock() -> float:
 
 class RequestScreen(SessionPage):
     BINDINGS = [
-        *bind("approve", "deny", "write_answer", "view_pane", "next_request", requests="next", jump="go to"),
+        *bind("approve", "submit", "deny", "deny_with_reason", "write_answer", "connect", "view_pane", "next_request"),
+        *bind(requests="next", jump="go to"),
         *(Binding(str(number + 1), f"choose({number})", show=False) for number in range(9)),
     ]
-    HINTS = ("approve", "deny", "write_answer", "jump", "view_pane", "interrupt", "message")
+    HINTS = (
+        "approve", "submit", "deny", "deny_with_reason", "write_answer", "connect", "jump", "view_pane", "interrupt",
+        "message",
+    )  # fmt: skip
     LAST_HINTS = ("back", "help", "next_request")
     HAS_TOASTS = False
 
@@ -61,6 +66,7 @@ class RequestScreen(SessionPage):
         #: The agent as it was when its request was put on the screen.
         self._agent: Agent | None = None
         self._detail: RequestDetail | None = None
+        self._so_far = view.Answering()
         self._notice: Span | None = None
         self._is_sending = False
         #: The requests that were decided here, which the board may list for a moment longer.
@@ -102,6 +108,7 @@ class RequestScreen(SessionPage):
     def _open(self, agent: Agent | None, *, is_asked_for: bool = False) -> None:
         self._guard.hide(will_be_expected=is_asked_for)
         self._agent, self._detail, self._first_id = agent, None, None
+        self._so_far = view.Answering()
         self.workers.cancel_group(self, "detail")
         self.pager.display_document(self._document)
         if agent and agent.request:
@@ -148,7 +155,7 @@ class RequestScreen(SessionPage):
         if self._agent is None:
             return paragraph(_NOBODY, width, "muted")
         if self._detail:
-            return view.document(self._detail, self._agent.session, width)
+            return view.document(self._detail, self._agent.session, width, self._so_far)
         return [] if self._request else paragraph(self._agent.status.detail, width, "bold")
 
     def _why_not(self) -> str | None:
@@ -158,10 +165,14 @@ class RequestScreen(SessionPage):
         if not self._is_open:
             return _GONE
         if self._request is None:
-            return _UNKNOWN
+            return f"codexdash cannot see what it asks. Answer it in {self._agent.seat.in_words or 'its terminal'}."
         if self._request.id in self._unconfirmed:
             return _UNCONFIRMED
-        return self._detail.obstacle if self._detail else None
+        if self._detail is None or self._detail.obstacle is None:
+            return None
+        shortcut = bindings.active(self).get("connect")
+        offer = f" Press {shortcut.keys[0]} to answer its next ones from here." if shortcut else ""
+        return self._detail.obstacle + offer
 
     def _show_state(self) -> None:
         why_not = None if self._is_sending else self._why_not()
@@ -177,7 +188,7 @@ class RequestScreen(SessionPage):
 
     def _jump_offer(self) -> str:
         shortcut = bindings.active(self).get("jump")
-        return f"Press {shortcut.keys[0]} to go to its pane." if shortcut else ""
+        return f"Press {shortcut.keys[0]} to go to its pane." if shortcut and "jump" not in self.unusable() else ""
 
     def _say(self, words: str, role: str) -> None:
         self._notice = (words, role)
@@ -226,13 +237,19 @@ class RequestScreen(SessionPage):
         await super().action_press(action)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        can_decide = self._detail is not None and not self._is_sending and self._why_not() is None
-        is_question = self._request is not None and self._request.kind == "question"
-        if action in ("approve", "deny"):
-            return can_decide and not is_question
-        if action in ("write_answer", "choose"):
-            return can_decide and is_question
-        return action != "request" and super().check_action(action, parameters)
+        detail = self._detail
+        if action not in _DECISIONS:
+            return action != "request" and super().check_action(action, parameters)
+        if detail is None or detail.obstacle or self._is_sending or not self._is_open:
+            return False
+        if detail.request.id in self._unconfirmed:
+            return False
+        is_question = detail.request.kind == "question"
+        if action == "deny_with_reason":
+            return detail.takes_reason
+        if action == "submit":
+            return bool(self._so_far.ticked)
+        return is_question == (action in ("write_answer", "choose"))
 
     def selection(self) -> Selection | None:
         return Selection(self._agent.session) if self._agent else None
@@ -246,23 +263,66 @@ class RequestScreen(SessionPage):
             self._decide(Deny(self._request.id))
 
     def action_choose(self, number: int) -> None:
-        if self._request and number < len(self._request.options):
-            self._decide(Answer(self._request.id, self._request.options[number]))
+        question = view.questions_of(self._detail)[len(self._so_far.given)] if self._detail else None
+        if question is None or number >= len(question.options):
+            return
+        if question.takes_several:
+            self._go_on(self._so_far._replace(ticked=self._so_far.ticked ^ {number}))
+        elif self._is_deliberate():
+            self._give(question.options[number].label)
 
-    def action_write_answer(self) -> None:
+    def action_submit(self) -> None:
+        if self._detail and self._is_deliberate():
+            options = view.questions_of(self._detail)[len(self._so_far.given)].options
+            self._give(", ".join(options[number].label for number in sorted(self._so_far.ticked)))
+
+    def _go_on(self, so_far: view.Answering) -> None:
+        self._so_far, self._notice = so_far, None
+        self.pager.display_document(self._document, reset=False)
+        self._show_state()
+
+    def _give(self, answer: str) -> None:
+        """Nothing is sent until each question has its answer."""
+        if self._agent is None or self._detail is None:
+            return
+        given, request = (*self._so_far.given, answer), self._detail.request
+        if len(given) < len(view.questions_of(self._detail)):
+            self._go_on(view.Answering(given))
+        else:
+            self._start_sending(self._agent, request, Answer(request.id, given))
+
+    def _ask_for_words(self, prompt: str, use: Callable[[Agent, OpenRequest, str], None]) -> None:
         async def ask(agent: Agent, request: OpenRequest) -> None:
             draft = self.services.drafts.pop(request.id, "")
-            if words := await self.services.ask(MessagePrompt(f"Answer to {agent.label}", draft)):
+            if words := await self.services.ask(MessagePrompt(f"{prompt} {agent.label}", draft)):
                 self.services.drafts[request.id] = words
-                self._start_sending(agent, request, Answer(request.id, words))
+                if request == self._request:
+                    use(agent, request, words)
 
         if self._agent and self._request:
             self.services.start_action(partial(ask, self._agent, self._request))
 
+    def action_write_answer(self) -> None:
+        def give(_agent: Agent, request: OpenRequest, words: str) -> None:
+            self._give(words)
+            if not self._is_sending:
+                del self.services.drafts[request.id]
+
+        self._ask_for_words("Answer to", give)
+
+    def action_deny_with_reason(self) -> None:
+        self._ask_for_words(
+            "Reason for", lambda agent, asked, words: self._start_sending(agent, asked, Deny(asked.id, words))
+        )
+
+    def _is_deliberate(self) -> bool:
+        if self._guard.take_decision():
+            return True
+        self._say(_TOO_SOON, "warn")
+        return False
+
     def _decide(self, action: Action) -> None:
-        if not self._guard.take_decision():
-            self._say(_TOO_SOON, "warn")
-        elif self._agent and self._request:
+        if self._is_deliberate() and self._agent and self._request:
             self._start_sending(self._agent, self._request, action)
 
     def _start_sending(self, agent: Agent, request: OpenRequest, action: Action) -> None:
@@ -272,6 +332,8 @@ class RequestScreen(SessionPage):
 
     async def _send(self, agent: Agent, request: OpenRequest, action: Action) -> None:
         """It goes on if the user leaves the screen, and then a toast tells how it ended."""
+        before = self._queue()
+        skipped = {each.session.id for each in before[: self._position(before) or 0]}
         try:
             sentence = await self.backend.perform(agent.session.id, action)
         except UserError as error:
@@ -289,7 +351,7 @@ class RequestScreen(SessionPage):
         queue, done = self._queue(), f"{agent.label}: {sentence}"
         if self.is_active and queue:
             self._notice = (done, "good")
-            self._open(queue[0])
+            self._open(next((each for each in queue if each.session.id not in skipped), queue[0]))
             return
         if self.is_active:
             self.dismiss()

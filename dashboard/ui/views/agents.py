@@ -282,7 +282,10 @@ def detail(agent: Agent, width: int, context: Context) -> list[Line]:
         drawn += paragraph(reason, width, lead=[("• ", "faint")])
     hcom_name = agent.identity.display if agent.identity else None
     own = session_facts(session, context.snapshot.cost(session))
-    drawn += [BLANK, *facts([("hcom", hcom_name), ("plan", session.turn.plan_step), *own], width)]
+    drawn += [
+        BLANK,
+        *facts([("terminal", agent.seat.in_words), ("hcom", hcom_name), ("plan", session.turn.plan_step), *own], width),
+    ]
     if agent.children:
         drawn += heading("Sub-agents")
         drawn += [_sub_agent_line(child, context) for child in agent.children]

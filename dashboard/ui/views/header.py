@@ -69,7 +69,7 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
     first_in_full = full[:1] + short[1:]
     now = snapshot.now
     current = [limit for limit in snapshot.limits if limit.holds_at(now)]
-    main = [_rate_limit(limit, now) for limit in current if not limit.name]
+    main = _main_quotas([limit for limit in current if not limit.name], now)
     others = [limit for limit in current if limit.name]
     # Where room is short, another quota is kept only if it is nearly used up, or soon will be.
     pressing = _named_quotas([limit for limit in others if _is_pressing(limit, now)], now)
@@ -122,6 +122,17 @@ def _is_pressing(limit: RateLimit, now: float) -> bool:
     return limit.used_percent >= _HIGH_PERCENT or _runs_out(limit, now)
 
 
+def _main_quotas(main: list[RateLimit], now: float) -> list[_Figure]:
+    """Each harness has its name before its windows."""
+    figures = []
+    for label, limits_of_one in groupby(main, key=lambda limit: limit.label):
+        name: Line = [brief(label, "muted")]
+        windows = [_rate_limit(limit, now) for limit in limits_of_one]
+        full, short = (joined(parts, "  ") for parts in zip(*windows, strict=True))
+        figures.append(_Figure(joined([name, full]), joined([name, short])))
+    return figures
+
+
 def _rate_limit(limit: RateLimit, now: float) -> _Figure:
     role = usage_role(limit, now)
     window, percent, *outlook = _window(limit, now)
@@ -150,7 +161,7 @@ def _named_quotas(named: list[RateLimit], now: float) -> list[Line]:
     """A line for each quota, with its name before its windows."""
     return [
         joined([[brief(name, "info")], *(_window(limit, now) for limit in windows)])
-        for name, windows in groupby(named, key=lambda limit: limit.name)
+        for name, windows in groupby(named, key=lambda limit: limit.name if limit.harness == "codex" else limit.label)
     ]
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import unicodedata
 from itertools import groupby
+from typing import NamedTuple
 
-from dashboard import units
-from dashboard.model.actions import RequestDetail
+from dashboard import text, units
+from dashboard.model.actions import OpenQuestion, Option, RequestDetail
 from dashboard.model.session import Session
 from dashboard.ui.lines import BLANK, Line, paragraph, wrap
 
 _INDENT: Line = [("  ", "")]
+_MOST_SAID_LINES = 4
 _DIFF_ROLES = {"+": "good", "-": "bad", "@": "info", "*": "bold"}
 #: Letters and marks that draw nothing, although Unicode counts them as printable.
 _BLANK_LETTERS = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
@@ -50,10 +52,51 @@ def _body(detail: RequestDetail, width: int) -> list[Line]:
     return [wrapped for line in lines for wrapped in wrap(line, width, [("│ ", "faint")], [("│ ", "faint")])]
 
 
-def document(detail: RequestDetail, session: Session, width: int) -> list[Line]:
-    drawn = _subject(detail, width)
-    for number, option in enumerate(detail.request.options, 1):
-        drawn += paragraph(option, width, lead=[(f"{number:>3} ", "accent bold")])
+class Answering(NamedTuple):
+    """How far the user has come with a request's questions."""
+
+    given: tuple[str, ...] = ()
+    #: The options that are ticked, for a question that takes several.
+    ticked: frozenset[int] = frozenset()
+
+
+def questions_of(detail: RequestDetail) -> tuple[OpenQuestion, ...]:
+    request = detail.request
+    return detail.questions or (OpenQuestion(request.text, tuple(map(Option, request.options))),)
+
+
+def _questions(detail: RequestDetail, so_far: Answering, width: int) -> list[Line]:
+    drawn: list[Line] = []
+    for position, question in enumerate(questions_of(detail)):
+        if position < len(so_far.given):
+            drawn += paragraph(f"{question.text} {so_far.given[position]}", width, "muted", [("✓ ", "good")])
+            continue
+        is_current = position == len(so_far.given)
+        for row in question.text.split("\n"):
+            drawn += wrap(revealed(row, "bold" if is_current else "muted"), width, _INDENT)
+        for number, option in enumerate(question.options if is_current else ()):
+            box = ("[x] " if number in so_far.ticked else "[ ] ") if question.takes_several else ""
+            drawn += paragraph(option.label, width, lead=[(f"{number + 1:>3} {box}", "accent bold")])
+            if option.description:
+                drawn += paragraph(option.description, width, "muted", [(" " * (6 + len(box)), "")])
+    return drawn
+
+
+def _context(detail: RequestDetail, session: Session, width: int) -> list[Line]:
+    place = " · ".join(filter(None, [text.from_home(session.cwd or ""), session.branch]))
+    drawn = paragraph(place, width, "muted") if place else []
+    if detail.may_lack_notes:
+        drawn += paragraph("Any warning in the agent's own dialog cannot be seen from here.", width, "muted")
+    if said := paragraph(text.without_markdown(detail.said), width, "", [("• ", "muted")]) if detail.said else []:
+        most = _MOST_SAID_LINES if detail.body and detail.request.kind != "question" else 3 * _MOST_SAID_LINES
+        start: list[Line] = [BLANK, [("• …", "muted")]] if len(said) > most else [BLANK]
+        drawn += start + said[-most:]
+    return drawn
+
+
+def document(detail: RequestDetail, session: Session, width: int, so_far: Answering) -> list[Line]:
+    is_question = detail.request.kind == "question"
+    drawn = _questions(detail, so_far, width) if is_question else _subject(detail, width)
     if detail.folder and detail.folder != session.cwd:
         drawn += wrap(revealed(f"in {detail.folder}", "warn"), width)
     for note in detail.notes:
@@ -71,7 +114,8 @@ def document(detail: RequestDetail, session: Session, width: int) -> list[Line]:
         drawn.append([(f"approved {units.plural(detail.approved_before, 'time')} before", "muted")])
     elif detail.request.kind == "command":
         drawn.append([("never approved before", "muted")])
-    body = _body(detail, width)
+    drawn += _context(detail, session, width)
+    body = [] if is_question else _body(detail, width)
     return [*drawn, BLANK, *body] if body else drawn
 
 

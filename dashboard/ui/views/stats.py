@@ -115,7 +115,7 @@ def _limits(current: list[RateLimit], now: float, width: int) -> list[Line]:
     drawn = heading("Limits") if current else []
     for limit in current:
         role = usage_role(limit, now)
-        name = f"{limit.name} {units.window(limit.window_minutes)}".strip()
+        name = f"{limit.label} {units.window(limit.window_minutes)}"
         figures = ", ".join(filter(None, [f"{limit.used_percent:.0f}%", limits.outlook(limit, now)]))
         drawn += wrap(
             [brief(name), (" ", ""), (figures, role)], width, [*charts.gauge(limit.used_percent, role), (" ", "")]

@@ -79,7 +79,7 @@ def test_a_refusal_at_a_limit_fills_its_window(home):
     quota = {"status": "rejected", "rateLimitType": "seven_day_opus", "resetsAt": home.clock.now + 600}
     log.reply("You've hit your limit", model="<synthetic>", isApiErrorMessage=True, quotaLimits=quota)
     found = [(row["name"], row["window_minutes"], row["used_percent"], row["has_reset"]) for row in home.ask("limits")]
-    assert found == [("claude opus", 10_080, 100, False)]
+    assert found == [("opus", 10_080, 100, False)]
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

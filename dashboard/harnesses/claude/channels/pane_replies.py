@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes, pane
 from dashboard.harnesses.claude import composing, matching, open_calls, screens
-from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader, PaneRequest, reading
+from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader, PaneRequest
+from dashboard.harnesses.claude.process_reader import reading
 from dashboard.harnesses.claude.screens import Dialog
 from dashboard.harnesses.claude.status_files import DIALOG
+from dashboard.harnesses.claude.transcript.decisions import REFUSALS
 from dashboard.harnesses.target import after_typing, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.system import keyboard
@@ -20,7 +22,6 @@ from dashboard.system.terminals import capture
 
 #: Any other choice that starts with "Yes" also saves a rule, or lets later calls through.
 _PLAIN_APPROVALS = ("Yes", "Yes, manually approve edits")
-_REFUSALS = ("denied", "refused_or_stopped", "cancelled")
 _MOST_MOVES = 8
 
 
@@ -85,7 +86,7 @@ class PaneReplies:
         with after_typing(outcomes.NO_EFFECT):
             if not await seen(partial(self._has_moved_on, shown)):
                 raise UnconfirmedError(outcomes.NO_EFFECT)
-            if await seen(partial(self._verdict, shown), SETTLE_SECONDS) in _REFUSALS:
+            if await seen(partial(self._verdict, shown), SETTLE_SECONDS) in REFUSALS:
                 raise UnconfirmedError(outcomes.OVERTAKEN)
 
     async def approve(self, request: OpenRequest) -> str:
@@ -106,8 +107,8 @@ class PaneReplies:
             raise UnconfirmedError(outcomes.NO_EFFECT)
         return outcomes.DENIED if request.session_id == self._reader.session_id else outcomes.DENIED_TO_SUBAGENT
 
-    async def answer(self, request: OpenRequest, words: str) -> str:
-        shown = await self._find(request)
+    async def answer(self, request: OpenRequest, answers: Sequence[str]) -> str:
+        shown, (words,) = await self._find(request), answers
         if words in request.options:
             shown = await self._out_of_field(shown)
             await self._press(shown, str(request.options.index(words) + 1))

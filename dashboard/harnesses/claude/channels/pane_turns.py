@@ -9,8 +9,9 @@ from functools import partial
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes, pane
-from dashboard.harnesses.claude import composing, open_calls, screens
-from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader, reading
+from dashboard.harnesses.claude import composing, screens
+from dashboard.harnesses.claude.pane_requests import SETTLE_SECONDS, PaneReader
+from dashboard.harnesses.claude.process_reader import reading
 from dashboard.harnesses.claude.screens import Composer
 from dashboard.harnesses.claude.status_files import Running
 from dashboard.harnesses.target import Target, after_typing, seen
@@ -135,7 +136,7 @@ class PaneTurns:
         async def arrival() -> str | None:
             if await self._target.has_heard(message, earlier):
                 return outcomes.DELIVERED
-            return _QUEUED if await reading(partial(self._has_queued, message, began_at)) else None
+            return _QUEUED if await reading(partial(self._reader.has_queued, message, began_at)) else None
 
         await self._at_composer(write)
         with after_typing(outcomes.NOT_SUBMITTED):
@@ -144,6 +145,3 @@ class PaneTurns:
             if sentence := await seen(arrival):
                 return sentence
         raise UnconfirmedError(outcomes.NOT_HEARD)
-
-    def _has_queued(self, message: str, since: float) -> bool:
-        return any(open_calls.has_queued(path, message, since) for path in self._reader.transcripts.own())

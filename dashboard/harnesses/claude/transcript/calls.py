@@ -158,6 +158,8 @@ class CallTracker(Struct, gc=False):
         if "executedInput" in record and decisions.was_rewritten(record):
             call.item.detail.was_rewritten = True
             decision = decision._replace(reason=decision.reason or ToolCall.REWRITTEN)
+        if error and error.startswith(decisions.USERS_REASON):
+            call.answered_by_hook = False  # It was our own hook, and so the user.
         if call.answered_by_hook:
             decision = Decision("denied", "hook", decision.reason) if decision.verdict == "unknown" else decision
             decision = decision._replace(by="hook")

@@ -12,6 +12,10 @@ from dashboard.sources.values import Json, mapping, string, strings
 
 EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
 HOOK_BLOCK = re.compile(r"PreToolUse:\S+ hook error: ")
+#: codexdash puts this before the reason that a user gives with a denial.
+USERS_REASON = "The user denied this, and said: "
+REFUSALS = ("denied", "refused_or_stopped", "cancelled")
+
 _REFUSED = "The user doesn't want to proceed"
 _CANCELLED = (
     INTERRUPTED,
@@ -45,6 +49,8 @@ def of_result(record: Json, error: str | None) -> Decision:
         return Decision("stopped", _decider(logged))
     if error is None:
         return Decision("allowed", _decider(logged)) if logged else _UNASKED
+    if error.startswith(USERS_REASON):
+        return Decision("denied", "user", _brief(error.removeprefix(USERS_REASON)))
     if error.startswith(_REFUSED) or record.get("toolDenialByPerson"):
         said = _USER_SAID.search(error)
         # A hook that denies and interrupts is logged in a person's words, but without the mark of one.

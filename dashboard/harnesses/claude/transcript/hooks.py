@@ -173,6 +173,8 @@ class HookTracker(Struct, gc=False):
         kind, event = attachment["type"], string(attachment.get("hookEvent"))
         command = string(attachment.get("command") or mapping(attachment.get("blockingError")).get("command"))
         outcome, exit_code = OUTCOMES[kind], _exit_code(attachment, command)
+        if hook_command.is_ours(command):
+            return
         is_background = kind == "async_hook_response"
         if is_background and exit_code:
             outcome = "failed"

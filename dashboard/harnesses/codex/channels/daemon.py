@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from dashboard.errors import UserError
@@ -13,7 +12,7 @@ from dashboard.harnesses import outcomes
 from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.codex import daemon
 from dashboard.harnesses.codex.daemon_link import DaemonError, Link, connected
-from dashboard.harnesses.codex.daemon_requests import ANSWER_SEPARATOR, CHANNEL, Pending, RequestBook, questions
+from dashboard.harnesses.codex.daemon_requests import CHANNEL, Pending, RequestBook, questions
 from dashboard.harnesses.target import EFFECT_SECONDS, Target, seen
 from dashboard.model.actions import OpenRequest, UnconfirmedError
 from dashboard.sources.values import Json, mapping, sequence, string
@@ -140,10 +139,12 @@ class DaemonChannel(Channel):
                 raise UnconfirmedError("The denial was sent, but someone may have approved the request first.")
         return self._settled(outcomes.DENIED)
 
-    async def answer(self, request: OpenRequest, words: str) -> str:
+    async def answer(self, request: OpenRequest, answers: Sequence[str]) -> str:
         async with self._visit() as visit:
             pending = await visit.find(request)
-            await visit.settle(pending, {"answers": _answers(questions(pending.params), words)})
+            pairs = zip(questions(pending.params), answers, strict=True)
+            given = {string(asked.get("id")): {"answers": [answer]} for asked, answer in pairs}
+            await visit.settle(pending, {"answers": given})
             if await _until(lambda: visit.ending_of(pending) == "interrupted", _REFUSAL_SECONDS):
                 raise UnconfirmedError(outcomes.OVERTAKEN)
         return self._settled(outcomes.ANSWERED)
@@ -180,12 +181,3 @@ class DaemonChannel(Channel):
             if not await seen(is_delivered):
                 raise UnconfirmedError(outcomes.NOT_HEARD)
         return outcomes.DELIVERED
-
-
-def _answers(asked: list[Json], words: str) -> Json:
-    given = [words] if len(asked) == 1 else re.split(f"[{ANSWER_SEPARATOR}\n]", words)
-    if len(given) != len(asked) or not all(map(str.strip, given)):
-        raise UserError(
-            f"It asks {len(asked)} questions. Give an answer to each, with {ANSWER_SEPARATOR} between them."
-        )
-    return {string(each.get("id")): {"answers": [answer.strip()]} for each, answer in zip(asked, given, strict=True)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from dashboard.errors import UserError
 from dashboard.harnesses import outcomes
@@ -94,8 +94,8 @@ class PaneChannel(Channel):
             if not await seen(self._target.has_ended_turn):
                 raise UnconfirmedError(outcomes.NO_EFFECT)
 
-    async def answer(self, request: OpenRequest, words: str) -> str:
-        shown = await self._find(request)
+    async def answer(self, request: OpenRequest, answers: Sequence[str]) -> str:
+        shown, (words,) = await self._find(request), answers
         question = shown.prompt
         if not isinstance(question, Question):
             raise UserError(outcomes.GONE)
