@@ -9,7 +9,21 @@ import pytest
 
 from tests.homes import Home
 
-_OUTSIDE = ("XDG_", "CODEX_", "HCOM_", "HAN_", "CLAUDE_", "TMUX", "NO_COLOR", "KITTY_", "VTE_", "KONSOLE_")
+_OUTSIDE = (
+    "XDG_",
+    "CODEX_",
+    "HCOM_",
+    "HAN_",
+    "CLAUDE_",
+    "TMUX",
+    "NO_COLOR",
+    "KITTY_",
+    "VTE_",
+    "KONSOLE_",
+    "ZELLIJ",
+    "WEZTERM_",
+    "STY",
+)
 # A background job ignores Ctrl-C, and the programs that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -35,6 +35,10 @@ class Conversation:
         """A status file counts only while its process runs. `cat` stands in for it, and ends when the demo does."""
         self._process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"PATH": "/usr/bin:/bin"})
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
     def close(self) -> None:
         if self._process:
             self._process.communicate()
@@ -46,7 +50,7 @@ class Conversation:
         facts = {
             "pid": pid, "sessionId": self.id, "version": _VERSION, "procStart": str(processes.start_ticks(pid)),
             "startedAt": (processes.started_at(pid) or 0) * 1000, "status": status, "waitingFor": waiting_for,
-            "statusUpdatedAt": self.clock.now * 1000,
+            "statusUpdatedAt": self.clock.now * 1000, "kind": "interactive", "entrypoint": "cli",
         }  # fmt: skip
         (self._home / "sessions").mkdir(exist_ok=True)
         (self._home / f"sessions/{pid}.json").write_bytes(orjson.dumps(facts))

@@ -96,7 +96,7 @@ async def test_a_sub_agents_request_is_its_parents_and_no_other_sessions(home, d
     request = row["request"]
     assert request == {
         "id": request["id"], "kind": "command", "text": "deploy", "options": [], "session_id": child.id,
-        "cwd": "/home/dev/shop", "reason": "May I?", "notes": [], "body": None,
+        "cwd": "/home/dev/shop", "reason": "May I?", "notes": [], "body": None, "questions": [],
     }  # fmt: skip
     assert (row["id"], row["children"][0]["request"]) == (thread.id, request)
     with pytest.raises(UserError, match="no longer open"):
@@ -259,4 +259,11 @@ async def test_a_request_that_is_in_doubt_is_not_approved(home, daemon, backend,
     monkeypatch.setattr(Observer, "evidence", doubtful)
     with pytest.raises(UserError, match=r"only a part|cannot be told from another"):
         await backend.perform(thread.id, Approve(request.id))
+    assert daemon.replies == []
+
+
+async def test_a_route_that_cannot_carry_a_reason_sends_nothing(home, daemon, backend, thread):
+    asks(daemon, thread)
+    with pytest.raises(UserError, match="only without a reason"):
+        await backend.perform(thread.id, Deny((await shown(home)).id, "Use staging."))
     assert daemon.replies == []

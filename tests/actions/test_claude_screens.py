@@ -140,7 +140,11 @@ def test_a_subagents_prompt_is_its_own():
 
 def test_an_edit_must_be_the_first_open_call_and_have_the_path_and_the_change_that_are_shown(screen):
     found = detail(screen("edit"), edit(), edit("0.3"))
-    assert (found.request.kind, found.request.text, found.body) == ("patch", f"{os.getcwd()}/app.py", "@@\n-0.1\n+0.2")
+    assert (found.request.kind, found.request.text, found.body) == (
+        "patch",
+        f"{os.getcwd()}/app.py",
+        "@@ -1 +1 @@\n-RATE = 0.1\n+RATE = 0.2",
+    )
     for calls in ([edit("0.3"), edit()], [bash("sed -i s/1/2/ app.py"), edit()], [edit(path=f"{os.getcwd()}/main.py")]):
         assert named(screen("edit"), *calls) is None
     assert "throughout" in detail(screen("edit"), edit(replace_all=True)).headline

@@ -111,3 +111,13 @@ def test_status_fills_in_a_template_from_each_row(home):
 def test_a_wrong_template_is_refused_even_with_no_agent(home, template):
     result = home.run("status", "--format", template)
     assert (result.exit_code, "--format" in result.stderr) == (2, True)
+
+
+def test_a_command_takes_the_name_on_the_board_if_one_running_agent_has_it(home):
+    ended, present = home.thread("checkout-flow"), home.thread("checkout-flow")
+    for thread in (ended, present):
+        thread.prompt("Go")
+    with pytest.raises(UserError, match="Several sessions"):
+        home.ask("show", "checkout-flow")
+    ended.close()
+    assert home.ask("show", "checkout-flow")["session"]["id"] == present.id

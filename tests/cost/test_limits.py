@@ -69,7 +69,7 @@ def test_each_quota_has_its_own_forecast(home, log):
     log([(A, -240, 80, 5000), (A, -120, 82, 5000), (A, 0, 84, 5000)], minutes=10_080)
     assert [line.split() for line in home.run("limits").stdout.splitlines()[1:]] == [
         ["codex", "week", "84%", "Wed", "06:00", "Sat", "01:20", "14:00"],
-        ["Big", "5h", "90%", "14:10", "16:00", "14:00"],
+        ["codex", "Big", "5h", "90%", "14:10", "16:00", "14:00"],
     ]
     assert [row["limit_id"] for row in home.ask("limits", "--session", B)] == ["codex_big"]
 
@@ -107,6 +107,6 @@ def test_a_window_alerts_once_until_it_resets():
         return [(alert.kind, alert.title, alert.message) for alert in alerts.due(snapshot)]
 
     assert due(-5, 1200, 7200) == []
-    assert due(1, 1200, 7200) == [("limit", "The 5h limit will run out", "80% used, full by 14:20, resets 16:00")]
+    assert due(1, 1200, 7200) == [("limit", "The codex 5h limit will run out", "80% used, full by 14:20, resets 16:00")]
     assert due(2, 1300, 7203) + due(60, None, 7200) + due(3000, 4000, 7200) == []
     assert len(due(9000, 12_000, 25_200)) == 1

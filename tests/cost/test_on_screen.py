@@ -85,7 +85,7 @@ async def test_a_limit_that_will_run_out_is_in_the_header_and_alerts(home):
     async with home.app(clock=lambda: home.clock.now).run_test(size=(140, 40), notifications=True) as pilot:
         await shows(pilot.app, "5h ▰▰▰▰▱ 70%")
         home.write(A, reading(80, START + 7200))
-        await shows(pilot.app, "5h ▰▰▰▰▱ 80%, full by 14:20, resets 16:00", "The 5h limit will run out")
+        await shows(pilot.app, "5h ▰▰▰▰▱ 80%, full by 14:20, resets 16:00", "The codex 5h limit will run out")
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,10 @@ async def test_a_limit_that_will_run_out_is_in_the_header_and_alerts(home):
     [
         (
             140,
-            "codexdash ◆ 1 needs you ● 1 working 5h ▰▰▰▰▱ 82%, full by 15:10, resets 16:30 week ▰▰▱▱▱ 41% $14.20 today",
+            "codexdash ◆ 1 needs you ● 1 working "
+            "codex 5h ▰▰▰▰▱ 82%, full by 15:10, resets 16:30 week ▰▰▱▱▱ 41% $14.20 today",
         ),
-        (80, "◆ 1 needs you ● 1 working 5h 82%, full by 15:10 week 41% $14.20 today"),
+        (80, "◆ 1 needs you ● 1 working codex 5h 82%, full by 15:10 week 41% $14.20 today"),
         (60, "◆ 1 needs you ● 1 5h 82%, full by 15:10 week 41%"),
         (42, "◆ 1 needs you ● 1 5h 82%, full by 15:10"),
         (30, "◆ 1 needs you ● 1 5h 82%"),

@@ -46,13 +46,24 @@ async def test_the_longest_wait_comes_first_and_each_decision_leads_to_the_next(
         await shows(pilot.app, "alpha · Task of alpha", "1/3", "./deploy alpha", '"May I?"', "never approved before")
         await press(pilot, "tab")
         await decide(pilot, "y", "./deploy beta", "y approve")
-        await shows(pilot.app, "beta: Approved once.", "1/2", "./deploy alpha")
+        await shows(pilot.app, "beta: Approved once.", "2/2", "./deploy gamma")
         daemon.ending = "declined"
-        await decide(pilot, "n", "./deploy alpha", "n deny")
+        await decide(pilot, "n", "./deploy gamma", "n deny")
         daemon.ending = await until(lambda: len(daemon.replies) == 2) and "completed"
-        await decide(pilot, "y", "./deploy gamma", "y approve")
+        await decide(pilot, "y", "./deploy alpha", "y approve")
         await until(lambda: screens(pilot.app) == ["Board"])
-    assert daemon.replies == [(1, ACCEPT), (0, CANCEL), (2, ACCEPT)]
+    assert daemon.replies == [(1, ACCEPT), (2, CANCEL), (0, ACCEPT)]
+
+
+async def test_a_request_that_cannot_be_answered_comes_last(home, daemon):
+    home.thread("unreachable").prompt("Go")
+    home._threads[0].call("request_user_input", {"questions": [{"id": "q", "question": "Which?"}]})
+    home.tick()
+    waiting(home, daemon, "alpha", "./deploy alpha")
+    async with home.app().run_test(size=NARROW) as pilot:
+        await until(lambda: sum(bool(agent.requests) for agent in pilot.app.snapshot.agents) == 2)
+        await press(pilot, "a")
+        await shows(pilot.app, "1/2", "./deploy alpha")
 
 
 async def test_an_agents_details_offer_to_answer_it_only_while_it_waits(home, daemon):
@@ -168,6 +179,7 @@ async def test_a_reply_with_no_effect_is_not_offered_again(home, daemon, thread,
 async def test_an_interruption_asks_first(home, daemon, thread, answer, is_sent):
     daemon.push(thread.id, type="active", activeFlags=[])
     async with home.app().run_test(size=NARROW) as pilot:
+        await until(lambda: any("interrupt" in agent.can for agent in pilot.app.snapshot.agents))
         await shows(pilot.app, "working")
         await press(pilot, "x")
         await shows(pilot.app, "Interrupt shop", "y yes")

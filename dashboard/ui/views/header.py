@@ -75,6 +75,10 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
     pressing = _named_quotas([limit for limit in others if _is_pressing(limit, now)], now)
     full_main, short_main = [limit.full for limit in main], [limit.short for limit in main]
     short_limits = short_main + pressing
+    # One harness's name tells nothing apart, so it goes before a figure does.
+    unnamed = (
+        [joined([_window(limit, now) for limit in current if not limit.name], "  ")] if len(main) == 1 else short_main
+    )
     today = _today(snapshot)
     most_urgent = sorted(current, key=lambda limit: (not _runs_out(limit, now), bool(limit.name)))[:1]
     return [
@@ -83,9 +87,10 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
         (with_name, full_main + pressing + today),
         (with_name, short_limits + today),
         (full, short_limits + today),
-        (first_in_full, short_limits + today),
-        (first_in_full, short_limits),
-        (first_in_full, short_main),
+        (full, unnamed + pressing + today),
+        (first_in_full, unnamed + pressing + today),
+        (first_in_full, unnamed + pressing),
+        (first_in_full, unnamed),
         (first_in_full, [_bare_limit(limit, now, with_outlook=True) for limit in most_urgent]),
         (first_in_full, [_bare_limit(limit, now, with_outlook=False) for limit in most_urgent]),
         (first_in_full, []),
