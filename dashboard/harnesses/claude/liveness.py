@@ -236,7 +236,9 @@ def _asker(shown: PaneRequest, family: list[Session]) -> Session | None:
 
 def _asking(request: OpenRequest, session: Session, process: Running) -> Reported:
     """The log's request is the oldest open call, which need not be the one in the pane."""
-    is_logged = session.request is not None and session.request.id == request.logged_id
+    logged = session.request
+    # A hook may have rewritten a command since it was logged.
+    is_logged = logged and logged.id == request.logged_id and (request.kind != "command" or logged.text == request.text)
     since = process.changed_at or request.at
     if request.kind == "question":
         return Reported("answer", _SOURCE, since, request.text)

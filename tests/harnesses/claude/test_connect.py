@@ -103,6 +103,7 @@ def test_a_request_is_approved_once_as_the_hook_has_it(home, log):
         "touch f",
         ["A hook has changed this call. It is shown as it would run."],
     )
+    assert home.ask("status")[0]["detail"] == "touch f"
     assert stat.S_IMODE((home.settings.connect_dir / "requests").stat().st_mode) == 0o700
     with pytest.raises(UserError, match="no longer open"):
         home.run("approve", "shop", "--request", "nonsense")
