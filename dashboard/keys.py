@@ -60,6 +60,10 @@ KEYS: dict[str, tuple[str, str]] = {
     "rerun": ("R", "run again"),
     "watch": ("W", "watch"),
     "edit": ("e", "edit"),
+    "why": ("w", "why hooks ran or not"),
+    "replay": ("P", "replay on past calls"),
+    "dismiss_failure": ("backspace,delete", "dismiss"),
+    "capture": ("ctrl+r", "record every hook run"),
     "next_hit": ("n", "next hit"),
     "previous_hit": ("N", "previous hit"),
     "next_failure": ("e", "next failure"),
@@ -73,6 +77,9 @@ SHORT_LABELS = {
     "inbox of what is unseen": "inbox",
     "deny with a reason": "say why",
     "connect Claude Code": "connect",
+    "why hooks ran or not": "why",
+    "replay on past calls": "replay",
+    "record every hook run": "capture",
 }
 #: The actions that work on every screen.
 EVERYWHERE = (

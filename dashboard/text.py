@@ -67,7 +67,7 @@ def clip_middle(text: str, limit: int) -> str:
 
 _GLYPHS_FOR = {
     "!": "◆⚠", "*": "●•", "%": "◐", "o": "○", "x": "✗×", "+": "✓└├╭╮╰╯┌┐┘┤┬┴┼┏┓┗┛", "#": "■▰▇█", ".": "·…",
-    ">": "→▸›❯≥", "<": "←⏎", "^": "↑▲", "v": "↓▾▼", "~": "↯∴", "-": "▱─━▃▄▔▀╸╺", "=": "▅▆", "_": "▁▂",
+    ">": "→▸›❯≥", "<": "←⏎", "^": "↑▲", "v": "↓▾▼", "~": "↯∴↻", "-": "▱─━▃▄▔▀╸╺", "=": "▅▆", "_": "▁▂",
     "|": "│┃▌▏▎▍▋▊▉▐",
 }  # fmt: skip
 #: One ASCII character for each glyph that the screens and tables draw.
@@ -77,3 +77,10 @@ ASCII = {ord(glyph): plain for plain, glyphs in _GLYPHS_FOR.items() for glyph in
 def from_home(words: str) -> str:
     """With `~` for the user's home."""
     return words.replace(os.path.expanduser("~/"), "~/") if len(os.path.expanduser("~/")) > 1 else words
+
+
+def near(folder: str | None, words: str) -> str:
+    """With the paths in a folder made relative to it, as a long path can push the point out of sight."""
+    if folder and len(folder) > 1:
+        words = re.sub(rf"(?<![\w/.~-]){re.escape(folder)}/(?=\S)", "", words)
+    return from_home(words)

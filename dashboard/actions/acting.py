@@ -129,7 +129,7 @@ class Actor:
 
     def _may_have_hook_before_call(self, session: Session) -> bool:
         config = registry.HARNESSES[session.harness].hook_config(self._settings)
-        found = config.load(usable_folders([session.cwd or ""]))
+        found = config.load(next(iter(usable_folders([session.cwd or ""])), None))
         return bool(found.errors) or any(hook.event == "PreToolUse" for hook in found.hooks)
 
     async def perform(self, session_id: str, action: Action) -> str:

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from dashboard.actions import rerun_plan
-from dashboard.actions.rerun_plan import Found, Subject
+from dashboard.actions.hook_trust import Found
+from dashboard.actions.rerun_plan import Subject
 from dashboard.errors import UserError
 from dashboard.model.config import HookDefinition
 from dashboard.model.rerun import Place

@@ -17,13 +17,14 @@ from dashboard.actions import hook_files, rerun_plan
 from dashboard.actions.rerun_plan import Subject
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
+from dashboard.harnesses.base import Harness
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper
-from dashboard.model.config import HookJudgement
+from dashboard.model.config import HookDefinition, HookJudgement
 from dashboard.model.items import HookOutcome
 from dashboard.model.rerun import NO_VERDICT, TIMED_OUT, Place, RerunPlan, RerunProgress, RerunResult
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_detail, hook_effects, hook_ids
+from dashboard.reports import hook_detail, hook_effects, hook_ids, past_calls
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
 from dashboard.sources import named_files
@@ -34,8 +35,7 @@ _POLL_SECONDS = 5
 #: This much of each output is kept to be judged, as in a captured run.
 _KEPT_BYTES = 8 << 20
 _SEARCHED_CHARACTERS = 200_000
-_MOST_ANCESTORS = 20
-_CHANGED = "The hook's configuration has changed since it was shown, so nothing was run."
+CHANGED = "The hook's configuration has changed since it was shown, so nothing was run."
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Reruns:
         prepared = await asyncio.to_thread(rerun_plan.prepare, subject, self._settings)
         plan = prepared.plan
         if plan.id != plan_id:
-            raise UserError(_CHANGED)
+            raise UserError(CHANGED)
         named = await asyncio.to_thread(named_files.in_output, subject.output, subject.folder)
         self._watches[plan.run_id].before_run(prepared.found, named)
         process = ProcessGroup(plan.timeout_seconds, waits_for_outputs=prepared.found.hooks.waits_for_outputs)
@@ -130,36 +130,40 @@ class Reruns:
 
 
 async def _load_subject(index: Index, run: HookRun) -> Subject:
-    main = run.session
-    for _ in range(_MOST_ANCESTORS):
-        parents = await index.sessions_by_id([main.lineage.parent_id])
-        main = next(iter(parents.values()), main)
-        if not parents:
-            break
+    main = await past_calls.main_session_of(index, run.session)
     record = (await hook_detail.records(index, [run]))[run.item.id]
     return Subject(run, record, (await hook_detail.bodies_of(index, [run]))[run.item.id].output, main)
 
 
-def _result(rerun: _Rerun, ended: Exit) -> RerunResult:
-    run, is_async = rerun.subject.run, rerun.prepared.found.definition.is_async
-    harness, stdout = registry.HARNESSES[run.session.harness], rerun.printed("stdout")
-    took, code, reason = units.duration(ended.duration_ms), ended.code, ""
+def judge(harness: Harness, hook: HookDefinition, ended: Exit, stdout: str, stderr: str) -> tuple[HookOutcome, str]:
+    """What a harness would make of a run, and the reason that a block gave."""
     outcome: HookOutcome = "killed"
+    reason = ""
+    if ended.cause == "exited" and ended.code >= 0:
+        by_code = HookJudgement("failed" if ended.code else "passed")
+        outcome, reason = by_code if hook.is_async else harness.judge_hook(hook.event, ended.code, stdout, stderr)
+    is_blocking_failure = outcome in ("failed", "killed") and hook.blocks_on_failure and not hook.is_async
+    return "blocked" if is_blocking_failure else outcome, reason
+
+
+def _result(rerun: _Rerun, ended: Exit) -> RerunResult:
+    run, definition = rerun.subject.run, rerun.prepared.found.definition
+    harness, stdout = registry.HARNESSES[run.session.harness], rerun.printed("stdout")
+    took, code = units.duration(ended.duration_ms), ended.code
+    outcome, reason = judge(harness, definition, ended, stdout, rerun.printed("stderr"))
     if ended.cause == "timed out":
         code, how = TIMED_OUT, f"It timed out after {rerun.prepared.plan.timeout_seconds} s."
     elif code < 0:
         code, how = 128 - code, f"It was ended by signal {-code} after {took}."
     else:
         how = f"It exited with {code} after {took}."
-        by_code = HookJudgement("failed" if code else "passed")
-        outcome, reason = by_code if is_async else harness.judge_hook(run.event, code, stdout, rerun.printed("stderr"))
-    if outcome in ("failed", "killed") and rerun.prepared.found.definition.blocks_on_failure and not is_async:
-        outcome = "blocked"
     if rerun.prepared.plan.input_size is None:
         verdict = f"{how} It ran without its input, so this does not show what {harness.title} would do."
         return RerunResult(exit_code=code or NO_VERDICT, duration_ms=ended.duration_ms, verdict=verdict)
     verdict = f"{how} {harness.title} would count that as {outcome}."
     if outcome == "failed" and reason:
         verdict += f" {text.one_line(reason)}"
-    effect = hook_effects.of_rerun(hook_effects.Ending(harness.name, run.event, outcome, reason, stdout, is_async))
+    effect = hook_effects.of_rerun(
+        hook_effects.Ending(harness.name, run.event, outcome, reason, stdout, definition.is_async)
+    )
     return RerunResult(outcome=outcome, exit_code=code, duration_ms=ended.duration_ms, verdict=verdict, effect=effect)

@@ -224,17 +224,16 @@ class Backend(HookCalls, ActionCalls):
 
     async def inbox(self, scope: Scope, *, with_replies: bool = False) -> list[News]:
         marks = await asyncio.to_thread(seen.load, self.settings.store_path, self.clock())
-        return await self._ask(inbox.fetch, marks, scope, with_replies=with_replies)
+        return await self._ask(inbox.fetch, marks, scope, self.settings.loop_failures, with_replies=with_replies)
 
     async def unseen(self, scope: Scope) -> list[News]:
         """The inbox, for a list that must go on even if the store cannot be read."""
-        return await self._ask(
-            inbox.fetch, await unseen.marks_or_none_set(self.settings.store_path, self.clock()), scope
-        )
+        marks = await unseen.marks_or_none_set(self.settings.store_path, self.clock())
+        return await self._ask(inbox.fetch, marks, scope, self.settings.loop_failures)
 
     async def mark_seen(self, scope: Scope) -> list[News]:
         """Returns what was unseen until now."""
-        marked = await self._ask(unseen.mark_seen, self.settings.store_path, scope, self.clock())
+        marked = await self._ask(unseen.mark_seen, self.settings, scope, self.clock())
         self._wake.set()
         return marked
 
@@ -325,17 +324,22 @@ class Backend(HookCalls, ActionCalls):
         """All that `doctor` reports. An index that cannot be used is a finding, and not an error."""
         from dashboard.live import diagnosis
         from dashboard.model.findings import Finding
-        from dashboard.reports import doctor
+        from dashboard.reports import doctor, hook_setup, hook_use
 
-        found = doctor.folders(self.settings) + doctor.hooks(self.settings, working_folder)
+        found, current = doctor.folders(self.settings), [working_folder] if working_folder else []
+        setup = None
         try:
             await self._look_here()
+            setup = await self._ask(hook_use.load, self.settings, Scope(), self.clock(), current)
             found += await self._ask(doctor.contents)
             found += await diagnosis.evidence(self._observer, self.settings)
         except UserError as error:
             found.append(Finding("index", str(self._keeper.path), "problem", str(error)))
         return [
             *found,
+            *doctor.hooks(
+                self.settings, setup or hook_setup.load(self.settings, hook_setup.Folders({}, current)), working_folder
+            ),
             await diagnosis.watcher(self.settings),
             *doctor.store(self.settings),
             *doctor.failure_logs(self.settings),

@@ -57,14 +57,25 @@ class ActionCalls(BackendBase):
     async def connections(self) -> list[Connection]:
         return [each for connector in self._connectors(None) for each in connector.connections()]
 
-    async def plan_connect(self, harness: str | None, *, is_on: bool) -> tuple[list[FileEdit], str]:
+    async def plan_connect(
+        self, harness: str | None, file: Path | None = None, *, is_on: bool
+    ) -> tuple[list[FileEdit], str]:
         """The changes to make, and what the user must know before they agree."""
+        from dashboard.capture import tracking
+
         connectors = self._connectors(harness)
         if harness and not connectors:
             raise UserError(f"{registry.title_of(harness)} needs nothing installed, so nothing was changed.")
         if is_on and sys.platform == "win32":
             raise UserError("Connecting needs a POSIX shell. Nothing was changed.")
         edits = [edit for connector in connectors for edit in connector.edits(is_on=is_on)]
+        if file:
+            edits = [edit for edit in edits if edit.path.resolve() == file.resolve()]
+        elif is_on and (tracked := [edit.path for edit in edits if tracking.is_tracked(edit.path)]):
+            raise UserError(
+                f"git tracks {tracked[0]}, so this machine's paths were not written into it."
+                f" To do that all the same, run `codexdash connect on --file {tracked[0]}`."
+            )
         return edits, "\n".join(connector.explanation for connector in connectors)
 
     async def apply_connect(self, edits: list[FileEdit]) -> list[Path]:

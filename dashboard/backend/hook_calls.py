@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dashboard.backend.base import BackendBase
+from dashboard.errors import UserError
 from dashboard.harnesses import registry
-from dashboard.model.hosts import ItemId, Name
+from dashboard.model.hosts import ItemId, Name, host_of
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
 from dashboard.reports import hooks
+from dashboard.reports.hook_guesses import Guesses
 from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.store import seen
 
 if TYPE_CHECKING:
+    from dashboard.actions.replay import Replay
     from dashboard.actions.reruns import Reruns
-    from dashboard.capture.install import CapturePlan
+    from dashboard.capture.install import CapturePlan, Wanted
+    from dashboard.model.config import HookCall
     from dashboard.model.rerun import HookTexts, Place, RerunPlan, RerunProgress
     from dashboard.model.terminal import Launch
     from dashboard.reports.hook_detail import HookDetail
+    from dashboard.reports.hook_reasons import Explanation, Reason
     from dashboard.reports.hook_setup import HookSetup
 
 
@@ -29,7 +36,7 @@ class HookCalls(BackendBase):
     # Runs and configuration
 
     async def hook_records(self, scope: Scope) -> HookRecords:
-        return await self._ask(hooks.fetch, scope)
+        return await Guesses(self.settings).name(await self._ask(hooks.fetch, scope))
 
     async def hook_texts(self, runs: list[HookRun]) -> dict[ItemId, HookTexts]:
         from dashboard.reports import hook_detail
@@ -41,13 +48,45 @@ class HookCalls(BackendBase):
 
         return await self._ask(hook_detail.load, run, live)
 
-    async def hook_setup(
-        self, working_folders: Sequence[Path] = (), *, harness: str | None = None, with_last_runs: bool = False
-    ) -> HookSetup:
-        from dashboard.reports import hook_setup
+    async def hook_setup(self, scope: Scope, current_folders: Sequence[str] = ()) -> HookSetup:
+        """The hooks of the user, the plugins and the folders with a recent session in the scope."""
+        from dashboard.reports import hook_use
 
-        setup = await asyncio.to_thread(hook_setup.load, self.settings, working_folders, harness)
-        return await self._ask(hook_setup.with_last_runs, setup) if with_last_runs else setup
+        return await self._ask(hook_use.load, self.settings, scope, self.clock(), list(map(Path, current_folders)))
+
+    async def own_hook_setup(self, scope: Scope, current_folders: Sequence[Path]) -> HookSetup:
+        """Those of this machine alone."""
+        return await HookCalls.hook_setup(self, scope, list(map(str, current_folders)))
+
+    async def dismiss(self, names: list[str]) -> None:
+        """Each is the `dismissal` of a warning, or of a hook's run."""
+        await asyncio.to_thread(seen.dismiss, self.settings.store_path, names, self.clock())
+        self._wake.set()
+
+    async def why(self, harness: str | None, call: HookCall) -> list[Reason]:
+        from dashboard.reports import hook_reasons
+
+        call = call._replace(event=hook_reasons.known_event(call.event))
+        chosen = [each for name, each in registry.HARNESSES.items() if harness in (None, name)]
+        return [reason for each in chosen for reason in hook_reasons.of_call(each, self.settings, call)]
+
+    async def why_then(self, item_id: ItemId) -> Explanation:
+        from dashboard.reports import hook_reasons
+
+        return await self._ask(hook_reasons.of_past_call, self.settings, item_id)
+
+    async def plan_replay(
+        self, name: str, scope: Scope, current_folders: Sequence[Path] = (), command: str | None = None
+    ) -> Replay:
+        """It is about this machine's guards and calls. Nothing runs until the caller starts the replay."""
+        from dashboard.actions import replay, replay_plan
+
+        if scope.session_id and (host := host_of(scope.session_id)):
+            raise UserError(f"That session is on {host}. Run `codexdash replay` there.")
+        prepared = await self._ask(
+            replay_plan.prepare, self.settings, replay_plan.Guard(name, command), scope, self.clock(), current_folders
+        )
+        return replay.Replay(prepared, self.settings)
 
     # Running a hook again. Each call names the run's session, which says on which machine it ran.
 
@@ -94,12 +133,21 @@ class HookCalls(BackendBase):
 
     # Capture
 
-    async def plan_capture(self, harness: str | None, folder: Path | None, *, wrapped: bool) -> CapturePlan:
-        """What it would take to wrap or unwrap the hooks of a project, or with no folder the user's own."""
+    async def plan_capture(
+        self, harness: str | None, wanted: Wanted, current_folders: Sequence[Path] = ()
+    ) -> CapturePlan:
+        """With no harness, it covers each that is installed."""
         from dashboard.capture import install
+        from dashboard.reports import hook_use
 
-        chosen = registry.HARNESSES[harness or registry.DEFAULT_HARNESS]
-        return install.plan(chosen, folder, self.settings, wrapped=wrapped)
+        chosen = [each for name, each in registry.HARNESSES.items() if harness in (None, name)]
+        if wanted.is_on and not wanted.file and not harness:
+            chosen = [each for each in chosen if each.hook_config(self.settings).is_installed()]
+        folders = list(current_folders)
+        if wanted.is_on:
+            with suppress(UserError):  # The index only adds folders to check, and capture must work without it.
+                folders = (await self._ask(hook_use.recent_folders, Scope(), self.clock(), current_folders)).all
+        return install.plan(chosen, wanted, folders, self.settings)
 
     async def apply_capture(self, planned: CapturePlan) -> list[Path]:
         """Returns where the backups are."""

@@ -36,10 +36,11 @@ def create(path: Path, content: bytes) -> None:
             raise ChangedMeanwhileError from error
 
 
-def write_private(path: Path, content: bytes) -> None:
+def write_private(path: Path, content: bytes, mode: int = 0o600) -> None:
     """One of our own files. It is there whole, or as it was."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _staged(path, content) as staged:
+        staged.chmod(mode)
         os.replace(staged, path)
 
 

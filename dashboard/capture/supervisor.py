@@ -300,10 +300,10 @@ def signal_pipe(*numbers: int) -> int:
 class Supervisor:
     """Runs the hook in a process group of its own, and passes its input and output on."""
 
-    def __init__(self, argv: list[str], settings: list[str], lifeline: int, report: int) -> None:
+    def __init__(self, argv: list[str], settings: list[str], start: bytes, lifeline: int, report: int) -> None:
         os.setpgid(0, 0)
         self.lifeline, self.report, self.is_watched = lifeline, report, True
-        stdin = sys.stdin.buffer.read() if sys.stdin else b""
+        stdin = start + (sys.stdin.buffer.read() if sys.stdin else b"")
         self.stdin, self.recorder = memoryview(stdin), Recorder(settings, argv[-1], stdin)
         self.recorder.start()
         (hook_in, feed), (out, hook_out), (err, hook_err) = os.pipe(), os.pipe(), os.pipe()
@@ -383,20 +383,31 @@ def exit_like(status: int) -> None:
 
 
 def main() -> None:
-    """A harness may end a slow hook with SIGKILL. So this process only waits, and a child that outlives it works."""
     version, *settings, shell, command = sys.argv[1:]
     if version == "1":
         settings.insert(0, "codex")
-    argv = shell_argv(settings[0], shell, command)
+    supervise(shell_argv(settings[0], shell, command), settings, b"")
+
+
+def supervise(argv: list[str], settings: list[str], start: bytes) -> None:
+    """A harness may end a slow hook with SIGKILL. So this process only waits, and a child that outlives it works.
+
+    `start` is what has already been read of the input.
+    """
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     try:
         (lifeline, held), (reported, report) = os.pipe(), os.pipe()
         supervisor = os.fork()
     except OSError:
+        if start:  # There is no process to spare for passing it on, so it waits in a pipe, as far as it fits.
+            reading, writing = os.pipe()
+            os.set_blocking(writing, False)
+            os.write(writing, start)
+            os.dup2(reading, 0)
         become(argv)
     if not supervisor:
         os.close(held)
-        exit_like(Supervisor(argv, settings, lifeline, report).run())
+        exit_like(Supervisor(argv, settings, start, lifeline, report).run())
     os.close(report)
     _signal.signal(_signal.SIGTERM, lambda *_: os.write(held, b"."))
     status = os.read(reported, 64)

@@ -12,17 +12,17 @@ import click
 
 from dashboard import text, units
 from dashboard.backend import Backend
-from dashboard.capture import backups, command, install, supervisor
+from dashboard.capture import backups, command, install
 from dashboard.cli import public_json
 from dashboard.cli.options import current_settings, json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
-from dashboard.cli.setup_options import check_harness, yes_option
+from dashboard.cli.setup_options import check_harness, harness_option, print_edit, yes_option
 from dashboard.cli.with_backend import with_backend
 from dashboard.cli.working_folders import working_folders
 from dashboard.errors import UserError
 from dashboard.filters import parse_time
+from dashboard.model.scope import Scope
 from dashboard.reports.hook_setup import ConfiguredHook
-from dashboard.settings import Settings
 
 
 def _project(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,8 +30,9 @@ def _project(function: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--project", is_flag=False, flag_value=".", metavar="[DIR]", help=words)(function)
 
 
-def _harness(default: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.option("--harness", metavar="NAME", help=f"Whose hooks, such as codex. The default is {default}.")
+_file_option = click.option(
+    "--file", metavar="PATH", help="Wrap or restore the commands in this one file, even if git tracks it."
+)
 
 
 def _project_folder(typed: str) -> Path:
@@ -49,89 +50,96 @@ def capture() -> None:
 @capture.command()
 @yes_option
 @_project
-@_harness("codex")
+@_file_option
+@harness_option
 @settings_options
-def on(yes: bool, project: str | None, harness: str | None) -> None:
-    """Wrap the command hooks in a harness's files."""
-    _change(harness, project, wrapped=True, ask=not yes)
+def on(yes: bool, project: str | None, file: str | None, harness: str | None) -> None:
+    """Start recording, for each harness that is installed."""
+    _change(harness, project, file, is_on=True, ask=not yes)
 
 
 @capture.command()
 @yes_option
 @_project
-@_harness("codex")
+@_file_option
+@harness_option
 @settings_options
-def off(yes: bool, project: str | None, harness: str | None) -> None:
-    """Restore the original commands. What was recorded is kept."""
-    _change(harness, project, wrapped=False, ask=not yes)
+def off(yes: bool, project: str | None, file: str | None, harness: str | None) -> None:
+    """Put your files back as they were. What was recorded is kept."""
+    _change(harness, project, file, is_on=False, ask=not yes)
 
 
-def _change(harness: str | None, project: str | None, *, wrapped: bool, ask: bool) -> None:
+def _change(harness: str | None, project: str | None, file: str | None, *, is_on: bool, ask: bool) -> None:
+    if project and file:
+        raise click.UsageError("--project and --file each say which hooks are meant; choose one.")
+    path = Path(os.path.abspath(os.path.expanduser(file))) if file else None
+    wanted = install.Wanted(is_on, _project_folder(project) if project else None, path)
+
     async def change(backend: Backend) -> None:
         check_harness(harness, backend)
         printer = Printer(backend.settings)
-        planned = await backend.plan_capture(harness, _project_folder(project) if project else None, wrapped=wrapped)
-        for file in planned.files:
-            _print_plan(file, printer)
-        stays_wrapped = 0 if wrapped else planned.left_alone_count
-        count = units.plural(planned.change_count, "hook")
-        if wrapped and planned.files:
-            printer.line(f"\n{_what_is_kept(backend.settings)}")
-        if planned.change_count:
-            printer.line(f"\n{planned.warning}", "yellow")
+        planned = await backend.plan_capture(harness, wanted, working_folders())
+        for each in planned.files:
+            _print_plan(each, printer, is_on=is_on)
+        if is_on and planned.files:
+            printer.line(f"\n{install.what_is_kept(backend.settings)}")
+        if planned.has_work:
+            printer.line("\n".join(["", *planned.warnings]), "yellow")
             if ask:
-                confirm(f"{'Wrap' if wrapped else 'Restore'} {count}?")
-        if wrapped and planned.files:
+                confirm("Make these changes?")
+        if is_on and planned.files:
             install.prepare_wrapper(backend.settings)
-        if planned.change_count:
-            backups = await backend.apply_capture(planned)
-            printer.line(f"{'Wrapped' if wrapped else 'Restored'} {count}. Backup: {', '.join(map(str, backups))}")
-        elif not planned.files:
-            printer.line(f"There is no {' or '.join(map(str, planned.paths))}, so there is nothing to change.")
-        elif not stays_wrapped:
-            printer.line("Nothing to change.")
-        if not wrapped:
-            await _name_other_wrapped_files(backend, planned, printer)
-        if stays_wrapped:
-            raise UserError(f"{units.plural(stays_wrapped, 'hook is', 'hooks are')} still wrapped.")
+        failures = list(planned.refusals)
+        if not is_on and (count := sum(len(each.left_alone) for each in planned.files)):
+            failures.append(f"{units.plural(count, 'hook is', 'hooks are')} still wrapped.")
+        if planned.has_work:
+            kept = ", ".join(map(str, await backend.apply_capture(planned)))
+            printer.line(f"Capture is {'on' if is_on else 'off'}." + (f" Backup: {kept}" if kept else ""))
+        elif not failures:
+            missing = f"There is no {' or '.join(map(str, planned.paths))}, so there is nothing to change."
+            printer.line(missing if planned.paths and not planned.files else "Nothing to change.")
+        await _name_the_rest(backend, planned, harness, printer, is_on=is_on)
+        if failures:
+            raise UserError("\n".join(failures))
 
     with_backend(change)
 
 
-def _what_is_kept(settings: Settings) -> str:
-    kept = f"Records are kept in {settings.capture_dir}, where only you can read them."
-    against = supervisor.settings_against_input(str(settings.capture_dir)) if settings.capture_input else settings.file
-    if against or not settings.capture_input:
-        return f"{kept}\nThey do not hold the hooks' input, because {against} has `capture_input = false`."
-    return (
-        f"{kept}\nThey hold what each hook prints, and up to {supervisor.KEPT_INPUT_BYTES:,} bytes of its input.\n"
-        "That has your prompts and commands, and the output of tools, with the contents of files that were read.\n"
-        "To leave the input out, put `capture_input = false` in the settings."
-    )
-
-
-def _print_plan(file: install.FilePlan, printer: Printer) -> None:
-    printer.line(str(file.path), bold=True)
-    for change in file.changes:
+def _print_plan(file: install.FilePlan, printer: Printer, *, is_on: bool) -> None:
+    if file.setting and file.edit:
+        print_edit(file.edit, printer)
+    elif file.changes or file.left_alone:
+        printer.line(str(file.path), bold=True)
+    for change in () if file.setting else file.changes:
         printer.line(f"  {change.hook.event}: {command.name_of(change.original)}")
         printer.line(f"    - {change.hook.command}", "red")
         printer.line(f"    + {change.replacement}", "green")
     for hook, reason in file.left_alone:
         name = command.name_of(hook.command or hook.description)
         printer.line(f"  {hook.event}: {name} is left alone ({reason})", dim=True)
+    if file.setting and file.changes_script:
+        printer.line(f"{file.setting.script} {install.ABOUT_SCRIPT[is_on]}")
 
 
-async def _name_other_wrapped_files(backend: Backend, planned: install.CapturePlan, printer: Printer) -> None:
-    """`capture off` covers one harness, and either the user or a project, so it may not have been the last."""
-    hooks = (await backend.hook_setup(working_folders())).hooks
-    for file, harness in {hook.definition.file: hook.harness for hook in hooks if hook.wrapped}.items():
-        if Path(file) not in planned.paths:
-            printer.line(f"Capture is still on in {file}, for {harness}. See --harness and --project.", "yellow")
+async def _name_the_rest(
+    backend: Backend, planned: install.CapturePlan, harness: str | None, printer: Printer, *, is_on: bool
+) -> None:
+    """A project's own file may be left to do."""
+    advice = {}
+    for hook in (await backend.own_hook_setup(Scope(harness=harness if is_on else None), working_folders())).hooks:
+        file = hook.definition.file
+        if not is_on and hook.is_captured and not (hook.wrapped and Path(file) in planned.paths):
+            flag = f" --file {file}" if hook.wrapped else ""
+            advice[flag] = f"Capture is still on for {hook.harness}. `codexdash capture off{flag}` ends that."
+        elif is_on and hook.folders and not (hook.is_captured or hook.cannot_wrap or Path(file) in planned.paths):
+            advice[file] = f"The hooks in {file} are not captured. `codexdash capture on --file {file}` wraps them."
+    for line in advice.values():
+        printer.line(line, "yellow")
 
 
 @capture.command()
 @_project
-@_harness("all of them")
+@harness_option
 @json_option
 @settings_options
 def status(project: str | None, harness: str | None, as_json: bool) -> None:
@@ -140,23 +148,23 @@ def status(project: str | None, harness: str | None, as_json: bool) -> None:
     async def report(backend: Backend) -> None:
         check_harness(harness, backend)
         folders = [_project_folder(project)] if project else working_folders()
-        setup = await backend.hook_setup(folders, harness=harness, with_last_runs=True)
+        setup = await backend.own_hook_setup(Scope(harness=harness), folders)
+        if project:
+            setup.hooks = [hook for hook in setup.hooks if not hook.folders or str(folders[0]) in hook.folders]
         if as_json:
             print_json([public_json.configured_hook(hook) for hook in setup.hooks])
         else:
-            printer = Printer(backend.settings)
-            _print_hooks(setup.hooks, printer)
-            printer.line(_what_is_kept(backend.settings), dim=True)
-        for warning in setup.warnings:
+            _print_hooks(setup.hooks, Printer(backend.settings))
+        for warning in setup.warnings():
             click.echo(f"Warning: {text.one_line(warning.message, 2000)}", err=as_json)
-        for note in setup.notes:
+        for note in setup.notes():
             click.echo(f"Note: {text.one_line(note, 2000)}", err=as_json)
 
     with_backend(report)
 
 
 def _print_hooks(hooks: list[ConfiguredHook], printer: Printer) -> None:
-    headings: tuple[str, ...] = ("event", "hook", "capture", "trust", "last run", "file")
+    headings: tuple[str, ...] = ("event", "matcher", "hook", "capture", "trust", "last run", "file")
     rows = [_cells(hook) for hook in hooks]
     if len({hook.harness for hook in hooks}) > 1:
         headings = ("harness", *headings)
@@ -167,11 +175,11 @@ def _print_hooks(hooks: list[ConfiguredHook], printer: Printer) -> None:
 def _cells(hook: ConfiguredHook) -> tuple[object, ...]:
     definition = hook.definition
     last_run = units.local(hook.last_run_at)
-    if hook.wrapped and not last_run:
-        last_run = "never fired"
+    if hook.is_captured and not last_run:
+        last_run = "none yet"
     file = text.from_home(definition.file)
     trust = "never runs" if definition.never_runs else definition.trust
-    return definition.event, hook.name, _capture_state(hook), trust, last_run, file
+    return definition.event, definition.matcher, hook.name, _capture_state(hook), trust, last_run, file
 
 
 def _capture_state(hook: ConfiguredHook) -> str:
@@ -179,7 +187,7 @@ def _capture_state(hook: ConfiguredHook) -> str:
         return "wrapped, and edited by hand"
     if hook.wrapped:
         return "stale: run `capture on`" if hook.stale else "wrapped"
-    return f"cannot wrap: {hook.cannot_wrap}" if hook.cannot_wrap else "not wrapped"
+    return f"cannot wrap: {hook.cannot_wrap}" if hook.cannot_wrap else "on" if hook.is_captured else "off"
 
 
 @capture.command()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
+from pathlib import Path
 
 import click
 
@@ -11,10 +11,10 @@ from dashboard.backend import Backend
 from dashboard.cli import public_json
 from dashboard.cli.options import json_option, settings_options
 from dashboard.cli.output import Printer, confirm, print_json
-from dashboard.cli.setup_options import check_harness, harness_option, yes_option
+from dashboard.cli.setup_options import check_harness, harness_option, print_edit, yes_option
 from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
-from dashboard.model.config import Connection, FileEdit
+from dashboard.model.config import Connection
 
 _NO_HOME = "There is no Claude Code home here. Run Claude Code once, or name its home with --claude-home."
 
@@ -27,10 +27,11 @@ def connect() -> None:
 @connect.command()
 @yes_option
 @harness_option
+@click.option("--file", type=click.Path(path_type=Path), help="Only this settings file, even if git tracks it.")
 @settings_options
-def on(yes: bool, harness: str | None) -> None:
+def on(yes: bool, harness: str | None, file: Path | None) -> None:
     """Add a hook and a status line to your Claude Code settings."""
-    _change(harness, is_on=True, ask=not yes)
+    _change(harness, file, is_on=True, ask=not yes)
 
 
 @connect.command()
@@ -39,14 +40,14 @@ def on(yes: bool, harness: str | None) -> None:
 @settings_options
 def off(yes: bool, harness: str | None) -> None:
     """Take them out again."""
-    _change(harness, is_on=False, ask=not yes)
+    _change(harness, None, is_on=False, ask=not yes)
 
 
-def _change(harness: str | None, *, is_on: bool, ask: bool) -> None:
+def _change(harness: str | None, file: Path | None, *, is_on: bool, ask: bool) -> None:
     async def change(backend: Backend) -> None:
         check_harness(harness, backend)
         printer = Printer(backend.settings)
-        edits, explanation = await backend.plan_connect(harness, is_on=is_on)
+        edits, explanation = await backend.plan_connect(harness, file, is_on=is_on)
         if is_on and not await backend.connections():
             raise UserError(_NO_HOME)
         for edit in edits:
@@ -65,16 +66,6 @@ def _change(harness: str | None, *, is_on: bool, ask: bool) -> None:
                 printer.line(f"{each.file}: {each.problem}", "yellow")
 
     with_backend(change)
-
-
-def print_edit(edit: FileEdit, printer: Printer) -> None:
-    """A line that changes may also hold one of the user's keys."""
-    from dashboard.redaction import redactor
-
-    printer.line(str(edit.path), bold=True)
-    for line in list(difflib.unified_diff((edit.before or "").splitlines(), edit.after.splitlines(), n=0))[2:]:
-        if line[0] in "+-":
-            printer.line(f"  {line[0]} {redactor.mask(line[1:]).text}", "green" if line[0] == "+" else "red")
 
 
 @connect.command()

@@ -17,9 +17,13 @@ from dashboard.cli.options import Filters, filter_options
 from dashboard.cli.output import Printer, end_if_unread, print_json, print_json_list, print_problem, with_harness
 from dashboard.cli.public_json import Fields
 from dashboard.cli.with_backend import with_backend
+from dashboard.cli.working_folders import working_folders
+from dashboard.errors import UserError
+from dashboard.live.agents import Assessment
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_health, hook_ids
-from dashboard.reports.hook_health import Health, HookWarning
+from dashboard.reports import hook_health, hook_ids, hook_list
+from dashboard.reports.hook_health import HookWarning
+from dashboard.reports.hook_list import ListedHook, Order
 from dashboard.reports.hooks import BAD, OUTCOME_GLYPHS, HookRecords, HookRun
 
 if TYPE_CHECKING:
@@ -36,15 +40,26 @@ _NO_RUNS = "No hook runs were logged. Agents leave most passes out, and `codexda
 
 @click.command()
 @click.option("--failed", is_flag=True, help="Only runs that failed, blocked or were killed.")
-@click.option("--health", is_flag=True, help="One row for each hook, worst first.")
+@click.option("--health", is_flag=True, help="Every hook, whether or not it has run, worst first.")
+@click.option("--sort", "order", type=click.Choice(["health", "time", "name"]), help="The order of --health.")
 @click.option("--causes", is_flag=True, help="--health, as each hook's failures grouped by cause.")
 @click.option("--follow", is_flag=True, help="Keep running, and print each run as it starts and ends.")
+@click.option("--dismiss", metavar="NAME", help="Stop counting the failures of this hook so far.")
 @redact_option
 @filter_options
-def hooks(failed: bool, health: bool, causes: bool, follow: bool, redact: bool, **options: Any) -> None:
+def hooks(
+    failed: bool,
+    health: bool,
+    order: Order | None,
+    causes: bool,
+    follow: bool,
+    dismiss: str | None,
+    redact: bool,
+    **options: Any,
+) -> None:
     """Hook runs and their results."""
     filters = Filters(**options)
-    health = health or causes
+    health = health or causes or order is not None
     if health and follow:
         raise click.UsageError("--health is a summary, so it cannot be followed.")
 
@@ -55,19 +70,28 @@ def hooks(failed: bool, health: bool, causes: bool, follow: bool, redact: bool, 
             follower = _Follower(backend, scope, masking, failed=failed, as_json=filters.as_json)
             await backend.follow(follower.print_new_runs)
             return
-        live = (await backend.look()).live
+        seen = await backend.look()
+        if dismiss:
+            await _dismiss(backend, seen, dismiss)
+            return
         records = await backend.hook_records(structs.replace(scope, limit=None) if failed or health else scope)
-        runs = records.at(live)
-        warnings = (await backend.hook_setup()).warnings + hook_health.warnings(runs, backend.settings.loop_failures)
+        runs = records.at(seen.live)
+        warnings = hook_health.warnings(runs, backend.settings.loop_failures)
+        if health or not filters.as_json:
+            setup = await backend.hook_setup(scope, list(map(str, working_folders())))
+            warnings = setup.warnings() + warnings
         if health:
-            rows = [row for row in hook_health.health(runs) if not failed or row.passed < row.runs]
-            masking.learn(redact and [_texts(run) for run in runs])
+            rows = [
+                row for row in hook_list.rows(setup, runs, warnings, order or "health") if not (failed and row.is_well)
+            ]
+            masking.learn(redact and [[row.command for row in rows], *map(_texts, runs)])
             if filters.as_json:
-                print_json(masking.fields(_health_as_json(rows, warnings)))
+                print_json(masking.fields(list(map(public_json.listed_hook, rows))))
             elif causes:
-                _print_patterns(rows, printer, live.now)
+                _print_patterns(rows, printer, seen.live.now)
             else:
                 _print_health(rows, printer)
+            warnings = [warning for warning in warnings if warning.active]
         else:
             latest = filters.latest([run for run in runs if not failed or run.outcome in BAD])
             masking.learn(redact and [_texts(run) for run in latest])
@@ -123,35 +147,43 @@ def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
         printer.line(text.one_line(f"⚠ {where}{warning.message}"), "yellow")
 
 
-def _print_health(rows: list[Health], printer: Printer) -> None:
-    headings = ("hook", "event", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
-    printer.table(headings, map(_health_cells, rows), _NO_RUNS, (">p95", ">waited", ">median", "recent", "event"))
+async def _dismiss(backend: Backend, seen: Assessment, name: str) -> None:
+    runs = [*seen.failing, *(warning.run for warning in seen.warnings if warning.run)]
+    names = {hook_health.dismissal_of(run) for run in runs if run.name.removesuffix("?") == name}
+    if not names:
+        raise UserError(f"No hook named {name!r} is failing.")
+    await backend.dismiss(sorted(names))
+    click.echo("Dismissed. It will count again if it fails again.")
 
 
-def _health_as_json(rows: list[Health], warnings: list[HookWarning]) -> list[Fields]:
-    about_hook = defaultdict(list)
-    for warning in warnings:
-        if warning.run:
-            about_hook[warning.run.identity].append(warning)
-    return [public_json.hook_health(row, about_hook[row.latest.identity]) for row in rows]
+def _print_health(rows: list[ListedHook], printer: Printer) -> None:
+    figures = (">fits", ">runs", ">pass", ">median", ">p95", ">waited", "recent")
+    headings = ("hook", "harness", "event", "matcher", *figures, "file")
+    drop = (">p95", ">median", "recent", "file", "harness", ">fits", "matcher", "event")
+    printer.table(headings, map(_health_cells, rows), "No hook is configured, and none has run.", drop)
 
 
-def _print_patterns(rows: list[Health], printer: Printer, now: float) -> None:
-    failing = [row for row in rows if row.pattern.causes]
-    for row in failing:
-        printer.line(text.one_line(f"{row.name}, on {row.event}"), bold=True)
-        if sentences := row.pattern.sentences(now):
+def _health_cells(row: ListedHook) -> tuple[object, ...]:
+    own, health = row.configured, row.health
+    matching = (own.definition.matcher, own.matched_calls) if own else (None, None)
+    figures: tuple[object, ...] = (0, None, None, None, None, None)
+    if health:
+        recent = "".join(OUTCOME_GLYPHS[outcome] for outcome in health.recent)
+        times = units.duration(health.median_ms), units.duration(health.p95_ms), health.waited_text
+        figures = (health.runs, health.pass_text, *times, recent)
+    return row.name, row.harness, row.event, *matching, *figures, own and text.from_home(own.definition.file)
+
+
+def _print_patterns(rows: list[ListedHook], printer: Printer, now: float) -> None:
+    failing = [(row, row.health.pattern) for row in rows if row.health and row.health.pattern.causes]
+    for row, pattern in failing:
+        printer.line(text.one_line(f"{row.name}, on {row.event} ({row.harness})"), bold=True)
+        if sentences := pattern.sentences(now):
             printer.line(f"  {' '.join(sentences)}")
-        for cause in row.pattern.causes:
+        for cause in pattern.causes:
             printer.line(f"  {cause.runs:>3}× {text.one_line(cause.text)}")
     if not failing:
         printer.line("No hook has failed.")
-
-
-def _health_cells(row: Health) -> tuple[object, ...]:
-    times = map(units.duration, (row.median_ms, row.p95_ms, row.waited_ms))
-    recent = "".join(OUTCOME_GLYPHS[outcome] for outcome in row.recent)
-    return row.name, row.event, row.runs, row.pass_text, *times, recent
 
 
 class _Follower:

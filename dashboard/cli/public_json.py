@@ -22,9 +22,12 @@ if TYPE_CHECKING:
     from dashboard.model.config import Connection
     from dashboard.model.cost import Cost
     from dashboard.model.indexing import IndexTotals
+    from dashboard.model.replay import Replayed
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRow
-    from dashboard.reports.hook_health import Health, HookWarning
+    from dashboard.reports.hook_health import HookWarning
+    from dashboard.reports.hook_list import ListedHook
+    from dashboard.reports.hook_reasons import Reason
     from dashboard.reports.hook_setup import ConfiguredHook
     from dashboard.reports.hooks import HookRun
     from dashboard.reports.rules import RuleUse
@@ -39,7 +42,7 @@ AGENT_FIELDS = (
     "id", "host", "title", "cwd", "name", "tag", "state", "since", "detail", "certain", "evidence", "harness", "model",
     "context_used_percent", "pid", "unseen", "collisions", "request", "request.id", "request.kind", "request.text",
     "request.options", "request.session_id", "request.cwd", "request.reason", "request.notes", "request.body",
-    "request.questions", "terminal", "can", "children",
+    "request.questions", "terminal", "can", "warnings", "children",
 )  # fmt: skip
 
 
@@ -63,6 +66,7 @@ def agent(row: Agent, unseen: Sequence[News], changes: BoardChanges) -> Fields:
         "pid": row.owner.pid if row.owner else None,
         "terminal": row.seat.in_words or None,
         "can": [verb for verb in row.can if verb != "view"],
+        "warnings": [{"kind": each.kind, "hook": each.hook, "message": each.message} for each in row.warnings],
         "request": _request(detail) if (detail := row.request_detail) else None,
         "unseen": count_for(row, unseen),
         "collisions": [{"path": each.path, "session_id": bare(each.other.id)} for each in collisions],
@@ -193,20 +197,33 @@ def hook_run(run: HookRun, texts: HookTexts, warnings: Sequence[HookWarning]) ->
     }
 
 
-def hook_health(row: Health, warnings: Sequence[HookWarning]) -> Fields:
+def listed_hook(row: ListedHook) -> Fields:
+    from dashboard.reports.hook_patterns import Pattern
+
+    own, health = row.configured, row.health
+    pattern = health.pattern if health else Pattern([])
     return {
-        "plugin": row.latest.item.detail.plugin or None,
-        "hook": row.latest.item.name or None,
+        "plugin": (health and health.latest.item.detail.plugin) or None,
+        "hook": row.name if own else (health and health.latest.item.name) or None,
         "name": row.name,
         "event": row.event,
-        "runs": row.runs,
-        "passed": row.passed,
-        "median_ms": row.median_ms,
-        "p95_ms": row.p95_ms,
-        "waited_ms": row.waited_ms,
-        "recent": row.recent,
-        "pass_rate": round(row.pass_rate, 4),
-        "pass_rate_is_lower_bound": row.is_lower_bound,
+        "harness": row.harness,
+        "file": bare(own.files[0]) if own else None,
+        "files": list(map(bare, own.files)) if own else [],
+        "command": row.command,
+        "matcher": own.definition.matcher if own else None,
+        "if": (own and own.definition.condition) or None,
+        "matched_calls": own.matched_calls if own else None,
+        "captured": own.is_captured if own else None,
+        "runs": health.runs if health else 0,
+        "passed": health.passed if health else 0,
+        "median_ms": health.median_ms if health else None,
+        "p95_ms": health.p95_ms if health else None,
+        "waited_ms": health.waited_ms if health else None,
+        "waited_is_lower_bound": health is not None and health.waited_text.startswith("≥"),
+        "recent": health.recent if health else [],
+        "pass_rate": round(health.pass_rate, 4) if health else None,
+        "pass_rate_is_lower_bound": health is not None and health.is_lower_bound,
         "causes": [
             {
                 "text": each.text,
@@ -214,12 +231,41 @@ def hook_health(row: Health, warnings: Sequence[HookWarning]) -> Fields:
                 "first_at": units.iso(each.first_at),
                 "last_at": units.iso(each.last_at),
             }
-            for each in row.pattern.causes
+            for each in pattern.causes
         ],
-        "failing_since": units.iso(row.pattern.failing_since),
-        "changed": row.pattern.change,
-        "flaky": row.pattern.is_flaky,
-        "warnings": [_hook_warning(warning) for warning in warnings],
+        "failing_since": units.iso(pattern.failing_since),
+        "changed": pattern.change,
+        "flaky": pattern.is_flaky,
+        "warnings": [_hook_warning(warning) for warning in row.warnings],
+    }
+
+
+def reason(row: Reason) -> Fields:
+    hook = row.hook
+    return {
+        "name": hook.name,
+        "harness": hook.harness,
+        "file": hook.definition.file,
+        "event": hook.definition.event,
+        "matcher": hook.definition.matcher,
+        "command": hook.original or hook.definition.description,
+        "matches": row.matches,
+        "runs": row.runs,
+        "reason": row.reason,
+    }
+
+
+def replayed(row: Replayed) -> Fields:
+    return {
+        "session_id": row.session.id,
+        "at": units.iso(row.call.at),
+        "tool": row.call.name,
+        "subject": row.call.text,
+        "outcome": row.outcome,
+        "reason": row.reason or None,
+        "decision": row.decision,
+        "was": row.was,
+        "differs": row.differs,
     }
 
 
@@ -240,7 +286,8 @@ def configured_hook(hook: ConfiguredHook) -> Fields:
         "event": hook.definition.event,
         "name": hook.name,
         "command": hook.original,
-        "wrapped": hook.wrapped,
+        "matcher": hook.definition.matcher,
+        "wrapped": hook.is_captured,
         "stale": hook.stale,
         "trust": hook.definition.trust,
         "never_runs": hook.definition.never_runs.reason if hook.definition.never_runs else None,

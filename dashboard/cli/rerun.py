@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
 import codecs
-import signal
 import sys
-from contextlib import redirect_stdout
 from typing import TextIO
 
 import click
 
 from dashboard import text
 from dashboard.backend import Backend
+from dashboard.cli import running
 from dashboard.cli.options import as_text, settings_options
-from dashboard.cli.output import confirm, end_if_unread, print_problem
+from dashboard.cli.output import end_if_unread, print_problem
 from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
 from dashboard.model.rerun import RerunPlan
 from dashboard.reports import hook_ids
-from dashboard.ui.lines import plain
-from dashboard.ui.views.request import revealed
-
-_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 
 
 @click.command()
@@ -50,28 +44,18 @@ class _Rerun:
         self.exit_code = 0
 
     async def until_signalled(self, backend: Backend, session_id: str, run_id: str) -> None:
-        """The hook is in a session of its own, so no signal reaches it. Closing the backend ends it."""
+        """Closing the backend ends the hook."""
         plan = await backend.plan_rerun(session_id, run_id)
         self._agree(plan)
-        work = asyncio.create_task(self._run_and_watch(backend, plan))
-
-        def end(number: int) -> None:
-            self.exit_code = 128 + number
-            work.cancel()
-
-        for number in (signal.Signals[name] for name in _ENDING_SIGNALS):
-            asyncio.get_running_loop().add_signal_handler(number, end, number)
-        await asyncio.wait([work])
-        if not work.cancelled():
-            work.result()
+        self.exit_code = await running.until_signalled(self._run_and_watch(backend, plan)) or self.exit_code
 
     async def _run_and_watch(self, backend: Backend, plan: RerunPlan) -> None:
         handle = await self._run(backend, plan)
         while self._watch:
-            _say("Watching its files. Ctrl-C ends this.")
+            running.say("Watching its files. Ctrl-C ends this.")
             while not (saved := await backend.wait_for_save(plan.session_id, handle)):
                 end_if_unread()
-            _say(f"\nSaved: {', '.join(saved)}")
+            running.say(f"\nSaved: {', '.join(saved)}")
             try:
                 plan = await backend.plan_rerun(plan.session_id, plan.run_id)
                 self._agree(plan)
@@ -82,18 +66,13 @@ class _Rerun:
 
     def _agree(self, plan: RerunPlan) -> None:
         if plan.refusal:
-            offer = f" To run it yourself:\n{_shown(plan.to_copy)}" if plan.to_copy else ""
+            offer = f" To run it yourself:\n{running.shown(plan.to_copy)}" if plan.to_copy else ""
             raise UserError(plan.refusal + offer)
         if plan.id == self._agreed_to:
             return
-        _say(f"{plan.name}, on {plan.event}:")
-        _say(_shown(plan.command))
-        for label, value in plan.facts():
-            _say(f"{label:<8}{plain(revealed(value, ''))}")
-        for caution in plan.cautions:
-            _say(f"Warning: {text.one_line(caution, 2000)}")
-        if plan.needs_person or not self._yes:
-            _ask(plan)
+        running.say(f"{plan.name}, on {plan.event}:")
+        running.describe([plan.command], plan.facts(), plan.cautions)
+        running.ask(needs_person=plan.needs_person, yes=self._yes)
         self._agreed_to = plan.id
 
     async def _run(self, backend: Backend, plan: RerunPlan) -> str:
@@ -107,30 +86,11 @@ class _Rerun:
                 relays[chunk.stream].write(chunk.data)
         for relay in relays.values():
             relay.end()
-        _say(f"{result.verdict}\n{result.effect.sentence}" if result.effect else result.verdict)
+        running.say(f"{result.verdict}\n{result.effect.sentence}" if result.effect else result.verdict)
         if result.effect and result.effect.told:
-            _say("\n".join(f"  {line}" for line in result.effect.told.split("\n")))
+            running.say("\n".join(f"  {line}" for line in result.effect.told.split("\n")))
         self.exit_code = result.exit_code
         return handle
-
-
-def _ask(plan: RerunPlan) -> None:
-    if not sys.stdin.isatty():
-        advice = "This needs a person to agree at a terminal." if plan.needs_person else "With no terminal, add --yes."
-        raise UserError(f"Nothing was run. {advice}")
-    try:
-        with redirect_stdout(sys.stderr):
-            confirm("Run it?")
-    except UserError:
-        raise UserError("Nothing was run.") from None
-
-
-def _say(words: str) -> None:
-    click.echo(text.block(words), err=True)
-
-
-def _shown(command: str) -> str:
-    return "\n".join(f"  {plain(revealed(row, ''))}" for row in command.split("\n"))
 
 
 class _Relay:

@@ -19,7 +19,6 @@ from dashboard.model import groups
 from dashboard.model.hosts import HostState
 from dashboard.model.scope import Scope
 from dashboard.model.status import Agent
-from dashboard.reports import hook_health
 from dashboard.reports.hooks import HookRun
 
 if TYPE_CHECKING:
@@ -67,7 +66,7 @@ def status(short: bool, follow: bool, tag: str | None, form: str | None, **optio
             for row in await agent_rows(backend, board, seen.agents):
                 click.echo(template.fill(form, row))
         elif short:
-            printer.line(_summary(board, seen.hooks, await backend.host_states()))
+            printer.line(_summary(board, seen.failing, await backend.host_states()))
         else:
             rows = ((agent.session, row) for agent in board for row in _rows(agent, seen.live.now, 0))
             table = with_harness(("state", ">for", "agent", "id", "terminal", "title", "doing"), rows)
@@ -92,8 +91,9 @@ def _wanted(board: list[Agent], scope: Scope, tag: str | None) -> list[Agent]:
     return wanted
 
 
-def _summary(board: list[Agent], runs: list[HookRun], hosts: list[HostState]) -> str:
-    return groups.summary(board, len(hook_health.failing(runs, groups.not_ended(board))), hosts)
+def _summary(board: list[Agent], failing: list[HookRun], hosts: list[HostState]) -> str:
+    shown = groups.not_ended(board)
+    return groups.summary(board, sum(run.session.id in shown for run in failing), hosts)
 
 
 def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
@@ -102,7 +102,10 @@ def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
     state = f"{status.state}?" if is_guess else status.state
     name = f"{'└' * depth} {session.lineage.nickname or ''}" if depth else agent.label
     terminal = "" if depth else agent.seat.in_words
-    yield _Row(state, units.timer(now - status.since), name, session.short_id, terminal, session.title, status.detail)
+    doing, group = status.detail, groups.group_of(agent)
+    if group in ("stopped", "looping"):
+        doing = f"{group}: {agent.warnings[0].message}"
+    yield _Row(state, units.timer(now - status.since), name, session.short_id, terminal, session.title, doing)
     for child in agent.children:
         yield from _rows(child, now, depth + 1)
 
@@ -110,7 +113,7 @@ def _rows(agent: Agent, now: float, depth: int) -> Iterator[_Row]:
 def _states(agent: Agent) -> list[tuple[object, ...]]:
     """What has to change in an agent or its sub-agents for a new line to be printed."""
     return [
-        (each.session.id, each.status.state, each.status.since, each.status.detail, each.status.certain, each.request)
+        (each.session.id, structs.replace(each.status, evidence=(), past_prompt=False), each.request, each.warnings)
         for each in agent.family()
     ]
 
@@ -136,7 +139,7 @@ class _Follower:
             return
         board = _wanted(snapshot.agents, self._scope, self._tag)
         if self._short:
-            summary = _summary(board, snapshot.hooks, snapshot.hosts)
+            summary = _summary(board, snapshot.failing, snapshot.hosts)
             if summary != self._last_summary:
                 self._printer.line(summary)
             self._last_summary = summary

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 
 from dashboard.backend import Backend
 from dashboard.backend.base import CatchUp
@@ -48,7 +49,9 @@ class DemoBackend(Backend):
         self._stage.reply(session_id, action, self.clock())
         return _SENTENCES[type(action)]
 
-    async def plan_connect(self, harness: str | None, *, is_on: bool) -> tuple[list[FileEdit], str]:
+    async def plan_connect(
+        self, harness: str | None, file: Path | None = None, *, is_on: bool
+    ) -> tuple[list[FileEdit], str]:
         raise UserError(_SCRIPTED)
 
     async def preview(self, session_id: str) -> list[str]:

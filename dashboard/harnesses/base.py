@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, RequestDetail
 from dashboard.model.config import (
+    CaptureEdit,
     Connection,
     FileEdit,
     HookAnswer,
@@ -25,6 +26,9 @@ from dashboard.model.status import Evidence, Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
+
+if TYPE_CHECKING:
+    from dashboard.harnesses.matchers import Dialect
 
 
 class IndexedLog(NamedTuple):
@@ -94,6 +98,17 @@ class Control(Protocol):
         """Why no channel can do what was asked."""
 
 
+class CaptureSetting(Protocol):
+    """One setting of the user's that has a harness run every hook through capture."""
+
+    files: list[Path]
+
+    def edit(
+        self, path: Path, source: str, project: Path | None, wrapper: Path, records: Path, *, is_on: bool
+    ) -> CaptureEdit:
+        """With no project, it is for all of them. Raises UserError if turning it on would break something."""
+
+
 class HookConfig(Protocol):
     """The files in which the user defines a harness's hooks. `folders` are working folders inside projects."""
 
@@ -101,7 +116,16 @@ class HookConfig(Protocol):
     trust_advice: str
     change_warning: str
 
-    def load(self, folders: Sequence[Path]) -> HookDefinitions: ...
+    def is_installed(self) -> bool: ...
+
+    def load(self, folder: Path | None) -> HookDefinitions:
+        """The hooks of a session that starts in a folder. With none, those that are no project's."""
+
+    def variables(self, folder: Path | None) -> dict[str, str]:
+        """What the harness adds to the environment of such a session's hooks."""
+
+    def capture_setting(self, folders: Sequence[Path]) -> CaptureSetting | None:
+        """None if its commands have to be wrapped one by one."""
 
     def of_session(self, session: Session, folder: Path, event: str) -> SessionHooks:
         """`session` is a main one, and `folder` is where it started. Raises UserError if it ran on another machine."""
@@ -162,6 +186,9 @@ class Harness(Protocol):
     def control(self) -> Control: ...
 
     def hook_config(self, settings: Settings) -> HookConfig: ...
+
+    def dialect(self) -> Dialect:
+        """How it matches hooks with calls."""
 
     def connector(self, settings: Settings) -> Connector | None:
         """None if it needs nothing installed."""

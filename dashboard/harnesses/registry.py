@@ -10,9 +10,6 @@ from dashboard.sources.formats import LogFormat, Root
 from dashboard.sources.han import CaptureFormat, HanFormat
 
 HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Codex(), ClaudeCode())}
-#: What `capture on` means when it names no harness.
-DEFAULT_HARNESS = Codex.name
-
 _OWN_FORMATS = [log_format for harness in HARNESSES.values() for log_format in harness.formats]
 _JUDGES = {name: harness.judge_hook for name, harness in HARNESSES.items()}
 FORMATS: dict[str, LogFormat] = {

@@ -16,7 +16,7 @@ from dashboard.index.queries import (
     scope_conditions,
 )
 from dashboard.index.schema import FILE_SHIFT
-from dashboard.model.items import AnyItem
+from dashboard.model.items import AnyItem, Hook, Item
 from dashboard.model.news import Marks
 from dashboard.model.scope import Scope
 
@@ -54,3 +54,13 @@ async def last_replies(index: Index, turn_ids: Sequence[int]) -> dict[int, str]:
     )
     rows = await index.select(query, json_list(turn_ids))
     return {turn_id: fulltext.original(reply) for turn_id, reply in rows if reply}
+
+
+async def stop_runs(index: Index, session_id: str, since: float) -> list[Item[Hook]]:
+    """The runs of a session's Stop hooks in the turn that was open at a time, and after it. Newest first."""
+    turns = await index.turns([session_id], since)
+    query = (
+        f"SELECT {BRIEF_ITEM} FROM items INDEXED BY items_of_hooks WHERE session_id = ? AND hook IS NOT NULL"
+        f" AND at >= ? AND NOT inherited AND {schema.IS_AT_STOP} ORDER BY at DESC, id DESC"
+    )
+    return await index.select_items(query, session_id, min(since, turns[0].at if turns else since))

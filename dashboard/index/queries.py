@@ -178,6 +178,13 @@ class Index:
         where, values = scope_conditions(scope, "last_at")
         return await self._sessions(f"unsandboxed AND {where} ORDER BY last_at DESC", *values)
 
+    async def folders(self, scope: Scope) -> list[tuple[str, str]]:
+        """Each harness with each folder in which it has had a session."""
+        where, values = scope_conditions(scope, "last_at")
+        folder = "json_extract(CAST(summary AS TEXT), '$.cwd')"
+        rows = await self.select(f"SELECT DISTINCT harness, {folder} FROM sessions WHERE {where}", *values)
+        return [(harness, found) for harness, found in rows if found]
+
     async def sessions_with_id_part(self, part: str) -> list[Session]:
         """A few of those whose id contains this, and first any whose id it is."""
         return await self._sessions("instr(lower(id), lower(?1)) ORDER BY id = ?1 DESC, last_at DESC LIMIT 5", part)

@@ -27,10 +27,12 @@ _READERS_PATIENCE_MS = 2000
 #: An item's id is its file's id shifted by this, plus its number in the file. So a file's items are one range of ids.
 FILE_SHIFT = 32
 
+IS_AT_STOP = "json_extract(CAST(detail AS TEXT), '$.event') = 'Stop'"
 #: The items that belong in the inbox, and when each became news. A query must use these very words to use their index.
 IS_NEWS = (
     "NOT inherited AND (kind = 'escalation' OR kind = 'compaction'"
-    " OR (kind = 'turn' AND outcome IN ('completed', 'error')) OR (kind = 'hook' AND outcome IN ('failed', 'killed')))"
+    " OR (kind = 'turn' AND outcome IN ('completed', 'error')) OR (kind = 'hook' AND outcome IN ('failed', 'killed'))"
+    f" OR (kind = 'hook' AND outcome = 'blocked' AND {IS_AT_STOP}))"
 )
 NEWS_AT = "(CASE WHEN kind IN ('turn', 'hook') THEN at + coalesce(duration_ms, 0) / 1000.0 ELSE at END)"
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -13,8 +15,10 @@ from dashboard.model import groups
 from dashboard.model.actions import HEADLINES, OpenRequest, RequestDetail, Verb, request_id
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.model.status import NEEDS_USER, Agent, AwaitedHook, Evidence, LiveState, Owner, Status
+from dashboard.model.status import NEEDS_USER, Agent, AgentWarning, AwaitedHook, Evidence, LiveState, Owner, Status
 from dashboard.model.terminal import Seat
+from dashboard.reports import hook_health
+from dashboard.reports.hook_health import HookWarning, Warner
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.settings import Settings
 from dashboard.system import terminals
@@ -26,6 +30,9 @@ class Assessment(Struct, frozen=True):
     live: LiveState
     #: The hook runs, with their outcomes as of the same moment.
     hooks: list[HookRun]
+    #: The latest run of each hook that is failing for an agent that has not ended.
+    failing: list[HookRun]
+    warnings: list[HookWarning]
 
 
 async def candidates(index: Index, observer: Observer, settings: Settings, now: float) -> dict[str, Session]:
@@ -43,7 +50,13 @@ async def candidates(index: Index, observer: Observer, settings: Settings, now: 
 
 
 def assess(
-    sessions: dict[str, Session], records: HookRecords, observer: Observer, settings: Settings, now: float
+    sessions: dict[str, Session],
+    records: HookRecords,
+    warner: Warner,
+    dismissed: Mapping[str, float],
+    observer: Observer,
+    settings: Settings,
+    now: float,
 ) -> Assessment:
     unlogged = {session.id: session for session in observer.unlogged(list(sessions.values()))}
     sessions = unlogged | sessions
@@ -54,6 +67,13 @@ def assess(
         for run in runs
         if run.outcome == "running" and not run.item.detail.background
     }
+    warnings, about = warner.about(runs, dismissed), defaultdict(list)
+    for warning in warnings:
+        if warning.active and warning.session and (warning.kind != "loop" or warning.holds_agent_up):
+            kind: Literal["loop", "finished_over_failure"] = (
+                "loop" if warning.kind == "loop" else "finished_over_failure"
+            )
+            about[warning.session.id].append(AgentWarning(kind, warning.hook, warning.message))
     for session in sessions.values():
         evidence = observer.evidence(session, sessions)
         evidence.hook = awaited.get(session.id)
@@ -69,11 +89,13 @@ def assess(
             requests=requests,
             seat=viewer.seat if viewer else Seat(),
             can=(*_turn_verbs(status, evidence, now, settings), *_terminal_verbs(status, viewer)),
+            warnings=tuple(about.get(session.id, ())),
         )
     oldest = now - settings.ended_minutes * 60
     recent = {session.id for session in sessions.values() if (session.last_activity_at or 0) >= oldest}
     recent |= {session_id for session_id, at in observer.last_owned.items() if at >= oldest}
-    return Assessment(_board(live, recent | live.alive, may_act=settings.actions), live, runs)
+    board = _board(live, recent | live.alive, may_act=settings.actions)
+    return Assessment(board, live, runs, hook_health.failing(runs, groups.not_ended(board), dismissed), warnings)
 
 
 def _turn_verbs(status: Status, evidence: Evidence, now: float, settings: Settings) -> list[Verb]:

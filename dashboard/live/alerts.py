@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from dashboard import text, units
 from dashboard.live.snapshot import Snapshot
 from dashboard.live.status import UNEXPLAINED_PROMPT
+from dashboard.model import groups
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent
 from dashboard.reports import limits
@@ -85,7 +86,10 @@ class Alerts:
 
     def _of_agent(self, agent: Agent) -> list[_Candidate]:
         label = text.one_line(agent.label, 60)
-        alerts = filter(None, [_of_need(agent, label), self._of_turn_end(agent.session, label)])
+        has_given_up = groups.group_of(agent) == "stopped"  # That has an alert of its own.
+        alerts = filter(
+            None, [_of_need(agent, label), None if has_given_up else self._of_turn_end(agent.session, label)]
+        )
         return [_Candidate((agent.session.id, alert.kind, alert.at), alert) for alert in alerts]
 
     def _of_turn_end(self, session: Session, label: str) -> Alert | None:
@@ -109,7 +113,7 @@ class Alerts:
         """Hooks that do not run are about the present, so they alert even at the start."""
         if snapshot.problem:
             return []  # Such a snapshot is empty, which does not mean that the hooks were mended.
-        messages = {warning.message for warning in snapshot.warnings if warning.kind == "untrusted"}
+        messages = {warning.message for warning in snapshot.warnings if warning.session is None}
         new = sorted(messages - self._setup_messages)
         self._setup_messages = messages
         return [Alert("untrusted", snapshot.now, "Hooks are not running", text.one_line(message)) for message in new]
@@ -162,5 +166,11 @@ def _of_hooks(snapshot: Snapshot, oldest: float) -> Iterator[_Candidate]:
         title = f"{text.one_line(snapshot.label(session), 60)} {what}"
         # The key has the turn where there is one, because the first run of a long loop drops out of the snapshot.
         began_at = run.turn.at if run.turn else warning.since
-        alert = Alert(warning.kind, warning.at, title, text.one_line(warning.message), session)
+        alert = Alert(
+            "loop" if warning.kind == "loop" else "finished_over_failure",
+            warning.at,
+            title,
+            text.one_line(warning.message),
+            session,
+        )
         yield _Candidate((session.id, warning.kind, run.identity, began_at), alert)

@@ -20,9 +20,8 @@ from dashboard.live.unseen import Unseen
 from dashboard.model import groups
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
-from dashboard.reports import hook_health
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hook_guesses import Guesses
+from dashboard.reports.hook_health import Warner
 from dashboard.reports.prices import PriceList
 from dashboard.settings import Settings
 
@@ -49,21 +48,20 @@ class Monitor:
         self._observer = observer
         self._clock = clock
         self._wake = wake
-        self._setup = SetupWarnings(settings)
-        self._unseen = Unseen(settings.store_path)
+        self._setup = SetupWarnings(settings, clock, wake.set)
+        self._unseen = Unseen(settings)
         self._edited = EditedFiles()
         self._prices = prices
         self._costs = RunningCosts(wake.set)
         self._sessions: dict[str, Session] = {}
         self._revision = 0
-        #: The warnings about hook runs, and the list of runs that they were worked out from.
-        self._hook_warnings: list[HookWarning] = []
-        self._warned_runs: list[HookRun] | None = None
+        self._warner = Warner(settings.loop_failures)
+        self._guesses = Guesses(settings)
 
     async def run(self, opened: OpenIndex, on_snapshot: Callable[[Snapshot], Awaitable[None]]) -> None:
         """It runs until it is cancelled, or until the index or one of the background tasks fails."""
         prober = Prober(opened.index, self._observer, self._wake.set)
-        tasks = [asyncio.create_task(prober.run()), asyncio.create_task(self._setup.run())]
+        tasks = [asyncio.create_task(prober.run()), asyncio.create_task(self._setup.run(opened.index))]
         if self._prices:
             tasks.append(asyncio.create_task(self._costs.run(opened.index, self._prices)))
         try:
@@ -104,6 +102,7 @@ class Monitor:
             if feeds is None or index_changed or alive != previous:
                 await self._refresh_sessions(opened, prober, index_changed=index_changed)
                 feeds = await IndexedFeeds.fetch(index, self._sessions, self._settings.store_path, feeds)
+                await self._guesses.name(feeds.hooks)
                 await self._edited.refresh(index, self._sessions.values())
             await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
             await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))
@@ -129,24 +128,23 @@ class Monitor:
         ]
         if index_changed and prober.search_for(ownerless):
             await prober.wait_for_probe(_NEW_OWNER_SECONDS)
-        self._setup.folders = {session.cwd for session in sessions if session.cwd and observer.owner(session.id)}
+        in_use = [session for session in sessions if session.lineage.role == "main"]
+        self._setup.live_folders = {(session.harness, session.cwd) for session in in_use if session.cwd}
         opened.indexer.poll(await opened.index.paths_of(observer.alive(self._clock())))
 
     def _snapshot(self, feeds: IndexedFeeds, opened: OpenIndex, *, is_complete: bool) -> Snapshot:
         observer, now = self._observer, self._clock()
-        seen = agents.assess(self._sessions, feeds.hooks, observer, self._settings, now)
+        dismissed = self._unseen.dismissed
+        seen = agents.assess(self._sessions, feeds.hooks, self._warner, dismissed, observer, self._settings, now)
         board, live, runs = seen.agents, seen.live, seen.hooks
         not_ended = groups.not_ended(board)
-        if runs is not self._warned_runs:
-            self._warned_runs = runs
-            self._hook_warnings = hook_health.warnings(runs, self._settings.loop_failures)
         return Snapshot(
             live=live,
             agents=board,
             latest=[] if not_ended else self._latest_agents(feeds.latest_sessions, board, now),
             hooks=runs,
-            failing=hook_health.failing(runs, not_ended),
-            warnings=self._setup.warnings + self._hook_warnings,
+            failing=seen.failing,
+            warnings=[each for each in self._setup.warnings if each.dismissal not in dismissed] + seen.warnings,
             escalations=feeds.escalations.at(live),
             compactions=feeds.compactions,
             activity=feeds.activity_with_messages(observer.hcom),

@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from dashboard.index.queries import Index
-from dashboard.live import agents
+from dashboard.live import agents, unseen
 from dashboard.live.agents import Assessment
 from dashboard.live.observer import Observer
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import hooks
+from dashboard.reports.hook_health import Warner
 from dashboard.settings import Settings
 
 PROBE_SECONDS = 1
@@ -47,7 +48,8 @@ async def probe_once(
     except TimeoutError:
         logger.warning("tmux or a harness did not answer within %s seconds", patience)
     records = await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched=sessions)
-    return agents.assess(sessions, records, observer, settings, now)
+    dismissed = (await unseen.marks_or_none_set(settings.store_path, now)).dismissed if records.runs else {}
+    return agents.assess(sessions, records, Warner(settings.loop_failures), dismissed, observer, settings, now)
 
 
 class Prober:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import structs
@@ -13,6 +14,7 @@ from dashboard.index.queries import Index
 from dashboard.model.news import MOST_NEWS, Marks, News
 from dashboard.model.scope import Scope
 from dashboard.reports import inbox
+from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.store import seen
 
@@ -30,11 +32,11 @@ async def marks_or_none_set(store: Path, now: float) -> Marks:
         return seen.unmarked(now)
 
 
-async def mark_seen(index: Index, store: Path, scope: Scope, now: float) -> list[News]:
+async def mark_seen(index: Index, settings: Settings, scope: Scope, now: float) -> list[News]:
     """Returns what was unseen until now."""
-    marked = await inbox.fetch(
-        index, await asyncio.to_thread(seen.load, store, now), structs.replace(scope, limit=None)
-    )
+    store = settings.store_path
+    marks = await asyncio.to_thread(seen.load, store, now)
+    marked = await inbox.fetch(index, marks, structs.replace(scope, limit=None), settings.loop_failures)
     ids: set[str] | None = None
     if scope.session_id or scope.among is not None or scope.project or scope.harness:
         ids = {*([scope.session_id] if scope.session_id else scope.among or ()), *(news.session.id for news in marked)}
@@ -44,12 +46,16 @@ async def mark_seen(index: Index, store: Path, scope: Scope, now: float) -> list
 
 
 class Unseen:
-    def __init__(self, store: Path) -> None:
-        self._store = store
+    def __init__(self, settings: Settings) -> None:
+        self._store, self._loop_failures = settings.store_path, settings.loop_failures
         self._marks: Marks | None = None
         self._signature: object = None
         self._loaded_at = 0.0
         self.news: list[News] = []
+
+    @property
+    def dismissed(self) -> Mapping[str, float]:
+        return self._marks.dismissed if self._marks else {}
 
     async def refresh(self, index: Index, now: float, *, index_changed: bool) -> None:
         signature = discovery.signature(str(self._store))
@@ -59,4 +65,4 @@ class Unseen:
             self._marks = await marks_or_none_set(self._store, now)
         elif not index_changed:
             return
-        self.news = await inbox.fetch(index, self._marks, Scope(limit=MOST_NEWS))
+        self.news = await inbox.fetch(index, self._marks, Scope(limit=MOST_NEWS), self._loop_failures)

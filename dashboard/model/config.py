@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -14,12 +14,18 @@ Decision = Literal["allow", "prompt", "forbidden"]
 Pattern = list[str | list[str]]
 
 
-class NeverRuns(NamedTuple):
+class NeverRuns(Struct, frozen=True):
     """Why a harness leaves a hook out, whether or not the user trusts it."""
 
     reason: str
     #: Whether the user is unlikely to have meant it, and has no other warning of it.
     needs_warning: bool = False
+    #: Whether it holds only for an agent that is started in some folders.
+    is_local: bool = False
+
+
+#: An error in `HookDefinitions` says which.
+NOT_LOADED = NeverRuns("the file has a mistake")
 
 
 class HookDefinition(Struct, kw_only=True):
@@ -29,6 +35,9 @@ class HookDefinition(Struct, kw_only=True):
     command: str
     #: What a hook that is not a shell command is named after.
     description: str = "hook"
+    #: As they are written. The condition is Claude Code's `if`.
+    matcher: str | None = None
+    condition: str = ""
     timeout_seconds: int
     is_async: bool = False
     #: Whether a failure or a timeout blocks what it guards.
@@ -42,12 +51,34 @@ class HookDefinition(Struct, kw_only=True):
     origin: Literal["user", "project", "plugin"] = "user"
     #: A plugin's folders. The harness exports these, and also puts them in place of `${NAME}` in the command.
     plugin_variables: dict[str, str] = field(default_factory=dict)
+    #: Since when the harness has run it through capture, with no wrapper in its command.
+    prefixed_at: float | None = None
 
 
 class HookDefinitions(Struct):
     hooks: list[HookDefinition] = field(default_factory=list)
     #: A message for each file that the harness cannot load.
     errors: list[str] = field(default_factory=list)
+    #: Why capture would break something here.
+    capture_problem: str | None = None
+
+
+class HookCall(NamedTuple):
+    """An event, as a harness puts it to its hooks."""
+
+    event: str
+    #: The tool, the source or the type of agent.
+    name: str = ""
+    #: The tool's input. None if it is not known.
+    input: dict[str, Any] | None = None
+    folder: str = ""
+
+
+class Fit(NamedTuple):
+    """Whether a hook's matcher and condition take a call. `fits` is None if that cannot be told."""
+
+    fits: bool | None
+    reason: str = ""
 
 
 class SessionHooks(Struct, kw_only=True):
@@ -71,6 +102,14 @@ class FileEdit(NamedTuple):
     path: Path
     before: str | None
     after: str
+
+
+class CaptureEdit(NamedTuple):
+    """The new text of a settings file, and the script that it names."""
+
+    source: str
+    script: Path | None = None
+    script_source: str = ""
 
 
 class Connection(NamedTuple):

@@ -11,9 +11,9 @@ from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
 
 #: In the order of the board.
-Group = Literal["needs you", "failed", "working", "idle", "unknown", "ended"]
+Group = Literal["needs you", "failed", "stopped", "looping", "working", "idle", "unknown", "ended"]
 ORDER: tuple[Group, ...] = get_args(Group)
-GROUP_OF: dict[State, Group] = {
+_GROUP_OF: dict[State, Group] = {
     "needs_approval": "needs you",
     "needs_answer": "needs you",
     "error": "failed",
@@ -23,11 +23,21 @@ GROUP_OF: dict[State, Group] = {
     "unknown": "unknown",
     "ended": "ended",
 }
-GLYPHS: dict[Group, str] = {"needs you": "◆", "failed": "✗", "working": "●", "idle": "○", "unknown": "?", "ended": "·"}
+GLYPHS: dict[Group, str] = {
+    "needs you": "◆", "failed": "✗", "stopped": "✗", "looping": "↻", "working": "●", "idle": "○", "unknown": "?",
+    "ended": "·",
+}  # fmt: skip
+
+
+def group_of(agent: Agent) -> Group:
+    group, kinds = _GROUP_OF[agent.status.state], [warning.kind for warning in agent.warnings]
+    if group in ("idle", "unknown") and "finished_over_failure" in kinds:
+        return "stopped"
+    return "looping" if group == "working" and "loop" in kinds else group
 
 
 def tally(agents: list[Agent]) -> Counter[Group]:
-    return Counter(GROUP_OF[agent.status.state] for agent in agents)
+    return Counter(map(group_of, agents))
 
 
 def in_words(group: Group, count: int) -> str:
@@ -50,10 +60,10 @@ def lost(hosts: list[HostState]) -> list[str]:
 
 def place_on_board(agent: Agent) -> tuple[int, float, str]:
     """The longest wait for the user is on top. Working agents keep their places, and the rest have the latest first."""
-    group = GROUP_OF[agent.status.state]
+    group = group_of(agent)
     if group == "needs you":
         place = agent.status.since
-    elif group == "working":
+    elif group in ("working", "looping"):
         place = agent.session.started_at or 0
     else:
         place = -agent.status.since

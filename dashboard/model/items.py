@@ -30,6 +30,8 @@ class Turn(BaseDetail):
     """The item's name is the model, and its text is the error that ended the turn."""
 
     total_tokens: int = 0
+    #: Whether the harness ended it although a Stop hook still blocked.
+    overrode_hook: bool = False
 
 
 class Prompt(BaseDetail):
@@ -164,6 +166,9 @@ class Hook(BaseDetail):
     subject: str | None = None
     #: Whether its own record says what fired it. That is the hook's input, which never enters the index.
     has_own_subject: bool = False
+    #: The tool that it was run for and the call's id, where its record gives them.
+    tool: str = ""
+    call_id: str = ""
     reason: str | None = None
     #: The line of a failure's output that says most.
     headline: str | None = None
@@ -179,6 +184,10 @@ class Hook(BaseDetail):
     only_failures: bool = False
     #: Whether it broke, and blocked only because it is configured to block then.
     blocked_by_failing: bool = False
+
+    @property
+    def is_at_stop(self) -> bool:
+        return self.event in ("Stop", "SubagentStop")
 
     @property
     def is_trace(self) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -24,6 +25,8 @@ class Marks(NamedTuple):
     by_session: dict[str, float]
     #: What was seen although it is dated later: each a session's id, a space, and the time in whole milliseconds.
     ahead: tuple[str, ...] = ()
+    #: When each hook's failures, or each warning about the configuration, were dismissed.
+    dismissed: Mapping[str, float] = MappingProxyType({})
 
 
 class News(Struct):

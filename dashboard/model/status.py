@@ -102,6 +102,14 @@ class Status(Struct, frozen=True):
     past_prompt: bool = False
 
 
+class AgentWarning(Struct, frozen=True):
+    """A hook keeps sending it back to work, or its last turn ended with a Stop hook failing."""
+
+    kind: Literal["loop", "finished_over_failure"]
+    hook: str
+    message: str
+
+
 class Agent(Struct, frozen=True):
     """A session on the board, with its sub-agents inside it."""
 
@@ -117,6 +125,7 @@ class Agent(Struct, frozen=True):
     #: Where it is shown, and what could be done to it now.
     seat: Seat = field(default_factory=Seat)
     can: tuple[Verb, ...] = ()
+    warnings: tuple[AgentWarning, ...] = ()
 
     @property
     def label(self) -> str:

@@ -14,6 +14,8 @@ from dashboard.reports import (
     escalations,
     history,
     hook_detail,
+    hook_reasons,
+    hook_setup,
     search,
     stats,
     timeline,
@@ -25,13 +27,14 @@ ACTIONS = ("perform", "start_rerun")
 #: These are about this machine alone, or are built on other calls. Every other call can be made on a host.
 LOCAL = (
     "apply_capture", "apply_connect", "connections", "plan_connect",
-    "check_harness", "close", "find_hook_run", "find_session", "findings", "follow", "hook_setup",
+    "check_harness", "close", "find_hook_run", "find_session", "findings", "follow",
+    "own_hook_setup", "plan_replay", "why",
     "host_states", "identities", "index_totals", "narrowed", "plan_capture", "rules",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
     snapshot, actions, changes, terminal, compaction_detail, compactions, escalations, history, hook_detail, search,
-    rerun, stats, timeline, timeline_updates,
+    hook_reasons, hook_setup, rerun, stats, timeline, timeline_updates,
 )  # fmt: skip
 _TYPES = {name: value for module in _MODULES for name, value in vars(module).items() if name[0].isupper()}
 

@@ -34,11 +34,13 @@ from dashboard.model.tokens import RateLimit
 from dashboard.remote import merging, ssh
 from dashboard.remote.host import Host
 from dashboard.remote.machines import Machine, Machines
-from dashboard.reports import hook_ids, stats
+from dashboard.reports import hook_ids, hook_list, stats
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRecords, EscalationRow
 from dashboard.reports.history import Latest
 from dashboard.reports.hook_detail import HookDetail
+from dashboard.reports.hook_reasons import Explanation
+from dashboard.reports.hook_setup import HookSetup
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.reports.rules import RulesReport
 from dashboard.reports.search import Hit
@@ -112,7 +114,9 @@ class Fleet(Backend):
     async def look(self) -> Assessment:
         parts = await self._machines.ask_all(Backend.look)
         live = merging.live([part.live for part in parts], self.clock())
-        return Assessment(merging.agents(part.agents for part in parts), live, merging.rows(p.hooks for p in parts))
+        runs, failing = merging.rows(part.hooks for part in parts), merging.rows(part.failing for part in parts)
+        warnings = [warning for part in parts for warning in part.warnings]
+        return Assessment(merging.agents(part.agents for part in parts), live, runs, failing, warnings)
 
     async def follow(self, on_snapshot: Callable[[Snapshot], Awaitable[None]], *, with_costs: bool = False) -> None:
         board, in_turn = merging.Board(), asyncio.Lock()
@@ -256,6 +260,19 @@ class Fleet(Backend):
     async def hook_records(self, scope: Scope) -> HookRecords:
         parts = await self._machines.ask_within(scope, Backend.hook_records)
         return HookRecords(merging.rows((part.runs for part in parts), scope.limit))
+
+    async def hook_setup(self, scope: Scope, current_folders: Sequence[str] = ()) -> HookSetup:
+        own = await super().hook_setup(scope, current_folders) if current_folders else HookSetup()
+        parts = await self._machines.ask_within(scope, Backend.hook_setup)
+        # The current folder is this machine's alone, and adds only the hooks that no session has.
+        listed = {hook.key for part in parts for hook in part.hooks}
+        return hook_list.combined([*parts, HookSetup([hook for hook in own.hooks if hook.key not in listed])])
+
+    async def dismiss(self, names: list[str]) -> None:
+        await self._machines.ask_all(Backend.dismiss, names)
+
+    async def why_then(self, item_id: int) -> Explanation:
+        return await self._machines.of_item(item_id).call(Backend.why_then, item_id)
 
     async def find_hook_run(self, typed: str) -> HookRun:
         async def runs_of(machine: Machine) -> list[HookRun]:

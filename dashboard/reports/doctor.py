@@ -6,12 +6,13 @@ import os
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from dashboard import units
+from dashboard import text, units
 from dashboard.capture import command
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import location
 from dashboard.index.queries import Index, TroubledFile
+from dashboard.model.config import NOT_LOADED
 from dashboard.model.findings import (
     DriftFinding,
     Finding,
@@ -26,7 +27,7 @@ from dashboard.model.findings import (
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import hook_setup
-from dashboard.reports.hook_setup import ConfiguredHook
+from dashboard.reports.hook_setup import ConfiguredHook, HookSetup
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, Root
@@ -62,8 +63,7 @@ def _folder(root: Root, logs: list[LogFile]) -> Finding:
     return FolderFinding("folders", root.path, level, found, advice, exists=exists, files=len(logs), size=size)
 
 
-def hooks(settings: Settings, working_folder: Path | None) -> list[Finding]:
-    setup = hook_setup.load(settings, [working_folder] if working_folder else [])
+def hooks(settings: Settings, setup: HookSetup, working_folder: Path | None) -> list[Finding]:
     found = [Finding("hooks", "definition", "problem", error, "Mend the file.") for error in setup.errors]
     found += map(_hook, setup.hooks)
     for harness in registry.HARNESSES.values():
@@ -80,10 +80,13 @@ def _hook(hook: ConfiguredHook) -> Finding:
     found: str = definition.trust or "trust unknown"
     advice = None
     level: Level = "ok"
-    if why := definition.never_runs:
-        found = f"never runs, because {why.reason}"
-        level = "problem" if why.needs_warning else "note"
-    elif hook.is_skipped:
+    problems = [each for each in hook.problems if each.kind != "untrusted"]
+    if problems and definition.never_runs != NOT_LOADED:
+        found, level = " ".join(each.words for each in problems), "problem"
+        advice = f"{registry.title_of(hook.harness)} has this in {text.from_home(definition.file)}."
+    elif doubt := hook_setup.doubt_about(hook):
+        found, level = doubt.removesuffix("."), "note"
+    elif hook.problems:
         advice = f"{registry.title_of(hook.harness)} never runs it. Trust it in /hooks."
     elif hook.stale:
         advice = "Its wrapper is out of date. Run `codexdash capture on`."
@@ -91,11 +94,11 @@ def _hook(hook: ConfiguredHook) -> Finding:
         "hooks",
         f"{definition.event} {hook.name}",
         "problem" if advice else level,
-        f"{found}, captured" if hook.wrapped else found,
+        f"{found}, captured" if hook.is_captured and level == "ok" else found,
         advice,
         file=definition.file,
         trust=definition.trust,
-        wrapped=hook.wrapped,
+        wrapped=hook.is_captured,
     )
 
 

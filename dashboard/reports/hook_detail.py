@@ -9,7 +9,6 @@ from collections import defaultdict
 from msgspec import Struct
 
 from dashboard import text
-from dashboard.harnesses import registry
 from dashboard.index.queries import Index, IndexedFile, file_of
 from dashboard.model.items import Body, Hook, Item, Patch
 from dashboard.model.rerun import Effect, HookInput, HookRecord, HookTexts
@@ -70,10 +69,8 @@ def why_no_input(run: HookRun) -> str:
         return "Han does not log a hook's input."
     if run.source == "capture":
         return "Its input was not kept. Either `capture_input` was false, or an older codexdash recorded it."
-    harness = run.session.harness
-    flag = "" if harness == registry.DEFAULT_HARNESS else f" --harness {harness}"
     missing = "input" if run.source == "transcript" else "input and output"
-    return f"`codexdash capture on{flag}` would add its {missing}."
+    return f"`codexdash capture on` would add its {missing}."
 
 
 async def texts(index: Index, runs: list[HookRun]) -> dict[int, HookTexts]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from dashboard import units
 from dashboard.model.hosts import Time
 from dashboard.model.items import HookOutcome
 from dashboard.model.session import Session
@@ -35,13 +36,21 @@ class Health(NamedTuple):
     passed: int
     median_ms: int | None
     p95_ms: int | None
-    waited_ms: int
+    #: None if no run was timed.
+    waited_ms: int | None
     #: Oldest first.
     recent: list[HookOutcome]
     latest: HookRun
     pattern: Pattern
     #: Whether some passes may be missing from the log, so that the pass rate is the least that it can be.
     is_lower_bound: bool = False
+    has_untimed_runs: bool = False
+
+    @property
+    def waited_text(self) -> str:
+        if self.waited_ms is None:
+            return "?"
+        return ("≥" if self.is_lower_bound or self.has_untimed_runs else "") + units.duration(self.waited_ms)
 
     @property
     def pass_rate(self) -> float:
@@ -59,8 +68,13 @@ class Health(NamedTuple):
         return f"≥{self.pass_percent}%" if self.pass_percent else "?"
 
 
+SetupKind = Literal["untrusted", "never_matches", "never_runs", "missing_program"]
+
+
 class HookWarning(Struct, frozen=True):
-    kind: Literal["loop", "finished_over_failure", "untrusted"]
+    """One with no session is about how a hook is configured."""
+
+    kind: Literal["loop", "finished_over_failure", SetupKind]
     message: str
     at: Time = 0
     session: Session | None = None
@@ -69,29 +83,57 @@ class HookWarning(Struct, frozen=True):
     active: bool = True
     #: The time of its first run, which stays the same while a loop grows.
     since: Time = 0
+    #: The name of the hook, if it is about just one.
+    hook: str = ""
+
+    @property
+    def holds_agent_up(self) -> bool:
+        """A hook that only fails lets the agent go on. Han's hooks block by failing."""
+        return self.run is not None and (self.run.outcome == "blocked" or self.run.source == "han")
+
+    @property
+    def dismissal(self) -> str:
+        return dismissal_of(self.run) if self.run else self.message
 
 
-def health(runs: list[HookRun]) -> list[Health]:
-    """Worst first. Traces are left out, because a transcript shows only blocks and they would skew the rate."""
-    by_hook, by_name = defaultdict(list), defaultdict(list)
+def dismissal_of(run: HookRun) -> str:
+    """What the store calls a hook whose failures so far the user has dismissed."""
+    return f"{run.event} {run.name.removesuffix('?')}"
+
+
+def is_dismissed(warning: HookWarning, dismissed: Mapping[str, float]) -> bool:
+    return warning.dismissal in dismissed and warning.at <= dismissed[warning.dismissal]
+
+
+def by_hook(runs: list[HookRun], key_of: Callable[[HookRun], object]) -> dict[object, Health]:
+    """Traces are left out, because a transcript shows only blocks and they would skew the rate."""
+    by_key, by_name = defaultdict(list), defaultdict(list)
     for run in runs:
         if run.outcome != "running" and not run.item.detail.is_trace:
-            identity = run.identity
-            by_hook[identity].append(run)
-            by_name[identity.name, identity.event].append(run)
-    rows = (_health_of(own, by_name[identity.name, identity.event]) for identity, own in by_hook.items())
-    return sorted(rows, key=lambda row: (row.pass_rate, -row.waited_ms, row.name))
+            by_key[key_of(run)].append(run)
+            by_name[run.name, run.event].append(run)
+    return {key: _health_of(own, by_name[own[0].name, own[0].event]) for key, own in by_key.items()}
 
 
 def pattern_of(run: HookRun, runs: list[HookRun]) -> Pattern | None:
     """That of one run's hook. None if the list has no run of it that counts."""
     namesakes = [other for other in runs if (other.name, other.event) == (run.name, run.event)]
-    return next((row.pattern for row in health(namesakes) if row.latest.identity == run.identity), None)
+    health = by_hook(namesakes, lambda other: other.identity).get(run.identity)
+    return health.pattern if health else None
+
+
+def _waited_ms(run: HookRun) -> int | None:
+    item = run.item
+    if item.detail.background:
+        return 0
+    return (
+        item.detail.timeout_ms if item.duration_ms is None and item.detail.reason == "timed out" else item.duration_ms
+    )
 
 
 def _health_of(runs: list[HookRun], namesakes: list[HookRun]) -> Health:
     times = sorted(run.item.duration_ms for run in runs if run.item.duration_ms is not None)
-    count = len(times)
+    count, waits = len(times), [wait for wait in map(_waited_ms, runs) if wait is not None]
     return Health(
         name=runs[0].name,
         event=runs[0].event,
@@ -99,7 +141,8 @@ def _health_of(runs: list[HookRun], namesakes: list[HookRun]) -> Health:
         passed=sum(run.outcome == "passed" for run in runs),
         median_ms=(times[(count - 1) // 2] + times[count // 2]) // 2 if times else None,
         p95_ms=times[math.ceil(0.95 * count) - 1] if times else None,
-        waited_ms=sum(run.item.duration_ms or 0 for run in runs if not run.item.detail.background),
+        waited_ms=sum(waits) if waits else None,
+        has_untimed_runs=len(waits) < len(runs),
         recent=[run.outcome for run in reversed(runs[:_RECENT_RUNS])],
         latest=runs[0],
         pattern=hook_patterns.find(runs, namesakes),
@@ -114,18 +157,21 @@ def warnings(runs: list[HookRun], loop_failures: float) -> list[HookWarning]:
     found: list[HookWarning] = []
     for oldest_first in by_session.values():
         if any(run.outcome in BAD for run in oldest_first):
-            found += _loops(oldest_first, loop_failures)
-            found += _finished_over_failures(oldest_first)
+            gave_up = list(_finished_over_failures(oldest_first))
+            told = {each.run.item.id for each in gave_up if each.run and each.run.outcome == "blocked"}
+            found += [each for each in _loops(oldest_first, loop_failures) if each.run and each.run.item.id not in told]
+            found += gave_up
     return sorted(found, key=lambda warning: -warning.at)
 
 
-def failing(runs: list[HookRun], session_ids: set[str]) -> list[HookRun]:
+def failing(runs: list[HookRun], session_ids: set[str], dismissed: Mapping[str, float]) -> list[HookRun]:
     """The latest finished run of each hook of these sessions, if it failed or was killed."""
     latest: dict[tuple[str, HookIdentity], HookRun] = {}
     for run in runs:
         if run.session.id in session_ids and run.outcome != "running":
             latest.setdefault((run.session.id, run.identity), run)
-    return [run for run in latest.values() if run.outcome in ("failed", "killed") and not _may_have_passed_since(run)]
+    failed = [run for run in latest.values() if run.outcome in ("failed", "killed") and not _may_have_passed_since(run)]
+    return [run for run in failed if run.item.at > dismissed.get(dismissal_of(run), -math.inf)]
 
 
 def _may_have_passed_since(run: HookRun) -> bool:
@@ -174,21 +220,31 @@ def _loop(streak: list[HookRun], *, active: bool) -> HookWarning:
         trend = f"last {alike} the same"
     span = "in one turn" if last.item.detail.omits_silent_passes else "in a row"
     message = f"{last.name} {last.outcome} {len(streak)}× {span} ({trend})"
-    return HookWarning("loop", message, last.item.ended_at, last.session, last, active, streak[0].item.at)
+    return HookWarning("loop", message, last.item.ended_at, last.session, last, active, streak[0].item.at, last.name)
 
 
 def _finished_over_failures(oldest_first: list[HookRun]) -> Iterator[HookWarning]:
     stops_by_turn = defaultdict(list)
     for run in oldest_first:
-        if run.event in ("Stop", "SubagentStop") and run.turn and run.turn.outcome == "completed":
+        if run.item.detail.is_at_stop and run.turn and run.turn.outcome == "completed":
             stops_by_turn[run.turn.id].append(run)
     for stops in stops_by_turn.values():
         for run in _last_round(stops):
-            if run.outcome in ("failed", "killed") and run.turn:
-                message = f"finished although {run.name} {'failed' if run.outcome == 'failed' else 'was killed'}"
+            if run.turn and (message := _how_it_ended(run, stops, overrode_hook=run.turn.detail.overrode_hook)):
                 at = run.turn.ended_at
-                is_latest_turn = at > (run.session.turn.started_at or 0)
-                yield HookWarning("finished_over_failure", message, at, run.session, run, is_latest_turn, run.item.at)
+                is_latest = at > (run.session.turn.started_at or 0)
+                yield HookWarning(
+                    "finished_over_failure", message, at, run.session, run, is_latest, run.item.at, run.name
+                )
+
+
+def _how_it_ended(last: HookRun, stops: list[HookRun], *, overrode_hook: bool) -> str | None:
+    if last.outcome == "blocked" and overrode_hook:
+        tries = sum(run.identity == last.identity and run.outcome == "blocked" for run in stops)
+        return f"{last.name} still fails after {units.plural(tries, 'try', 'tries')}"
+    if last.outcome in ("failed", "killed"):
+        return f"finished although {last.name} {'failed' if last.outcome == 'failed' else 'was killed'}"
+    return None
 
 
 def _last_round(stops: list[HookRun]) -> list[HookRun]:
@@ -199,3 +255,17 @@ def _last_round(stops: list[HookRun]) -> list[HookRun]:
             break
         last[run.identity] = run
     return list(last.values())
+
+
+class Warner:
+    """Works the warnings out again only when it is given another list of runs."""
+
+    def __init__(self, loop_failures: float) -> None:
+        self._loop_failures = loop_failures
+        self._runs: list[HookRun] | None = None
+        self._warnings: list[HookWarning] = []
+
+    def about(self, runs: list[HookRun], dismissed: Mapping[str, float]) -> list[HookWarning]:
+        if runs is not self._runs:
+            self._runs, self._warnings = runs, warnings(runs, self._loop_failures)
+        return [warning for warning in self._warnings if not is_dismissed(warning, dismissed)]

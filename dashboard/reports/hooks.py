@@ -16,6 +16,7 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
 from dashboard.reports import hook_repeats
+from dashboard.sources import hook_names
 
 BAD: tuple[HookOutcome, ...] = ("failed", "blocked", "killed")
 OUTCOME_GLYPHS: dict[HookOutcome, str] = {"running": "◐", "passed": "✓", "failed": "✗", "blocked": "■", "killed": "×"}
@@ -43,6 +44,12 @@ class HookRun(Struct):
     session: Session
     turn: Item[Turn] | None
     outcome: HookOutcome
+    #: Where the log names no command, that of the only configured hook that fits.
+    likely_command: str = ""
+
+    @property
+    def command(self) -> str | None:
+        return self.item.detail.command or self.likely_command or None
 
     @property
     def source(self) -> HookSource:
@@ -57,12 +64,14 @@ class HookRun(Struct):
         hook = self.item.detail
         if hook.source == "han" and hook.plugin:
             return f"{hook.plugin}/{self.item.name}"
+        if self.likely_command:
+            return f"{hook_names.name_of(self.likely_command)}?"
         return self.item.name or f"{hook.event} hook"
 
     @property
     def identity(self) -> HookIdentity:
         hook = self.item.detail
-        return HookIdentity(self.name, hook.event, "" if hook.source == "han" else hook.command or "")
+        return HookIdentity(self.name, hook.event, "" if hook.source == "han" else self.command or "")
 
     @property
     def headline(self) -> str:
@@ -116,16 +125,21 @@ async def fetch(index: Index, scope: Scope, watched: Collection[str] = ()) -> Ho
     latest_of_watched = await index.runs_since_last_pass(watched, _LONGEST_STREAK) if watched else []
     kept_ids = {item.id for item in latest_of_watched}
     items += _not_in(items, latest_of_watched)
+    runs = await as_listed(index, items, known_since)
+    in_scope = [run for run in runs if scope.since <= run.item.at < scope.until and scope.holds(run.session)]
+    kept_ids.update(run.item.id for run in in_scope[: scope.limit])
+    return HookRecords([run for run in runs if run.item.id in kept_ids])
+
+
+async def as_listed(index: Index, items: list[Item[Hook]], known_since: float = 0) -> list[HookRun]:
+    """Each run once, whatever the number of sources that saw it. Both lists are newest first."""
     # Nobody was listening to the daemon when these ended.
     items = [item for item in items if item.outcome != "abandoned"]
     hook_repeats.note_blocking_failures(items)
     runs = _without_repeats(await _as_runs(index, items), known_since)
     parents = {run.session.id: run.session.lineage.parent_id for run in runs}
-    if repeats := hook_repeats.find([run.item for run in runs], parents):
-        runs = [run for run in runs if run.item.id not in repeats]
-    in_scope = [run for run in runs if scope.since <= run.item.at < scope.until and scope.holds(run.session)]
-    kept_ids.update(run.item.id for run in in_scope[: scope.limit])
-    return HookRecords([run for run in runs if run.item.id in kept_ids])
+    repeats = hook_repeats.find([run.item for run in runs], parents)
+    return [run for run in runs if run.item.id not in repeats]
 
 
 async def with_current_sessions(index: Index, records: HookRecords) -> HookRecords | None:

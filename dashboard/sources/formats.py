@@ -54,6 +54,10 @@ class LogFormat(ABC):
         """What the index leaves out of a hook's run, from the records at its offset and at its result's."""
         return HookRecord()
 
+    def hook_fields(self, call: AnyItem, record: Json) -> Json:
+        """What a call's record has of a hook's input. It lacks `tool_input` unless that is known exactly."""
+        return {}
+
     def kept_by(self, compaction: Item[Compaction], record: Json) -> list[WindowEntry]:
         """What a compaction carried into the next context window, from the record at its offset."""
         return []

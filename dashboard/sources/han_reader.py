@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -28,6 +29,8 @@ _IGNORED = frozenset(
 #: The omp harness logs its own life cycle and tool calls in the shape of hooks, under this plugin.
 _NOT_HOOKS = "omp-bridge"
 _REMEMBERED = 200
+#: Their subject starts with a tool's name. Any other subject may be a prompt, which must stay out of the index.
+_ABOUT_TOOL = re.compile(r"(?:Pre|Post)ToolUse|Permission(?:Request|Denied)")
 
 
 class HanReader(Struct, dict=True):
@@ -89,12 +92,15 @@ class HanReader(Struct, dict=True):
     def _add_run(self, data: Json) -> Item[Hook]:
         given, context = captured.whole_input(data), self.log.session.context
         context.size = captured.window_size(given) or context.size
+        event, call_id = string(data.get("hook_type")), string(data.get("tool_use_id"))[:200]
         hook = Hook(
             self.source,
-            event=string(data.get("hook_type")),
+            event=event,
             plugin=string(data.get("plugin")),
             command=text.clip(string(data.get("command")), Hook.LONGEST_TEXT) or None,
             has_own_subject=bool(data.get("subject")),
+            tool=string(data.get("subject")).partition(":")[0][:200] if _ABOUT_TOOL.match(event) else "",
+            call_id=call_id,
             timeout_ms=integer(data.get("timeout_ms")) or None,
             background=data.get("async") is True,
             input_digest=None if given is None else captured.digest(given),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -45,7 +44,6 @@ _PLUMBING = frozenset({"echo", "printf", "cat", "jq", "grep", "sed", "tr", "head
 #: A script with one of these names is known by its folder.
 _ENTRY_POINTS = ("main", "index", "cli", "__main__")
 _BUILD_FOLDERS = ("", ".", "..", "~", "src", "dist", "bin", "build", "lib", "cmd")
-_SUBSTITUTION = re.compile(r"\$\((?:command -v|which) ([\w.-]+)[^()]*\)|\$\([^()]*\)|`[^`]*`")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?[-=]([^{}]*))?\}|\$(\w+)")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 _FIRST_ARGUMENT, _LATER_ARGUMENT = re.compile(r"[A-Za-z][\w:.-]*"), re.compile(r"[a-z]+(?:[-_][a-z]+)*")
@@ -66,7 +64,9 @@ def name_of(command: str) -> str:
 def of_captured(name: str, command: str) -> str:
     """The name in a record of capture. An earlier codexdash may have stopped at a test, or kept a secret."""
     program, _, argument = name.partition(" ")
-    is_no_name = program in _CONDITIONS or program in _LAUNCHERS or program in _TESTS or program.startswith("$")
+    is_no_name = (
+        not program or program in _CONDITIONS or program in _LAUNCHERS or program in _TESTS or program.startswith("$")
+    )
     return name_of(command) if command and is_no_name else program if _may_be_secret(argument) else name
 
 
@@ -89,7 +89,7 @@ def _commands(script: str) -> Iterator[tuple[list[str], bool]]:
         return variables.get(found[1] or found[3]) or found[2] or f"${found[1] or found[3]}"
 
     is_condition = False
-    for written in _split(script):
+    for written in shell.simple_commands(script):
         words = [_VARIABLE.sub(value, word)[:_LONGEST_COMMAND] for word in written]
         while words:
             if assigned := _ASSIGNMENT.fullmatch(words[0]):
@@ -100,31 +100,6 @@ def _commands(script: str) -> Iterator[tuple[list[str], bool]]:
                 yield words, is_condition
                 break
             del words[0]
-
-
-def _split(script: str) -> Iterator[list[str]]:
-    for _ in range(_DEEPEST):
-        script = _SUBSTITUTION.sub(lambda found: found[1] or "", script)
-    script = re.sub(r"(?:^|(?<=\s))#.*|\\\n|(?<=\s)\d(?=[<>])", "", script)
-    lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = iter(list(lexer))
-    except ValueError:
-        tokens = iter(script.split())
-    words: list[str] = []
-    is_in_test = False
-    for token in tokens:
-        is_in_test = token == "[[" or (is_in_test and token != "]]")
-        if is_in_test or not token or token.strip("();<>|&\n"):
-            words.append(token)
-        elif "<" in token or ">" in token:
-            next(tokens, None)
-        else:
-            # A pattern of `case` ends in a bracket that nothing opened.
-            yield [] if token == ")" and len(words) == 1 and "case " in script else words
-            words = []
-    yield words
 
 
 def _past_runners(words: list[str], depth: int) -> str:

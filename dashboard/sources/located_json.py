@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import json.decoder
 import json.scanner
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -50,3 +51,14 @@ def repeated_keys(source: str) -> set[str]:
 
     json.loads(source, object_pairs_hook=note)
     return repeated
+
+
+def salvage(source: str) -> dict[str, Any]:
+    """What a file would say without its comments and trailing commas. It is empty if that does not mend it."""
+    for unwanted in (r"//.*|/\*(?s:.*?)(?:\*/|\Z)", r",(?=\s*[\]}])"):
+        source = re.sub(rf'("(?:\\.|[^"\\\n])*+"?)|{unwanted}', lambda found: found[1] or "", source)
+    try:
+        document = json.loads(source.removeprefix("\ufeff"))
+    except (RecursionError, ValueError):
+        return {}
+    return document if isinstance(document, dict) else {}

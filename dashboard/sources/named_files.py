@@ -14,7 +14,7 @@ from dashboard import text
 from dashboard.model.rerun import Place
 from dashboard.sources.hook_names import SCRIPT_SUFFIX
 
-_REPOSITORY_ROOT = re.compile(r"\$\(\s*git rev-parse --show-toplevel[^)]*\)|`git rev-parse --show-toplevel`")
+REPOSITORY_ROOT = re.compile(r"\$\(\s*git rev-parse --show-toplevel[^)]*\)|`git rev-parse --show-toplevel`")
 #: Python's tracebacks, and then path:line, the shells' forms, path(line,column) and a bare path.
 _IN_OUTPUT = re.compile(
     r'File "(?P<quoted>[^"\n]{1,500})", line (?P<its_line>\d{1,9})'
@@ -32,13 +32,18 @@ class NamedFile(NamedTuple):
     is_relative: bool
 
 
+def repository_of(folder: str) -> Path:
+    """The top of the checkout that a folder is in, or else the folder."""
+    return next((each for each in (Path(folder), *Path(folder).parents) if os.path.exists(each / ".git")), Path(folder))
+
+
 def in_command(command: str, folder: str, variables: Mapping[str, str]) -> list[NamedFile]:
     """The files that exist, apart from those that the command's output is sent to."""
-    root = next((each for each in (Path(folder), *Path(folder).parents) if os.path.exists(each / ".git")), folder)
+    root = repository_of(folder)
     values = {**os.environ, **variables, "PWD": folder}
     found: dict[str, NamedFile] = {}
     base, previous = folder, ""
-    for word in _words(_REPOSITORY_ROOT.sub("${REPOSITORY_ROOT}", command)):
+    for word in _words(REPOSITORY_ROOT.sub("${REPOSITORY_ROOT}", command)):
         written = os.path.expanduser(Template(word).safe_substitute(values, REPOSITORY_ROOT=root))
         path = os.path.normpath(os.path.join(base, written))
         if previous == "cd" and os.path.isdir(path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from dashboard.sources.values import string, strings
 
@@ -14,6 +14,8 @@ _TOKEN = re.compile(
     r"""[ \t]*(?:(?P<operator>&&|\|\||[;|\n])|"""
     r"""(?P<word>(?:'[^']*'|"(?:[^"$`\\]|\\[^"$`\\\n])*"|[^\s'"$`\\<>(){}*?\[\]&|;~#])+))"""
 )
+_SUBSTITUTION = re.compile(r"\$\((?:command -v|which) ([\w.-]+)[^()]*\)|\$\([^()]*\)|`[^`]*`")
+_DEEPEST = 4
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
@@ -58,3 +60,29 @@ def covered(script: str, prefixes: Sequence[Sequence[str]]) -> bool:
     return commands is not None and all(
         any(prefix and words[: len(prefix)] == list(prefix) for prefix in prefixes) for words in commands
     )
+
+
+def simple_commands(script: str) -> Iterator[list[str]]:
+    """The words of each command of any script, roughly. Substitutions and redirections are left out."""
+    for _ in range(_DEEPEST):
+        script = _SUBSTITUTION.sub(lambda found: found[1] or "", script)
+    script = re.sub(r"(?:^|(?<=\s))#.*|\\\n|(?<=\s)\d(?=[<>])", "", script)
+    lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    try:
+        tokens = iter(list(lexer))
+    except ValueError:
+        tokens = iter(script.split())
+    words: list[str] = []
+    is_in_test = False
+    for token in tokens:
+        is_in_test = token == "[[" or (is_in_test and token != "]]")
+        if is_in_test or not token or token.strip("();<>|&\n"):
+            words.append(token)
+        elif "<" in token or ">" in token:
+            next(tokens, None)
+        else:
+            # A pattern of `case` ends in a bracket that nothing opened.
+            yield [] if token == ")" and len(words) == 1 and "case " in script else words
+            words = []
+    yield words

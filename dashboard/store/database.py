@@ -23,6 +23,7 @@ _MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX actions_by_session ON actions (session_id)",
     ),
     ("CREATE TABLE seen_ahead (session_id TEXT NOT NULL, at_ms INTEGER NOT NULL, PRIMARY KEY (session_id, at_ms))",),
+    ("CREATE TABLE dismissed (name TEXT PRIMARY KEY, at REAL NOT NULL)",),
 )
 _BUSY_SECONDS = 10
 

@@ -24,7 +24,15 @@ def load(path: Path, now: float) -> Marks:
         with _marking(path, now) as db:
             by_session = dict(db.execute("SELECT session_id, at FROM seen"))
     ahead = database.read(path, "SELECT session_id || ' ' || at_ms FROM seen_ahead")
-    return Marks(by_session.pop(_EVERY_SESSION, now - _FIRST_DAY_SECONDS), by_session, tuple(row[0] for row in ahead))
+    dismissed = dict(database.read(path, "SELECT name, at FROM dismissed WHERE at <= ?", [now + _CLOCK_SLACK_SECONDS]))
+    start = by_session.pop(_EVERY_SESSION, now - _FIRST_DAY_SECONDS)
+    return Marks(start, by_session, tuple(row[0] for row in ahead), dismissed)
+
+
+def dismiss(path: Path, names: Collection[str], now: float) -> None:
+    """A hook's failures until now, or a warning about the configuration, count no more."""
+    with database.writing(path) as db:
+        db.executemany("INSERT OR REPLACE INTO dismissed VALUES (?, ?)", [(name, now) for name in names])
 
 
 def unmarked(now: float) -> Marks:

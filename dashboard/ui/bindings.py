@@ -10,7 +10,14 @@ from textual.screen import Screen
 
 from dashboard.keys import KEYS
 
-_NAMES = {"enter": "enter", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn", "space": "space"}
+_NAMES = {
+    "enter": "enter",
+    "escape": "esc",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+    "space": "space",
+    "backspace": "bksp",
+}
 
 
 class Shortcut(NamedTuple):

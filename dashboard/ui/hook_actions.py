@@ -1,4 +1,4 @@
-"""Opens a hook's files in the user's editor."""
+"""Opens a hook's files in the user's editor, and turns capture on and off."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import ModalScreen
 
+from dashboard import text
+from dashboard.capture import install
+from dashboard.errors import UserError
 from dashboard.model.rerun import Place
 from dashboard.reports import hook_ids
 from dashboard.reports.hooks import HookRun
 from dashboard.ui import session_actions
 from dashboard.ui.bindings import bind
+from dashboard.ui.dialogs import Confirmation
 from dashboard.ui.services import AppServices
 from dashboard.ui.views import rerun
 from dashboard.ui.widgets.bar import Bar
@@ -44,3 +48,26 @@ async def edit(services: AppServices, run: HookRun, handle: str | None = None) -
     place = places[0] if len(places) == 1 else await services.ask(PlacePrompt(places))
     if place:
         await session_actions.run(services, await services.backend.launch_editor(run.session.id, place))
+
+
+async def capture(services: AppServices) -> None:
+    """It turns capture on, or off if there is nothing left to turn on."""
+    backend, is_on = services.backend, True
+    planned = await backend.plan_capture(None, install.Wanted(is_on))
+    if not planned.has_work and planned.refusals:
+        raise UserError("\n".join(planned.refusals))
+    if not planned.has_work:
+        is_on = False
+        planned = await backend.plan_capture(None, install.Wanted(is_on))
+    if not planned.has_work:
+        raise UserError("There is no hook that capture could record.")
+    files = " and ".join(text.from_home(str(file.path)) for file in planned.files if file.edit or file.changes_script)
+    question = f"{'Record every run of your hooks' if is_on else 'Stop recording hook runs'}, by changing {files}?"
+    kept = [install.what_is_kept(services.settings)] if is_on else []
+    if await services.ask(
+        Confirmation(question, text.from_home("\n".join([*kept, *planned.warnings, *planned.refusals])))
+    ):
+        if is_on:
+            install.prepare_wrapper(services.settings)
+        await backend.apply_capture(planned)
+        services.show_message(f"Capture is {'on' if is_on else 'off'}.")

@@ -66,7 +66,7 @@ def test_it_shows_the_change_and_the_warning_and_asks_first(home, path, answer):
         home.run("capture", "on", stdin=answer)
     assert path.read_text() == ORIGINAL
     said = home.run("capture", "on", stdin="y\n").stdout
-    assert said.index("- make test") < said.index("until you trust it again") < said.index("Wrap 2 hooks?")
+    assert said.index("- make test") < said.index("until you trust it again") < said.index("Make these changes?")
 
 
 def test_off_keeps_edits_made_since(home, path):
@@ -94,7 +94,7 @@ def test_one_file_in_two_homes_is_wrapped_once(home, path):
     (home.path / "second").mkdir()
     (home.path / "second/hooks.json").symlink_to(path)
     said = home.run("capture", "on", "--yes", "--codex-home", ".codex", "--codex-home", "second").stdout
-    assert "Wrapped 2 hooks. Backup: " in said
+    assert (said.count("- make test"), path.read_text().count("exec ")) == (1, 2)
 
 
 def test_a_failure_after_the_first_file_names_what_was_written(home, path, monkeypatch):
@@ -145,8 +145,8 @@ def test_each_harness_is_captured_on_its_own(home, path, monkeypatch):
     assert (path.read_text(), theirs.read_text().count("wrapper.py 2 other ")) == (ORIGINAL, 2)
     assert {row["harness"] for row in home.ask("capture", "status") if row["wrapped"] and not row["stale"]} == {"other"}
     assert {row["harness"] for row in home.ask("capture", "status", "--harness", "codex")} == {"codex"}
-    assert f"still on in {theirs}" in home.run("capture", "off", "--yes").stdout
-    home.run("capture", "off", "--yes", "--harness", "other")
+    assert f"capture off --file {theirs}" in home.run("capture", "off", "--yes", "--harness", "codex").stdout
+    home.run("capture", "off", "--yes")
     assert theirs.read_text() == ORIGINAL
     unknown = home.run("capture", "on", "--harness", "nope")
     assert (unknown.exit_code, "is not one of codex" in unknown.stderr) == (2, True)
@@ -219,7 +219,7 @@ def test_trust_follows_the_hash_that_codex_wrote(home):
     assert trust() == {"trusted"}
     home.run("capture", "on", "--yes")
     assert trust() == {"changed"}
-    assert "not trusted, so never run" in home.run("capture", "status").stdout
+    assert "is not trusted, so it never runs" in home.run("capture", "status").stdout
     home.run("capture", "off", "--yes")
     assert trust() == {"trusted"}
 
@@ -270,16 +270,16 @@ def test_a_slip_that_makes_codex_drop_the_file_is_named(home, path, start, handl
     assert [row["name"] for row in home.ask("capture", "status")] == ["gate"]
 
 
-def test_a_hook_that_never_fired_is_named_and_a_run_with_no_transcript_is_tracked(home):
+def test_a_hook_with_no_run_is_named_and_a_run_with_no_transcript_is_tracked(home):
     hooks = home.path / ".codex/hooks.json"
     hooks.parent.mkdir()
     hooks.write_text('{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}')
     home.run("capture", "on", "--yes")
-    assert "never fired" in home.run("capture", "status").stdout
+    assert "none yet" in home.run("capture", "status").stdout
     wrapped = json.loads(hooks.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
     payload = {"session_id": A, "hook_event_name": "Stop", "transcript_path": None}
     subprocess.run(["sh", "-c", wrapped], input=json.dumps(payload).encode(), check=True)
-    assert "never fired" not in home.run("capture", "status").stdout
+    assert "none yet" not in home.run("capture", "status").stdout
     assert home.only("id") == A
 
 
@@ -369,7 +369,7 @@ def test_a_full_disk_spoils_no_cache_or_backup_and_a_spoilt_cache_stops_nothing(
     env = os.environ | {"PYTHONPYCACHEPREFIX": str(home.path / "bytecode"), "PYTHONDONTWRITEBYTECODE": "1"}
     path.write_text(ORIGINAL + " " * 9000)
     assert capture("on", preexec_fn=nearly_full) == 1
-    assert list(home.path.glob("bytecode/**/*.pyc*")) == []
+    assert list(home.path.glob("bytecode/**/supervisor*.pyc*")) == []
     assert list(Path(".local/share/codexdash/backups").iterdir()) == []
     assert capture("on") == 0
     (cached,) = home.path.glob("bytecode/**/supervisor*.pyc")

@@ -112,4 +112,4 @@ def test_with_capture_off_a_transcript_shows_that_claude_code_ran_a_projects_hoo
     done = home.run("rerun", row["id"], "--yes")
     assert (row["source"], done.exit_code, done.stdout.split()) == ("transcript", 3, ["0", str(project)])
     assert "It gets no input" in done.stderr
-    assert "`codexdash capture on --harness claude-code` would add its input." in done.stderr
+    assert "`codexdash capture on` would add its input." in done.stderr

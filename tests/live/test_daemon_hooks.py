@@ -143,7 +143,7 @@ async def test_two_dashboards_list_a_run_once_although_one_joins_late_and_one_le
     # A copy that was suspended writes all that it missed, long after the other did.
     scene.path.write_text(scene.path.read_text() * 2)
     assert await scene.runs("outcome") == [("failed",)] * 3
-    assert [row["kind"] for row in await scene.ask("inbox")] == ["hook_failed"] * 3
+    assert [(row["kind"], "3× in a row" in row["text"]) for row in await scene.ask("inbox")] == [("hook_failed", True)]
     assert (await scene.ask("sessions"))[0]["failed_hooks"] == 3
 
 

@@ -15,8 +15,9 @@ from dashboard.remote.fleet import Fleet
 RECORDED = Path(__file__).with_name("protocol.json")
 #: These are about this machine alone, or are built on calls that are routed.
 NOT_ROUTED = {
-    "apply_capture", "check_harness", "find_session", "harness_titles", "hook_setup", "identities", "index_totals",
-    "log_folders", "narrowed", "plan_capture", "sqlite_version", "apply_connect", "connections", "plan_connect",
+    "apply_capture", "check_harness", "find_session", "harness_titles", "identities", "index_totals", "log_folders",
+    "narrowed", "plan_capture", "sqlite_version", "apply_connect", "connections", "plan_connect", "own_hook_setup",
+    "plan_replay", "why",
 }  # fmt: skip
 
 

@@ -143,7 +143,7 @@ async def test_what_the_agent_did(home, harness, event, command, effect):
 @pytest.mark.parametrize(
     ("recording", "line"),
     [
-        ("claude-2.1.358", "`codexdash capture on --harness claude-code` would add its input."),
+        ("claude-2.1.358", "`codexdash capture on` would add its input."),
         ("codex-0.177.3", "`codexdash capture on` would add its input and output."),
     ],
 )

@@ -45,15 +45,15 @@ async def test_each_alert_fires_once_and_history_never(home, heard, monkeypatch)
         await until(lambda: "loop" in heard(), "the loop")
         home.tick(0.01)
         thread.end_turn()
-        await until(lambda: len(heard()) == 4, "the turn's end")
+        await until(lambda: "finished_over_failure" in heard(), "the turn's end")
         for error in (None, "Out of quota"):  # A short turn is not worth an alert.
             home.tick(0.01)
             thread.prompt("Again")
             thread.end_turn(error)
             await until(lambda: app.snapshot.live.agents[thread.id].session.turn.ended_at >= home.clock.now - 0.001)
         await until(lambda: "error" in heard(), "the error")
-    assert sorted(heard()) == ["error", "finished", "finished_over_failure", "loop", "needs_approval"]
-    assert written.count("bell") == len([sequence for sequence in written if sequence.startswith("\x1b]9;")]) == 5
+    assert sorted(heard()) == ["error", "finished_over_failure", "loop", "needs_approval"]
+    assert written.count("bell") == len([sequence for sequence in written if sequence.startswith("\x1b]9;")]) == 4
     assert "\x1b]2;◆ 2 need you - codexdash\x07" in written
 
 

@@ -170,7 +170,7 @@ async def test_a_damaged_index_is_rebuilt_under_the_running_board(home, two_agen
         await shows(pilot.app, "2 working", "The index was damaged")
         await asyncio.to_thread(home.run, "index", "--rebuild")
         two_agents[0].end_turn()
-        await shows(pilot.app, "1 working", "1 idle")
+        await shows(pilot.app, "1 working", "1 stopped")
 
 
 async def test_an_unusable_cache_is_explained(home):

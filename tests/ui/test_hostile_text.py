@@ -11,7 +11,7 @@ import pytest
 from dashboard.actions import notify
 from dashboard.live.alerts import Alerts
 from dashboard.ui.app import Dashboard
-from tests.driving import press, screen_text, settled, shows
+from tests.driving import press, screen_text, settled, shows, until
 from tests.homes import CONTROLS, HOSTILE
 from tests.index.test_properties import mutate_logs
 from tests.screenshots import SCREENS
@@ -108,6 +108,7 @@ def test_tables_and_exports(home, hostile):
 async def test_alerts(home, hostile):
     async with home.app().run_test() as pilot:
         await settled(pilot)
+        await until(lambda: any(warning.session is None for warning in pilot.app.snapshot.warnings))
         alerts = Alerts(time.time() - 600, 60).due(pilot.app.snapshot)
     assert {alert.kind for alert in alerts} == {"needs_approval", "loop", "untrusted"}
     for alert in alerts:
@@ -136,5 +137,5 @@ async def test_the_ascii_fallback_and_no_color(home, monkeypatch):
 
 def test_the_ascii_fallback_of_tables(home):
     table = home.copy("han-hcom").run("hooks", "--health", "--ascii").stdout
-    assert "+++xxxx++++" in table
+    assert "+++xxxx+++" in table
     assert table.isascii()

@@ -56,6 +56,11 @@ class TranscriptFormat(LogFormat):
 
         return bodies.output(item, record)
 
+    def hook_fields(self, call: AnyItem, record: Json) -> Json:
+        from dashboard.harnesses.claude.transcript import bodies
+
+        return bodies.hook_fields(call, record)
+
     def hook_record(self, start: Json, result: Json, path: str) -> HookRecord:
         from dashboard.sources.values import mapping, string
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from dashboard.harnesses.base import Connector, Control, HookConfig, Liveness, RuleBook
 from dashboard.harnesses.claude.formats import StatusLineFormat, TranscriptFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
+
+if TYPE_CHECKING:
+    from dashboard.harnesses.matchers import Dialect
 
 
 class ClaudeCode:
@@ -30,6 +34,11 @@ class ClaudeCode:
         from dashboard.harnesses.claude.hook_config import ClaudeHookConfig
 
         return ClaudeHookConfig(settings.claude_homes)
+
+    def dialect(self) -> Dialect:
+        from dashboard.harnesses.claude.hook_matching import DIALECT
+
+        return DIALECT
 
     def connector(self, settings: Settings) -> Connector:
         from dashboard.harnesses.claude.connect.install import ClaudeConnector

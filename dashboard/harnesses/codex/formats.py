@@ -51,6 +51,12 @@ class RolloutFormat(LogFormat):
 
         return bodies.output(item, record)
 
+    def hook_fields(self, call: AnyItem, record: Json) -> Json:
+        from dashboard.harnesses.codex.rollout import bodies
+
+        given = bodies.tool_input(call, record)
+        return {} if given is None else {"tool_input": given}
+
     def kept_by(self, compaction: Item[Compaction], record: Json) -> list[WindowEntry]:
         from dashboard.harnesses.codex.rollout.bodies import payload
         from dashboard.harnesses.codex.rollout.compaction import kept_entries

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
 from dashboard.harnesses.codex.formats import DaemonHookFormat, RolloutFormat, TitleFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
 from dashboard.sources.formats import LogFormat
+
+if TYPE_CHECKING:
+    from dashboard.harnesses.matchers import Dialect
 
 
 class Codex:
@@ -30,6 +34,11 @@ class Codex:
         from dashboard.harnesses.codex.hook_config import CodexHookConfig
 
         return CodexHookConfig(settings)
+
+    def dialect(self) -> Dialect:
+        from dashboard.harnesses.codex.hook_matching import DIALECT
+
+        return DIALECT
 
     def connector(self, settings: Settings) -> None:
         """Codex hides its prompt while a `PermissionRequest` hook runs, so it must never get one that waits."""

@@ -11,20 +11,19 @@ from typing import Literal, NamedTuple
 
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import hook_mistakes, hooks, plugins, projects
-from dashboard.model.config import HookDefinition, HookDefinitions, NeverRuns, SessionHooks
+from dashboard.model.config import NOT_LOADED, HookDefinition, HookDefinitions, NeverRuns, SessionHooks
 from dashboard.model.session import Session
 from dashboard.settings import Settings
-from dashboard.sources import config_files
+from dashboard.sources import config_files, located_json
 from dashboard.sources.values import Json, mapping
 
-_NOT_LOADED = NeverRuns("the file has a mistake")
 _TURNED_OFF = NeverRuns("hooks are turned off under [features] in config.toml")
 _IN_WORKTREE = "a git worktree uses the hooks of its main checkout"
 _FOLDER_TRUST: dict[str, Literal["trusted", "untrusted"]] = {"trusted": "trusted", "untrusted": "untrusted"}
 
 
 class CodexHookConfig:
-    trust_advice = "Start Codex and trust them in /hooks."
+    trust_advice = "Start Codex, and trust it in /hooks."
     change_warning = (
         "Codex silently skips a changed hook until you trust it again, and that includes hooks that guard commands.\n"
         "After this change, start Codex and trust them in /hooks."
@@ -33,8 +32,17 @@ class CodexHookConfig:
     def __init__(self, settings: Settings) -> None:
         self._homes = settings.codex_homes
 
-    def load(self, folders: Sequence[Path]) -> HookDefinitions:
-        return _Files().load(self._homes, folders)
+    def is_installed(self) -> bool:
+        return any(home.is_dir() for home in self._homes)
+
+    def load(self, folder: Path | None) -> HookDefinitions:
+        return _Files().load(self._homes, [folder] if folder else [])
+
+    def variables(self, folder: Path | None) -> dict[str, str]:
+        return {}
+
+    def capture_setting(self, folders: Sequence[Path]) -> None:
+        """Codex has no such setting."""
 
     def of_session(self, session: Session, folder: Path, event: str) -> SessionHooks:
         # A session that is known only from its hooks may be of any home.
@@ -153,10 +161,12 @@ class _Files:
         sources = self._of_folder(layer.hooks_folder)
         if layer.hooks_folder != layer.folder and not any(source.hooks for source in sources):
             unused = self._of_json(layer.folder / "hooks.json").hooks
-            return [_Source(unused, _IN_WORKTREE, NeverRuns(_IN_WORKTREE, needs_warning=True))]
+            return [_Source(unused, _IN_WORKTREE, NeverRuns(_IN_WORKTREE, needs_warning=True, is_local=True))]
         if layer.is_trusted or not trust_is_known:
             return sources
-        why = NeverRuns(f"the project {layer.folder.parent} is not trusted", needs_warning=not layer.trust_level)
+        why = NeverRuns(
+            f"the project {layer.folder.parent} is not trusted", needs_warning=not layer.trust_level, is_local=True
+        )
         return [source._replace(never_runs=why) for source in sources]
 
     def _of_folder(self, folder: Path) -> list[_Source]:
@@ -190,7 +200,7 @@ class _Files:
             document = hooks.parse_document(path, source.removeprefix("\ufeff"))
         except UserError as error:
             self.errors[str(error)] = None
-            return _Source([])
+            return _Source(list(hooks.defined(path, located_json.salvage(source), plugin_key)), never_runs=NOT_LOADED)
         never_runs = self._dropped(path, hook_mistakes.in_file(source, document))
         return _Source(list(hooks.defined(path, document, plugin_key)), never_runs=never_runs)
 
@@ -206,7 +216,7 @@ class _Files:
         if not mistake:
             return None
         self.errors[f"{path}: {mistake}"] = None
-        return _NOT_LOADED
+        return NOT_LOADED
 
 
 def _hooks_are_on(configs: list[Json | None]) -> bool:

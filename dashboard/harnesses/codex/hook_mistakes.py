@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-import difflib
-import re
-import warnings
-
+from dashboard.harnesses.codex.hook_matching import DIALECT, is_regex
 from dashboard.model.config import NeverRuns
 from dashboard.sources import located_json
 from dashboard.sources.values import Json
 
-EVENTS = (
-    "PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop", "SessionStart",
-    "SubagentStart", "PreCompact", "PostCompact", "Interrupt", "SessionEnd", "PreModelRequest", "PostModelRequest",
-)  # fmt: skip
+EVENTS = DIALECT.events
 #: Each type of hook, and the keys that it must have.
 _TYPES = {"command": ("command",), "mcp_tool": ("server", "tool"), "prompt": (), "agent": ()}
 _UNSUPPORTED_TYPES = ("prompt", "agent")
 _NUMBERS = ("timeout", "additionalContextLimit")
 _TEXTS = ("statusMessage", "commandWindows", "command_windows")
 _KEYS = {*EVENTS, *_NUMBERS, *_TEXTS, "description", "hooks", "matcher", "type", "command", "async"}
-_PLAIN_MATCHER = re.compile(r"\*|[\w|]+")
-#: Python's regular expressions take these, and Rust's do not: look-around, a back-reference, and a stray brace.
-_ONLY_PYTHON = re.compile(r"\(\?<?[=!]|\\\d|\{(?!\s*\d)")
-#: Rust's take these, and Python's may not: some escapes, flags and named groups, and a repeated repetition.
-_ONLY_RUST = re.compile(r"\\[pPxuUb]\{[^}]*\}|\\[pPz]|(?<=\()\?(?:<\w+>|[a-zA-Z-]+:?(?!<))|(?<=[*+?}])[*+?]+")
-_LITERAL = re.compile(r"\\\W|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]")
 
 
 def in_file(source: str, document: Json) -> str | None:
@@ -92,28 +80,11 @@ def _in_handler(event: str, handler: Json) -> str | None:
 def in_hook(event: str, matcher: str | None, handler: Json) -> NeverRuns | None:
     """Why Codex leaves one hook out of a file that it loads."""
     if event not in EVENTS:
-        # A file may be shared with another harness, so only a near miss is taken for a mistake.
-        known = {name.lower(): name for name in EVENTS}
-        if close := difflib.get_close_matches(event.lower(), known, n=1, cutoff=0.88):
-            return NeverRuns(f"the event {event} should be spelt {known[close[0]]}", needs_warning=True)
-        return NeverRuns(f"there is no {event} event")
-    if matcher and not _PLAIN_MATCHER.fullmatch(matcher) and not _is_regex(matcher):
+        return DIALECT.unknown_event(event) or NeverRuns(f"there is no {event} event, unless a newer version has one")
+    if matcher not in (None, "", "*") and not is_regex(str(matcher)):
         return NeverRuns(f"the matcher {matcher} is not a regular expression that Codex takes", needs_warning=True)
     if handler.get("type") in _UNSUPPORTED_TYPES:
         return NeverRuns(f"{handler['type']} hooks are not supported")
     if handler.get("type") == "command" and not str(handler.get("command")).strip():
         return NeverRuns("the command is blank")
     return None
-
-
-def _is_regex(matcher: str) -> bool:
-    """Whether Rust's `regex` takes it. Python's parser judges what is left once the differences are taken out."""
-    common = _ONLY_RUST.sub(lambda found: "x" if found[0].startswith("\\") else "", _LITERAL.sub("x", matcher))
-    if _ONLY_PYTHON.search(common):
-        return False
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(common)
-    except (re.error, RecursionError, OverflowError):
-        return False
-    return True

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 from dashboard.errors import UserError
 from dashboard.harnesses.codex import hook_mistakes
+from dashboard.harnesses.codex.hook_matching import DIALECT
 from dashboard.model.config import HookDefinition, NeverRuns, Trust
 from dashboard.sources import located_json
 from dashboard.sources.values import Json, integer, mapping, sequence
 
 #: Codex gives the hooks of these events one to three seconds.
 _BRIEF_EVENTS = ("SessionEnd", "Interrupt")
-#: Codex ignores a matcher on these events.
-_UNMATCHED_EVENTS = ("UserPromptSubmit", "Stop", "Interrupt", "PreModelRequest", "PostModelRequest")
 #: Codex ignores `additionalContextLimit` on the other events.
 _CONTEXT_EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "SubagentStart")
 _DEFAULT_CONTEXT_LIMIT = 2500
@@ -58,7 +57,7 @@ class Hook(NamedTuple):
 
     @property
     def matcher_in_use(self) -> str | None:
-        return None if self.event in _UNMATCHED_EVENTS else self.matcher
+        return None if self.event in DIALECT.unmatched_events else self.matcher
 
     @property
     def event_key(self) -> str:
@@ -109,6 +108,7 @@ class Hook(NamedTuple):
             event=self.event,
             command=str(self.command),
             description=str(self.handler.get("command") or self.handler.get("type") or "hook"),
+            matcher=None if self.matcher is None else str(self.matcher),
             timeout_seconds=self.timeout,
             is_async=self.is_async,
             blocks_on_failure=self.blocks_on_failure,

@@ -14,9 +14,11 @@ from textual.containers import Container
 from dashboard import filters, units
 from dashboard.live.snapshot import Activity, Snapshot
 from dashboard.model import groups
+from dashboard.model.items import ToolCall
 from dashboard.model.scope import Scope
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import UNLOGGED, EscalationRow
+from dashboard.reports.hook_health import HookWarning
 from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
@@ -41,12 +43,12 @@ _FIRST_FEED_PANE = 1
 
 class Board(HookPage):
     BINDINGS = [
-        *bind("filter", "zoom", "pause", "pin", "view_pane", "demo", "connect"),
+        *bind("filter", "zoom", "pause", "pin", "view_pane", "demo", "connect", "why"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
     ]
     HINTS = (
-        "demo", "requests", "connect", "open", *HOOK_KEYS, "inbox", "filter", "history", "jump", "view_pane", "zoom",
-        "message", "hooks", "escalations", "compactions",
+        "demo", "requests", "connect", "open", *HOOK_KEYS, "dismiss_failure", "capture", "why", "inbox", "filter",
+        "history", "jump", "view_pane", "zoom", "message", "hooks", "escalations", "compactions",
     )  # fmt: skip
     FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
@@ -178,7 +180,7 @@ class Board(HookPage):
         has_work = {
             "requests": groups.longest_waiting_first(snapshot.agents),
             "inbox": snapshot.unseen,
-            "connect": self.check_action("connect", ()),
+            **{action: self.check_action(action, ()) for action in ("connect", "dismiss_failure", "why", *HOOK_KEYS)},
         }
         idle_hints = {action for action, work in has_work.items() if not work} | self.unusable()
         if idle_hints != self.idle_hints:
@@ -307,9 +309,26 @@ class Board(HookPage):
             return self._is_empty and not self.services.is_demo
         if action == "connect":
             return super().check_action(action, parameters)
-        if action in HOOK_KEYS:
-            return self.focused is self.hooks
+        if action == "dismiss_failure":
+            return self.focused in (self.agents, self.hooks) and super().check_action(action, parameters)
+        if action in (*HOOK_KEYS, "capture"):
+            return self.focused is self.hooks and super().check_action(action, parameters)
+        if action == "why":
+            row = self.activity.current
+            return self.focused is self.activity and row is not None and isinstance(row.item.detail, ToolCall)
         return not self._is_empty or action == "press"
+
+    def action_why(self) -> None:
+        from dashboard.ui.screens.why import WhyScreen
+
+        if row := self.activity.current:
+            self.app.push_screen(WhyScreen(row.item.id))
+
+    def selected_warnings(self) -> list[HookWarning]:
+        if self.focused is self.agents:
+            row, warnings = self.agents.current, self.services.snapshot.live_warnings
+            return [each for each in warnings if row and each.session and each.session.id == row.agent.session.id]
+        return [self.hooks.current] if isinstance(self.hooks.current, HookWarning) else []
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
@@ -353,7 +372,8 @@ class Board(HookPage):
         self.refresh_hints()
 
     def selected_run(self) -> HookRun | None:
-        return None if self.hooks.current is None else hooks.run_of(self.hooks.current)
+        row = self.hooks.current
+        return None if row is None or self.focused is self.agents else hooks.run_of(row)
 
     def selection(self) -> Selection | None:
         pane: Rows[Any] = next((feed for feed in self.feeds if feed is self.focused), self.agents)

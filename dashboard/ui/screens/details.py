@@ -19,7 +19,7 @@ from dashboard.reports.timeline import Entry
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
 from dashboard.ui.screens.compaction_detail import CompactionDetailScreen
-from dashboard.ui.screens.hook_run import HookRunScreen, PassesScreen
+from dashboard.ui.screens.hook_run import FoldedRunsScreen, HookRunScreen
 from dashboard.ui.screens.page import Page, Selection, SessionPage
 from dashboard.ui.views import activity, agents, escalations, transcript
 from dashboard.ui.views.agents import AgentRow
@@ -134,5 +134,5 @@ def for_row(row: object) -> Page:
         case HookWarning(run=HookRun() as run) | [HookRun() as run] | (HookRun() as run):
             return HookRunScreen(run)
         case list():
-            return PassesScreen(row)
+            return FoldedRunsScreen(row)
     raise TypeError(row)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from dashboard.reports.hook_health import HookWarning, dismissal_of
 from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.screens.page import SessionPage
@@ -14,10 +15,38 @@ HOOK_KEYS = ("rerun", "watch", "edit")
 class HookPage(SessionPage):
     """What the keys need is imported when one is pressed, so that the board starts sooner."""
 
-    BINDINGS = bind(*HOOK_KEYS)
+    BINDINGS = bind(*HOOK_KEYS, "dismiss_failure", "capture")
 
     def selected_run(self) -> HookRun | None:
         raise NotImplementedError
+
+    def selected_warnings(self) -> list[HookWarning]:
+        return []
+
+    def _to_dismiss(self) -> list[str]:
+        run, snapshot = self.selected_run(), self.services.snapshot
+        counted = {*map(dismissal_of, snapshot.failing), *(each.dismissal for each in snapshot.live_warnings)}
+        selected = {*(each.dismissal for each in self.selected_warnings()), *([dismissal_of(run)] if run else [])}
+        return sorted(selected & counted)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "dismiss_failure":
+            return bool(self._to_dismiss())
+        if action == "capture":
+            return self.services.settings.actions and not self.services.is_demo
+        return self.selected_run() is not None if action in HOOK_KEYS else super().check_action(action, parameters)
+
+    def action_dismiss_failure(self) -> None:
+        async def dismiss(names: list[str]) -> None:
+            await self.backend.dismiss(names)
+            self.services.show_message("Dismissed. It will count again if it fails again.")
+
+        self.services.start(partial(dismiss, self._to_dismiss()))
+
+    def action_capture(self) -> None:
+        from dashboard.ui import hook_actions
+
+        self.services.start_action(partial(hook_actions.capture, self.services))
 
     def _open_rerun(self, *, watch: bool) -> None:
         from dashboard.ui.screens.rerun import RerunScreen

@@ -1,4 +1,4 @@
-"""One hook run in full, and the list behind a row of folded passes."""
+"""One hook run in full, and the list behind a row of folded runs."""
 
 from __future__ import annotations
 
@@ -80,16 +80,16 @@ class HookRunScreen(HookPage):
         self.services.copy(text.without_escapes(self._detail.output if self._detail else ""))
 
 
-class PassesScreen(HookPage):
-    """The runs that the feed folded into one row because they all passed."""
+class FoldedRunsScreen(HookPage):
+    """The runs that the feed folded into one row because they ended alike."""
 
     HINTS = ("open", *HOOK_KEYS, "transcript")
-    heading = "Hooks that passed"
 
     def __init__(self, runs: list[HookRun]) -> None:
         super().__init__()
         self.runs: Rows[HookRun] = Rows(lambda run, width: hooks.row(run, width, self.context), hooks.key, "detail")
         self._runs = runs
+        self.heading = "Hooks that passed" if runs[0].outcome == "passed" else f"Failures of {runs[0].name}"
 
     def body(self) -> ComposeResult:
         yield self.runs

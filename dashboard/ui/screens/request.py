@@ -8,10 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.message import Message
 
 from dashboard import units
 from dashboard.errors import UserError
@@ -21,8 +19,8 @@ from dashboard.model.status import Agent
 from dashboard.ui import bindings
 from dashboard.ui.bindings import bind
 from dashboard.ui.dialogs import MessagePrompt
-from dashboard.ui.key_guard import KeyGuard
 from dashboard.ui.lines import Line, Span, brief, paragraph, spread
+from dashboard.ui.screens.guarded import GuardedPage
 from dashboard.ui.screens.page import Selection, SessionPage
 from dashboard.ui.views import request as view
 from dashboard.ui.widgets.bar import Bar
@@ -37,12 +35,7 @@ _MOST_NOTICE_LINES = 4
 _DECISIONS = ("approve", "deny", "deny_with_reason", "write_answer", "choose", "submit")
 
 
-def _key_clock() -> float:
-    """The time by the clock that stamps each key."""
-    return Message().time
-
-
-class RequestScreen(SessionPage):
+class RequestScreen(GuardedPage, SessionPage):
     BINDINGS = [
         *bind("approve", "submit", "deny", "deny_with_reason", "write_answer", "connect", "view_pane", "next_request"),
         *bind(requests="next", jump="go to"),
@@ -53,14 +46,12 @@ class RequestScreen(SessionPage):
         "message",
     )  # fmt: skip
     LAST_HINTS = ("back", "help", "next_request")
-    HAS_TOASTS = False
 
     def __init__(self, agent_id: str | None = None) -> None:
         super().__init__()
         self.pager, self._notice_pager = Pager("request"), Pager("notice")
         self._notice_pager.can_focus = False
         self._pane = PaneView(self.read_pane)
-        self._guard = KeyGuard()
         self._first_id = agent_id
         self._has_opened = False
         #: The agent as it was when its request was put on the screen.
@@ -106,7 +97,7 @@ class RequestScreen(SessionPage):
     # Showing
 
     def _open(self, agent: Agent | None, *, is_asked_for: bool = False) -> None:
-        self._guard.hide(will_be_expected=is_asked_for)
+        self.guard.hide(will_be_expected=is_asked_for)
         self._agent, self._detail, self._first_id = agent, None, None
         self._so_far = view.Answering()
         self.workers.cancel_group(self, "detail")
@@ -126,7 +117,7 @@ class RequestScreen(SessionPage):
 
     def _note_shown(self, detail: RequestDetail | None) -> None:
         if detail and detail is self._detail:
-            self._guard.show(_key_clock())
+            self.note_shown()
 
     def on_screen_resume(self) -> None:
         self.app.clear_notifications()  # A toast could cover a part of the request.
@@ -220,21 +211,10 @@ class RequestScreen(SessionPage):
         has_hidden = view.has_hidden(self._detail)
         return view.caution(has_hidden=has_hidden, goes_on_below=not self.pager.at_end, is_cut=self._detail.is_cut)
 
-    def on_rows_moved(self) -> None:
-        self.redraw_bars()
-
     def on_resize(self) -> None:
         self._show_state()
 
     # Deciding
-
-    def on_key(self, event: events.Key) -> None:
-        self._guard.note_key(event.key, event.time)
-        self.call_after_refresh(self.redraw_bars)
-
-    async def action_press(self, action: str) -> None:
-        self._guard.note_key(action, _key_clock())
-        await super().action_press(action)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         detail = self._detail
@@ -316,7 +296,7 @@ class RequestScreen(SessionPage):
         )
 
     def _is_deliberate(self) -> bool:
-        if self._guard.take_decision():
+        if self.guard.take_decision():
             return True
         self._say(_TOO_SOON, "warn")
         return False

@@ -6,9 +6,7 @@ import asyncio
 from functools import partial
 from typing import Literal
 
-from textual import events
 from textual.app import ComposeResult
-from textual.message import Message
 
 from dashboard import text
 from dashboard.errors import UserError
@@ -18,9 +16,8 @@ from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
 from dashboard.system import terminals
 from dashboard.ui import hook_actions
 from dashboard.ui.bindings import bind
-from dashboard.ui.key_guard import KeyGuard
 from dashboard.ui.lines import BLANK, Line, brief, paragraph, spread
-from dashboard.ui.screens.page import Page
+from dashboard.ui.screens.guarded import TOO_SOON, GuardedPage
 from dashboard.ui.views import hooks, output
 from dashboard.ui.views import request as request_view
 from dashboard.ui.views import rerun as view
@@ -32,18 +29,11 @@ _Stage = Literal["planning", "asking", "refused", "running", "done"]
 _SHOWN_BYTES = 64_000
 _SHOWN_LINES = 2000
 _REDRAW_SECONDS = 0.05
-_TOO_SOON = "That key came too soon. Press it again."
 
 
-def _key_clock() -> float:
-    """The time by the clock that stamps each key."""
-    return Message().time
-
-
-class RerunScreen(Page):
+class RerunScreen(GuardedPage):
     BINDINGS = bind("rerun", "watch", "edit", "copy", approve="run it", deny="cancel")
     HINTS = ("approve", "deny", "rerun", "edit", "watch", "copy")
-    HAS_TOASTS = False
     heading = "Run again"
 
     def __init__(self, run: HookRun, *, watch: bool) -> None:
@@ -51,7 +41,6 @@ class RerunScreen(Page):
         self.pager = Pager("detail")
         self._run = run
         self._is_watching = watch
-        self._guard = KeyGuard()
         self._stage: _Stage = "planning"
         self._plan: RerunPlan | None = None
         #: The id of the plan that the user agreed to. Any other is shown first.
@@ -145,19 +134,18 @@ class RerunScreen(Page):
 
     def _enter(self, stage: _Stage) -> None:
         self._stage, self._was_too_soon = stage, False
-        self._guard.hide()
+        self.guard.hide()
         self._show(from_top=stage != "done")
         self.refresh_hints()
         self.call_after_refresh(self._note_shown)
 
     def _note_shown(self) -> None:
         if self._stage == "asking":
-            self.app.clear_notifications()  # A toast could cover a part of the command.
-            self._guard.show(_key_clock())
+            self.note_shown()
         self.redraw_bars()
 
     def on_screen_resume(self) -> None:
-        self._guard.hide()
+        self.guard.hide()
         self.call_after_refresh(self._note_shown)
 
     def _show(self, *, from_top: bool = False) -> None:
@@ -170,7 +158,7 @@ class RerunScreen(Page):
         if self._problem or self._plan is None:
             return paragraph(self._problem, width, "warn")
         if self._stage == "asking":
-            return view.question(self._plan, width)
+            return view.question([self._plan.command], self._plan.cautions, self._plan.facts(), width)
         if self._stage == "refused":
             return view.refusal(self._plan, width)
         drawn = view.lead_in(self._plan, self._saved, width)
@@ -200,23 +188,13 @@ class RerunScreen(Page):
 
     def _caution(self, width: int) -> Line:
         if self._was_too_soon:
-            return [(_TOO_SOON, "warn")]
+            return [(TOO_SOON, "warn")]
         if self._plan is None or self._stage not in ("asking", "refused"):
             return []
-        return request_view.caution(has_hidden=view.has_hidden(self._plan), goes_on_below=not self.pager.at_end)
-
-    def on_rows_moved(self) -> None:
-        self.redraw_bars()
+        has_hidden = view.has_hidden(self._plan.to_copy or self._plan.command, self._plan.folder)
+        return request_view.caution(has_hidden=has_hidden, goes_on_below=not self.pager.at_end)
 
     # Keys
-
-    def on_key(self, event: events.Key) -> None:
-        self._guard.note_key(event.key, event.time)
-        self.call_after_refresh(self.redraw_bars)
-
-    async def action_press(self, action: str) -> None:
-        self._guard.note_key(action, _key_clock())
-        await super().action_press(action)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("approve", "deny"):
@@ -230,7 +208,7 @@ class RerunScreen(Page):
         return super().check_action(action, parameters)
 
     def action_approve(self) -> None:
-        if not self._guard.take_decision():
+        if not self.guard.take_decision():
             self._was_too_soon = True
             self.redraw_bars()
         elif self._plan:

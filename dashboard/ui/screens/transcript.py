@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from dashboard import search_terms
-from dashboard.model.items import AnyItem, Body
+from dashboard.model.items import AnyItem, Body, ToolCall
 from dashboard.model.session import Session
 from dashboard.reports import instructions
 from dashboard.reports.instructions import InstructionRow
@@ -19,6 +19,7 @@ from dashboard.ui.lines import Line, brief, highlight, joined, plain
 from dashboard.ui.screens.changes_tab import ChangesTab
 from dashboard.ui.screens.file_history import FileHistoryScreen
 from dashboard.ui.screens.page import Selection, SessionPage
+from dashboard.ui.screens.why import WhyScreen
 from dashboard.ui.services import Work
 from dashboard.ui.views import header, transcript
 from dashboard.ui.widgets.rows import Rows
@@ -55,10 +56,12 @@ class TranscriptScreen(SessionPage):
         "next_turn",
         "previous_turn",
         "outline",
+        "why",
         *_ONLY_FOR_CHANGES,
     )
     HINTS = (
-        "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "next_turn", "next_failure", "next_tab", "resume", "copy",
+        "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "next_turn", "next_failure", "why", "next_tab", "resume",
+        "copy",
     )  # fmt: skip
     TABS = ("Timeline", "What the model was told", "Changes", "Outline")
     FILTER_PLACEHOLDER = "search this session"
@@ -269,7 +272,11 @@ class TranscriptScreen(SessionPage):
         return [highlight(line, search_terms.spans(plain(line), self._terms)) for line in lines]
 
     def on_rows_moved(self) -> None:
-        self.redraw_bars()
+        self.refresh_hints()
+
+    def action_why(self) -> None:
+        if row := self.rows.current:
+            self.app.push_screen(WhyScreen(row.item.id))
 
     def on_rows_opened(self) -> None:
         row = self.rows.current
@@ -298,6 +305,9 @@ class TranscriptScreen(SessionPage):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("next_hit", "previous_hit"):
             return bool(self._terms) and self.tab != CHANGES_TAB
+        if action == "why":
+            row = self.rows.current
+            return self.tab == _TIMELINE_TAB and row is not None and isinstance(row.item.detail, ToolCall)
         if action in _ONLY_FOR_CHANGES:
             return self.tab == CHANGES_TAB
         if action in _NOT_FOR_CHANGES:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dashboard import text, units
+from dashboard.model import groups
 from dashboard.model.cost import Cost
 from dashboard.model.hosts import bare
 from dashboard.model.news import count_for
@@ -80,7 +81,7 @@ def _busy_children(agent: Agent, depth: int) -> Iterator[AgentRow]:
 def filter_text(agent: Agent) -> str:
     """What a filter is matched against."""
     session, status = agent.session, agent.status
-    state = STATES[status.state].word
+    state = f"{STATES[status.state].word} {groups.group_of(agent)}"
     return f"{agent.label} {session.harness} {session.project} {session.title} {state} {status.detail} {session.id}"
 
 
@@ -92,6 +93,8 @@ def height(row: AgentRow, width: int) -> int:
 def _state(agent: Agent) -> tuple[str, str]:
     """The state's text and role. A guess has a question mark and is in italics."""
     glyph, word, role = STATES[agent.status.state]
+    if (group := groups.group_of(agent)) in ("stopped", "looping"):
+        return f"{groups.GLYPHS[group]} {group}", "bad bold"
     if not agent.status.certain and agent.status.state != "unknown":
         return f"{glyph} {word}?", role.replace("bold", "") + " italic"
     return f"{glyph} {word}", role
@@ -100,6 +103,8 @@ def _state(agent: Agent) -> tuple[str, str]:
 def _timer(agent: Agent, context: Context) -> str:
     """A running timer for a live agent, and a rough age for any other."""
     elapsed = context.now - agent.status.since
+    if groups.group_of(agent) == "looping":  # Its state starts afresh with each block.
+        elapsed = context.now - (agent.session.turn.started_at or agent.status.since)
     return units.age(elapsed) if agent.status.state in ("ended", "unknown") else units.timer(elapsed)
 
 
@@ -107,6 +112,8 @@ def _doing(agent: Agent, context: Context) -> Line:
     status, session = agent.status, agent.session
     if status.state in (*NEEDS_USER, "error"):
         return [brief(status.detail, "bad" if status.state == "error" else "warn")]
+    if agent.warnings:
+        return [brief(agent.warnings[0].message, "bad")]
     if status.state != "ended":
         for warning in context.snapshot.warnings:
             if warning.active and warning.session and warning.session.id == session.id:
@@ -274,6 +281,8 @@ def detail(agent: Agent, width: int, context: Context) -> list[Line]:
     drawn = paragraph(session.title or "No title", width, "bold")
     drawn.append([(state, role), (f"  for {lasted}, since {units.clock(status.since, context.now)}", "muted")])
     drawn += paragraph(request or status.detail, width)
+    for each_warning in agent.warnings:
+        drawn += paragraph(each_warning.message, width, "bad", [("⚠ ", "bad")])
     for each in context.snapshot.changes.collisions.get(session.id, ()):
         warning = f"{each.path} was also edited by {context.full_name(each.other)}"
         drawn += paragraph(warning, width, "warn", [("⚠ ", "warn")])

@@ -18,6 +18,8 @@ from dashboard.ui.views.charts import gauge
 _ROLES: dict[groups.Group, str] = {
     "needs you": "warn bold",
     "failed": "bad",
+    "stopped": "bad",
+    "looping": "bad",
     "working": "good",
     "idle": "muted",
     "unknown": "muted",
@@ -116,6 +118,8 @@ def _counts(snapshot: Snapshot) -> list[_Figure]:
     if failing := len(snapshot.failing):
         noun = "hook" if failing == 1 else "hooks"
         counts.append(_Figure(full=[(f"✗ {failing} {noun} failing", "bad")], short=[(f"✗ {failing} hook", "bad")]))
+    if mistakes := sum(warning.session is None for warning in snapshot.warnings):
+        counts.append(_Figure([(f"⚠ {units.plural(mistakes, 'hook mistake')}", "warn")], [(f"⚠ {mistakes}", "warn")]))
     return counts
 
 
@@ -195,7 +199,7 @@ def host_trouble(snapshot: Snapshot) -> Line:
 def hooks_badge(snapshot: Snapshot) -> Line:
     if snapshot.failing:
         return [(f"✗{len(snapshot.failing)}", "bad")]
-    if any(warning.kind == "untrusted" for warning in snapshot.warnings):
+    if any(warning.session is None for warning in snapshot.warnings):
         return [("⚠", "warn")]
     return []
 

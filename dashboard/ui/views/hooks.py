@@ -11,18 +11,17 @@ import msgspec
 from dashboard import text, units
 from dashboard.model.rerun import Effect, HookInput
 from dashboard.reports import hook_ids
-from dashboard.reports.hook_health import Health, HookWarning
+from dashboard.reports.hook_health import HookWarning
 from dashboard.reports.hook_patterns import Pattern
 from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
 from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread, wrap
 from dashboard.ui.views import output
-from dashboard.ui.views.charts import gauge
 from dashboard.ui.views.context import ROOMY, Context, second_line
 
 if TYPE_CHECKING:
     from dashboard.reports.hook_detail import HookDetail
 
-#: A run, passes folded together, or a warning.
+#: A run, passes or repeated failures folded together, or a warning.
 FeedRow = HookRun | list[HookRun] | HookWarning
 ROLES = {"running": "info", "passed": "good", "failed": "bad", "blocked": "warn", "killed": "bad"}
 EMPTY_MESSAGE = (
@@ -59,12 +58,18 @@ def feed(runs: list[HookRun], warnings: list[HookWarning]) -> list[FeedRow]:
     """Warnings, then what is running, then the rest, newest first. No pass is folded past its own hook's failure."""
     rows: list[FeedRow] = [*warnings, *(run for run in runs if run.outcome == "running")]
     folds: dict[str, _Fold] = {}
+    repeats: dict[Hashable, list[HookRun]] = {}
     for run in runs:
         if run.outcome == "running":
             continue
         fold = folds.get(run.session.id)
+        earlier = repeats.pop((run.session.id, run.identity), None)
         if run.outcome != "passed":
-            rows.append(run)
+            if earlier is None or not _is_repeat(earlier[-1], run):
+                earlier = []
+                rows.append(earlier)
+            earlier.append(run)
+            repeats[run.session.id, run.identity] = earlier
             if fold:
                 fold.failed.add(run.identity)
         elif fold and fold.accepts(run):
@@ -73,21 +78,23 @@ def feed(runs: list[HookRun], warnings: list[HookWarning]) -> list[FeedRow]:
             fold = _Fold([run])
             folds[run.session.id] = fold
             rows.append(fold.passes)
-    return rows
+    return [row[0] if isinstance(row, list) and len(row) == 1 and row[0].outcome != "passed" else row for row in rows]
 
 
-def key(row: FeedRow | Health) -> Hashable:
-    if isinstance(row, Health):
-        return row.latest.identity
+def _is_repeat(later: HookRun, run: HookRun) -> bool:
+    """A guard's blocks of different calls each deserve a row."""
+    is_of_call = run.outcome == "blocked" and not run.item.detail.is_at_stop
+    return later.outcome == run.outcome and (not is_of_call or later.headline == run.headline)
+
+
+def key(row: FeedRow) -> Hashable:
     if isinstance(row, HookWarning):
         return row.kind, row.since or row.message
     return row[-1].item.id if isinstance(row, list) else row.item.id
 
 
-def run_of(row: FeedRow | Health) -> HookRun | None:
+def run_of(row: FeedRow) -> HookRun | None:
     """The run that a row stands for, which is the newest if it has several."""
-    if isinstance(row, Health):
-        return row.latest
     if isinstance(row, HookWarning):
         return row.run
     return row[0] if isinstance(row, list) else row
@@ -106,9 +113,7 @@ def outcome_text(run: HookRun) -> str:
     return f"exit {run.item.exit_code}" if run.outcome == "failed" and run.item.exit_code else run.outcome
 
 
-def row(entry: FeedRow | Health, width: int, context: Context) -> list[Line]:
-    if isinstance(entry, Health):
-        return _health(entry, width)
+def row(entry: FeedRow, width: int, context: Context) -> list[Line]:
     if isinstance(entry, HookWarning):
         return _warning(entry, width, context)
     return _runs(entry if isinstance(entry, list) else [entry], width, context)
@@ -118,7 +123,7 @@ def _warning(warning: HookWarning, width: int, context: Context) -> list[Line]:
     where = f"{context.snapshot.label(warning.session)}: " if warning.session else ""
     if not warning.active:
         role = "muted"
-    elif warning.kind == "untrusted":
+    elif warning.session is None:
         role = "warn"
     else:
         role = "bad"
@@ -132,12 +137,14 @@ def _elapsed(run: HookRun, context: Context) -> str:
 
 
 def _runs(runs: list[HookRun], width: int, context: Context) -> list[Line]:
-    """The row for one run, or for several passes."""
+    """The row for one run, or for several that ended alike."""
     newest = runs[0]
     role = ROLES[newest.outcome]
-    outcome = outcome_text(newest) if len(runs) == 1 else f"{len(runs)} passed"
+    is_passes = len(runs) > 1 and newest.outcome == "passed"
+    outcome = f"{len(runs)} passed" if is_passes else outcome_text(newest)
     elapsed = _elapsed(newest, context) if len(runs) == 1 else ""
     names = ", ".join(dict.fromkeys(run.name for run in runs))
+    names += f" ×{len(runs)}" if len(runs) > 1 and not is_passes else ""
     name_role = "muted" if newest.outcome == "passed" else "bold"
     subject = [context.name_cell(newest.session, width), (" ", ""), brief(names, name_role)]
     left = [*context.time_column(newest.item.at, width), (f"{OUTCOME_GLYPHS[newest.outcome]} ", role)]
@@ -152,29 +159,8 @@ def _runs(runs: list[HookRun], width: int, context: Context) -> list[Line]:
             right.append(cell(elapsed, 6, "muted", right=True))
     drawn = [spread(left, right, width)]
     if newest.headline:
-        drawn.append(second_line(brief(newest.headline, "muted"), width))
+        drawn.append(second_line(brief(text.near(newest.session.cwd, newest.headline), "muted"), width))
     return drawn
-
-
-def _pass_rate_role(rate: float) -> str:
-    if rate >= 0.95:
-        return "good"
-    return "warn" if rate >= 0.8 else "bad"
-
-
-def _health(hook: Health, width: int) -> list[Line]:
-    role = _pass_rate_role(hook.pass_rate)
-    rate: Line = [*gauge(hook.pass_percent, role), cell(hook.pass_text, 5, role, right=True), (" ", "")]
-    recent: Line = [(OUTCOME_GLYPHS[outcome], ROLES[outcome]) for outcome in hook.recent[-max(5, width // 4) :]]
-    first = spread([*rate, brief(hook.name, "bold"), ("  ", ""), brief(hook.event, "muted")], recent, width)
-    notes = ["flaky"] if hook.pattern.is_flaky else []
-    if width >= 58:
-        notes.append(units.plural(hook.runs, "run"))
-    if hook.p95_ms is not None:
-        notes += [f"median {units.duration(hook.median_ms)}", f"p95 {units.duration(hook.p95_ms)}"]
-    notes.append(f"waited {units.duration(hook.waited_ms)}")
-    indent = 11 if width >= 72 else 2
-    return [first, *paragraph(" · ".join(notes), width, "muted", [(" " * indent, "")])]
 
 
 def _summary(detail: HookDetail, width: int, context: Context) -> list[Line]:
@@ -209,8 +195,8 @@ def summary_and_output(detail: HookDetail, width: int, context: Context) -> list
     if detail.input is None:
         drawn += paragraph(detail.why_no_input, width, "muted")
     if detail.effect.told and detail.effect.told == text.without_escapes(detail.output).strip():
-        return _sections(drawn, paragraph(detail.effect.sentence, width) + _printed(detail, width))
-    return _sections(drawn, effect(detail.effect, width), _printed(detail, width))
+        return sections(drawn, paragraph(detail.effect.sentence, width) + _printed(detail, width))
+    return sections(drawn, effect(detail.effect, width), _printed(detail, width))
 
 
 def effect(result: Effect, width: int, lead: Line = BLANK) -> list[Line]:
@@ -241,7 +227,7 @@ def _input(given: HookInput, width: int) -> list[Line]:
     return drawn
 
 
-def _pattern(pattern: Pattern | None, width: int, context: Context) -> list[Line]:
+def failures_by_cause(pattern: Pattern | None, width: int, context: Context) -> list[Line]:
     if pattern is None or not pattern.causes:
         return []
     drawn = [heading_line("Its failures, by cause")]
@@ -254,14 +240,14 @@ def _pattern(pattern: Pattern | None, width: int, context: Context) -> list[Line
     return drawn
 
 
-def _sections(*sections: list[Line]) -> list[Line]:
+def sections(*sections: list[Line]) -> list[Line]:
     return [line for section in sections if section for line in (BLANK, *section)][1:]
 
 
 def background(detail: HookDetail, pattern: Pattern | None, width: int, context: Context) -> list[Line]:
     """What led up to a run."""
     given = _input(detail.input, width) if detail.input else []
-    return _sections(given, _pattern(pattern, width, context), _changes(detail, width, context))
+    return sections(given, failures_by_cause(pattern, width, context), _changes(detail, width, context))
 
 
 def _changes(detail: HookDetail, width: int, context: Context) -> list[Line]:
@@ -283,9 +269,4 @@ def _changes(detail: HookDetail, width: int, context: Context) -> list[Line]:
 
 
 def preview(detail: HookDetail, pattern: Pattern | None, width: int, context: Context) -> list[Line]:
-    return _sections(summary_and_output(detail, width, context), background(detail, pattern, width, context))
-
-
-def health_preview(detail: HookDetail, pattern: Pattern | None, width: int, context: Context) -> list[Line]:
-    """A hook's failures come first, and then its latest run."""
-    return _sections(_pattern(pattern, width, context), preview(detail, None, width, context))
+    return sections(summary_and_output(detail, width, context), background(detail, pattern, width, context))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dashboard import text
+from dashboard.model.replay import Replayed
 from dashboard.model.rerun import Place, RerunPlan, RerunResult
 from dashboard.reports.hooks import OUTCOME_GLYPHS
-from dashboard.ui.lines import BLANK, Line, brief, cell, length, paragraph, wrap
+from dashboard.ui.lines import BLANK, Line, brief, cell, length, paragraph, spread, wrap
 from dashboard.ui.views import hooks
+from dashboard.ui.views.context import Context, second_line
 from dashboard.ui.views.request import revealed
 
 _INDENT: Line = [("  ", "")]
@@ -21,19 +23,26 @@ def _command(command: str, width: int) -> list[Line]:
     return [wrapped for line in lines for wrapped in wrap(line, width, _INDENT)]
 
 
-def has_hidden(plan: RerunPlan) -> bool:
-    rows = [*(plan.to_copy or plan.command).split("\n"), plan.folder]
-    return any(role == "hit" for row in rows for _, role in revealed(row, ""))
+def has_hidden(*texts: str) -> bool:
+    return any(role == "hit" for each in texts for row in each.split("\n") for _, role in revealed(row, ""))
 
 
-def question(plan: RerunPlan, width: int) -> list[Line]:
-    drawn = _command(plan.command, width)
-    for caution in plan.cautions:
+def question(commands: list[str], cautions: list[str], facts: list[tuple[str, str]], width: int) -> list[Line]:
+    drawn = [line for command in commands for line in _command(command, width)]
+    for caution in cautions:
         drawn += paragraph(caution, width, "warn", [("⚠ ", "warn")])
     drawn.append(BLANK)
-    for label, value in plan.facts():
+    for label, value in facts:
         drawn += wrap(revealed(text.from_home(value), ""), width, [cell(label, _LABEL_WIDTH, "muted")])
     return drawn
+
+
+def replayed(row: Replayed, width: int, context: Context) -> list[Line]:
+    role = hooks.ROLES[row.outcome] if row.differs or row.outcome != "passed" else "muted"
+    left = [*context.time_column(row.call.at, width), (f"{OUTCOME_GLYPHS[row.outcome]} ", role)]
+    left.append(brief(row.call.text, "bold" if row.differs else "muted"))
+    drawn = [spread(left, [(f"{row.was}, now {row.decision or row.outcome}", role)] if row.differs else [], width)]
+    return [*drawn, second_line(brief(row.reason, "muted"), width)] if row.reason else drawn
 
 
 def refusal(plan: RerunPlan, width: int) -> list[Line]:

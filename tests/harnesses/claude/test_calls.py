@@ -90,3 +90,11 @@ def test_a_call_that_a_hook_changed_says_so(home, log):
     log.result("touch", executedInput={"sources": ["settings-hook"]})
     assert home.rows("escalations")[0]["reason"].startswith("A hook changed this call")
     assert ("command", {"call_id": "touch", "rewritten": True}) in log.shown("kind", "details")
+
+
+def test_a_rule_that_is_logged_as_the_users_lasting_decision_is_no_prompt(home):
+    log = Transcript(home)
+    for source in ("user_permanent", "user_temporary"):
+        log.call(source, command=source)
+        log.result(source, permissionDecision={"decision": "accept", "source": source, "reasonType": "rule"})
+    assert [(row["command"], row["decided_by"]) for row in home.rows("escalations")] == [("user_temporary", "user")]

@@ -78,8 +78,8 @@ async def test_where_passes_are_not_logged_a_failure_does_not_last(home):
     async def failing():
         async with home.backend() as backend:
             found = (await backend.hook_records(Scope())).at((await backend.look()).live)
-        assert [row.pass_text for row in hook_health.health(found)] == ["?"]
-        return len(hook_health.failing(found, {log.id}))
+        assert [row.pass_text for row in hook_health.by_hook(found, lambda run: run.identity).values()] == ["?"]
+        return len(hook_health.failing(found, {log.id}, {}))
 
     assert await failing() == 1
     home.tick(5)
@@ -183,14 +183,14 @@ def test_hooks_are_found_in_settings_and_in_enabled_plugins(home):
     write(user / "plugins/cache/on/.claude-plugin/plugin.json", {"hooks": hooked(command="inline")["hooks"]})
     installed = {f"{name}@m": [{"installPath": f"{user}/plugins/cache/{name}"}] for name in ("on", "off")}
     write(user / "plugins/installed_plugins.json", {"plugins": installed})
-    found = CLAUDE.hook_config(home.settings).load([project / "src"])
+    found = CLAUDE.hook_config(home.settings).load(project)
     assert found.errors == []
     assert [(hook.description, hook.timeout_seconds, hook.trust, hook.cannot_wrap) for hook in found.hooks] == [
-        ("a", 2, "trusted", None),
+        ("a", 2, "disabled", None),
         ("b", 30, "disabled", None),
         ("c", 600, "disabled", "not run by a POSIX shell"),
-        ("inline", 600, "trusted", "part of a plugin"),
-        ("on", 600, "trusted", "part of a plugin"),
+        ("inline", 600, "disabled", None),
+        ("on", 600, "disabled", None),
     ]
 
 
@@ -205,8 +205,19 @@ def test_a_span_covers_only_the_command(home):
 def test_a_settings_file_may_be_empty_or_marked_but_a_broken_one_is_named(home):
     path, config = write(home.path / ".claude/settings.json", {}), CLAUDE.hook_config(home.settings)
     path.write_text("")
-    assert config.load([]).errors == []
+    assert config.load(None).errors == []
     path.write_text("\ufeff" + json.dumps(hooked(command="a")))
-    assert [hook.command for hook in config.load([]).hooks] == ["a"]
+    assert [hook.command for hook in config.load(None).hooks] == ["a"]
     path.write_text('{\n"hooks": {},\n}')
-    assert config.load([]).errors[0].startswith(f"{path}, line 3: not valid JSON")
+    assert config.load(None).errors[0].startswith(f"{path}, line 3: not valid JSON")
+
+
+def test_a_plugin_of_a_local_marketplace_runs_from_there(home):
+    user, market = home.path / ".claude", home.path / "market"
+    write(user / "settings.json", {"enabledPlugins": {"lint@m": True}})
+    write(user / "plugins/installed_plugins.json", {"plugins": {"lint@m": [{"installPath": f"{user}/copy"}]}})
+    write(user / "plugins/known_marketplaces.json", {"m": {"source": {"source": "directory", "path": str(market)}}})
+    write(market / ".claude-plugin/marketplace.json", {"plugins": [{"name": "lint", "source": "./lint"}]})
+    write(user / "copy/hooks/hooks.json", hooked(command="old"))
+    write(market / "lint/hooks/hooks.json", hooked(command="new"))
+    assert [hook.command for hook in CLAUDE.hook_config(home.settings).load(None).hooks] == ["new"]

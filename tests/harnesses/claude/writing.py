@@ -10,8 +10,8 @@ from dashboard.system import processes
 
 
 class Transcript:
-    def __init__(self, home, parent=None, name=None, version="2.1.358"):
-        self.home, self.version, self.last = home, version, None
+    def __init__(self, home, parent=None, name=None, version="2.1.358", cwd="/home/dev/shop"):
+        self.home, self.version, self.last, self.cwd = home, version, None, str(cwd)
         self.session_id = parent.session_id if parent else str(uuid.uuid4())
         self.id = name or self.session_id
         self.is_subagent = parent is not None
@@ -32,7 +32,7 @@ class Transcript:
             "timestamp": units.iso(self.home.clock.now),
             "sessionId": self.session_id,
             "isSidechain": self.is_subagent,
-            "cwd": "/home/dev/shop",
+            "cwd": self.cwd,
             "version": self.version,
             **fields,
         }

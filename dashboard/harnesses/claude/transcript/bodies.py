@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from dashboard.harnesses.claude.transcript import decisions, edits, hooks, instructions, messages
 from dashboard.model.items import AnyItem, Hook, Instruction, Patch, Question, Reasoning, Subagent, ToolCall
 from dashboard.sources.values import Json, compact, mapping, sequence, string
@@ -37,6 +39,16 @@ def source(item: AnyItem, record: Json) -> str:
 
 def _arguments(call: ToolCall, record: Json) -> Json:
     return mapping(messages.block_of(record, "id", call.call_id).get("input"))
+
+
+def hook_fields(item: AnyItem, record: Json) -> Json:
+    block = messages.block_of(record, "id", item.detail.call_id) if isinstance(item.detail, ToolCall) else {}
+    if not block:
+        return {}
+    arguments, folder = dict(mapping(block.get("input"))), string(record.get("cwd"))
+    if item.name in (*edits.TOOLS, "Read") and isinstance(path := arguments.get("file_path"), str):
+        arguments["file_path"] = os.path.normpath(os.path.join(folder, os.path.expanduser(path.replace("\0", ""))))
+    return {"cwd": folder, "tool_input": arguments}
 
 
 def output(item: AnyItem, record: Json) -> str:

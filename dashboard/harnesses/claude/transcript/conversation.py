@@ -127,6 +127,7 @@ def _result(state: SessionState, block: Json, record: Json) -> None:
     else:
         return
     run.at = call.ready_at
+    run.detail.tool, run.detail.call_id = call.item.name, call.item.detail.call_id or ""
 
 
 def _start_turn(state: SessionState, record: Json, written: str) -> None:

@@ -88,7 +88,8 @@ def _denial(record: Json, logged: Json, error: str) -> Decision | None:
 
 def _decider(logged: Json) -> Decider | None:
     source, reason = string(logged.get("source")), logged.get("reasonType")
-    if source.startswith("user"):
+    # Under -p, a rule in the user's settings is logged as a lasting decision of theirs.
+    if source.startswith("user") and (reason != "rule" or source == "user_temporary"):
         return "user"
     if source == "hook":
         return "hook"

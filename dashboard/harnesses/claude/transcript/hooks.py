@@ -29,6 +29,7 @@ OUTCOMES: dict[str, HookOutcome] = {
 }
 FEEDBACK = re.compile(r"(\w+) hook feedback:\n")
 WAKING = re.compile(r'(\w{1,40}) hook blocking error from command "[^"\n]*": ')
+OVERRIDDEN = "A hook blocked the turn from ending"
 PROMPT_STOPPED = "Operation stopped by hook"
 BEFORE_BLOCKED_PROMPT = "\n\nOriginal prompt: "
 _STOPS = ("Stop", "SubagentStop")
@@ -196,6 +197,9 @@ class HookTracker(Struct, gc=False):
         run.detail.subject = subject and text.clip(subject, Hook.LONGEST_TEXT)
         run.detail.timeout_ms = integer(attachment.get("timeoutMs"))
         run.detail.background = is_background
+        if subject:
+            run.detail.tool = string(attachment.get("hookName")).partition(":")[2][:200]
+            run.detail.call_id = string(attachment.get("toolUseID"))[:200]
         if outcome == "killed" and attachment.get("timedOut") is False:
             _abandon(log, run)
         elif outcome == "killed" and "timedOut" not in attachment and event not in _STOPS:

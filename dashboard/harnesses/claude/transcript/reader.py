@@ -197,6 +197,9 @@ def _notice(state: SessionState, record: Json) -> None:
             hooks.add_block(log, "UserPromptSubmit", error).detail.has_own_subject = bool(prompt)
         elif said.startswith(hooks.PROMPT_STOPPED):
             conversation.prompt_was_stopped(state, said)
+        elif said.startswith(hooks.OVERRIDDEN) and state.turns.item:
+            log.update(state.turns.item).detail.overrode_hook = True
+            state.turns.close(log)
     elif subtype == "local_command":
         conversation.local_command(state, record, string(record.get("content")))
     elif subtype not in ignored_types.NOTICES:

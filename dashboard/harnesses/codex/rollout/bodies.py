@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dashboard.harnesses.codex.rollout import envelopes, executions, messages, outputs, patches, script, tools
-from dashboard.model.items import AnyItem, Instruction, Question, Reasoning, Script, Tool, ToolCall
-from dashboard.sources.values import Json, mapping, parse, string, strings
+from dashboard.model.items import AnyItem, Command, Instruction, Question, Reasoning, Script, Tool, ToolCall
+from dashboard.sources.values import Json, compact, mapping, parse, string, strings
 
 
 def payload(record: Json) -> Json:
@@ -32,15 +32,31 @@ def _call_source(call: ToolCall, inner: Json) -> str:
     if "changes" in inner:
         changes = mapping(inner["changes"]).items()
         return "\n".join(f"*** {path}\n{patches.diff(mapping(change))}" for path, change in changes)
-    tool, argument = messages.tool_and_argument(mapping(inner.get("invocation")) or inner)
-    if tool == "exec" and not isinstance(call, Script):
-        calls = script.tool_calls(string(argument))
-        if call.script_position >= len(calls):
-            return ""
-        tool, argument = calls[call.script_position].tool, calls[call.script_position].argument
+    tool, argument = _tool_and_argument(call, inner)
     written = patches.text_in(tool, argument) or tools.argument_text(argument)
     written = written.removeprefix("*** Begin Patch\n").removesuffix("*** End Patch")
     return written.replace(script.UNKNOWN, "…").rstrip()
+
+
+def _tool_and_argument(call: ToolCall, inner: Json) -> tuple[str, object]:
+    tool, argument = messages.tool_and_argument(mapping(inner.get("invocation")) or inner)
+    if tool != "exec" or isinstance(call, Script):
+        return tool, argument
+    calls = script.tool_calls(string(argument))[call.script_position :]
+    return (calls[0].tool, calls[0].argument) if calls else ("", None)
+
+
+def tool_input(item: AnyItem, record: Json) -> Json | None:
+    """As a hook gets it. None if a script computed a part of it, or if only its effect was logged."""
+    if not isinstance(call := item.detail, ToolCall):
+        return None
+    if isinstance(call, Command):
+        is_whole = len(item.text) < tools.LONGEST_COMMAND and not (call.in_script and "…" in item.text)
+        return {"command": item.text} if is_whole else None
+    tool, argument = _tool_and_argument(call, payload(record))
+    patch = patches.text_in(tool, argument)
+    given = {"command": patch} if patch else argument
+    return given if isinstance(given, dict) and compact(script.UNKNOWN)[1:-1] not in compact(given) else None
 
 
 def output(item: AnyItem, record: Json) -> str:
