@@ -111,13 +111,18 @@ def by_hook(runs: list[HookRun], key_of: Callable[[HookRun], object]) -> dict[ob
     for run in runs:
         if run.outcome != "running" and not run.item.detail.is_trace:
             by_key[key_of(run)].append(run)
-            by_name[run.name, run.event].append(run)
-    return {key: _health_of(own, by_name[own[0].name, own[0].event]) for key, own in by_key.items()}
+            by_name[_likeness(run)].append(run)
+    return {key: _health_of(own, by_name[_likeness(own[0])]) for key, own in by_key.items()}
+
+
+def _likeness(run: HookRun) -> tuple[str, str]:
+    """A name has the command's first arguments, which an edit may have changed."""
+    return run.name.partition(" ")[0], run.event
 
 
 def pattern_of(run: HookRun, runs: list[HookRun]) -> Pattern | None:
     """That of one run's hook. None if the list has no run of it that counts."""
-    namesakes = [other for other in runs if (other.name, other.event) == (run.name, run.event)]
+    namesakes = [other for other in runs if _likeness(other) == _likeness(run)]
     health = by_hook(namesakes, lambda other: other.identity).get(run.identity)
     return health.pattern if health else None
 

@@ -57,6 +57,14 @@ def test_what_changed_when_it_began_to_fail(home):
     assert pattern(home, "changed") == [(None,), (None,)]
 
 
+def test_an_edited_argument_is_a_changed_command(home):
+    project = Project(home)
+    project.write("check.sh", 'test "$1" = lax')
+    project.fire("sh check.sh lax")
+    project.fire("sh check.sh strict")
+    assert pattern(home, "changed") == [("command",), (None,)]
+
+
 def test_a_changed_timeout_and_no_change(home):
     project = Project(home)
     for event, timeout in (("Stop", 5), ("PreToolUse", 600)):
