@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple, get_args
 
-from dashboard import search_terms
+from dashboard import repositories, search_terms, units
 from dashboard.errors import UserError
 from dashboard.model.hcom import Identity
 from dashboard.model.hosts import THIS_MACHINE
@@ -21,7 +21,7 @@ from dashboard.model.session import Session
 _SessionTest = Callable[[Session, Identity | None], object]
 
 _TEXTS: dict[str, Callable[[Session, Identity | None], str | None]] = {
-    "project": lambda session, _: session.cwd,
+    "project": lambda session, _: session.folders,
     "host": lambda session, _: session.host or THIS_MACHINE,
     "harness": lambda session, _: session.harness,
     "branch": lambda session, _: session.branch,
@@ -33,11 +33,12 @@ _HAS: dict[str, _SessionTest] = {
     "hooks": lambda session, _: session.counts.failed_hooks,
     "escalations": lambda session, _: session.counts.escalations,
     "compactions": lambda session, _: session.counts.compactions,
+    "commits": lambda session, _: session.counts.commits,
     "nosandbox": lambda session, _: session.unsandboxed,
 }
-NAMES = (*_TEXTS, "since", "until", "has", "outcome", "by")
+NAMES = (*_TEXTS, "since", "until", "on", "has", "outcome", "by")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-_DAYS_AGO = {"today": 0, "yesterday": 1}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 #: A quoted phrase, which is always text, or something in the shape of a filter.
 _TOKEN = re.compile(r'["“][^"”]*["”]?|(?<!\S)([A-Za-z]+):(?!:|//)(["“][^"”]*["”]?|\S*)')
 
@@ -92,8 +93,10 @@ class Filter:
         if name == "since":
             self.since = parse_time(value, self._now)
         elif name == "until":
-            is_whole_day = re.fullmatch(r"[\d-]+|today|yesterday", value.lower())
-            self.until = parse_time(value, self._now) + (_SECONDS["d"] if is_whole_day else 0)
+            self.until = parse_end(value, self._now)
+        elif name == "on":
+            at = parse_time(value, self._now)
+            self.since, self.until = units.midnight(at), units.midnight(at, 1)
         elif name == "has":
             self._session_tests.append(_HAS[_completions(name, value, list(_HAS))[0]])
         elif name == "outcome":
@@ -151,7 +154,10 @@ def _completions(name: str, start: str, values: Sequence[str]) -> list[str]:
 
 
 def part_of_folder(typed: str) -> str:
-    """A path that starts at the home or at the current folder is written out. Any other text stays as it is."""
+    """A path that starts at the home or at the current folder is written out. Any other text stays as it is.
+
+    The top folder of a worktree stands for its whole repository.
+    """
     if f"{typed}/".startswith(("~", "./", "../")):
         expanded = os.path.expanduser(typed)
         if expanded.startswith("~"):
@@ -160,19 +166,36 @@ def part_of_folder(typed: str) -> str:
             typed = os.path.realpath(expanded)
         except FileNotFoundError:
             raise UserError(f"The current folder has been deleted, so {typed} has no meaning.") from None
+    if typed.startswith("/") and os.path.isfile(f"{typed}/.git") and (checkout := repositories.on_disk(typed)):
+        typed = checkout.repository or typed
     return typed.rstrip("/") or "/"
 
 
+def _days_ago(typed: str, now: float) -> int | None:
+    """A weekday is the latest one, which may be today. Its first three letters are enough."""
+    word = typed.strip().lower()
+    for number, weekday in enumerate(_WEEKDAYS):
+        if len(word) >= 3 and weekday.startswith(word):
+            return (time.localtime(now).tm_wday - number) % 7
+    return {"today": 0, "yesterday": 1}.get(word)
+
+
 def parse_time(typed: str, now: float) -> float:
-    """An age such as 90m or 7d, `today`, `yesterday`, or an ISO date. A date without a zone is local."""
+    """An age such as 90m or 7d, `today`, `yesterday`, a weekday, or an ISO date. A date without a zone is local."""
     typed = typed.strip()
     if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", typed):
-        return now - float(age[1]) * _SECONDS[age[2]]
-    if typed.lower() in _DAYS_AGO:
-        year, month, day = time.localtime(now)[:3]
-        return time.mktime((year, month, day - _DAYS_AGO[typed.lower()], 0, 0, 0, 0, 0, -1))
+        return max(0, now - float(age[1]) * _SECONDS[age[2]])
+    if (days := _days_ago(typed, now)) is not None:
+        return units.midnight(now, -days)
     try:
         return datetime.fromisoformat(typed).timestamp()
     except (ValueError, OverflowError):
-        advice = "Use an age (30m, 12h, 7d, 2w), today, or a date as 2026-12-31."
+        advice = "Use an age (30m, 12h, 7d, 2w), today, a weekday, or a date as 2026-12-31."
         raise UserError(f"{typed!r} is not a time. {advice}") from None
+
+
+def parse_end(typed: str, now: float) -> float:
+    """The end of a period, which takes in all of a day that is named."""
+    at = parse_time(typed, now)
+    is_whole_day = re.fullmatch(r"[\d-]+", typed.strip()) or _days_ago(typed, now) is not None
+    return units.midnight(at, 1) if is_whole_day else at

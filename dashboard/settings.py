@@ -83,6 +83,14 @@ class Settings:
         return self.data_dir / "daemon-hooks"
 
     @property
+    def archive_dir(self) -> Path:
+        return self.data_dir / "archive"
+
+    @property
+    def exports_dir(self) -> Path:
+        return self.data_dir / "exports"
+
+    @property
     def store_path(self) -> Path:
         return self.data_dir / "store.db"
 

@@ -19,11 +19,40 @@ def local(at: float | None, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
     return time.strftime(pattern, time.localtime(at)) if at and at < _LATEST_TIME else ""
 
 
+def midnight(at: float, days_later: int = 0) -> float:
+    """The start of a local day. A day on which the clocks change does not have 24 hours."""
+    year, month, day = time.localtime(min(at, _LATEST_TIME))[:3]
+    return time.mktime((year, month, day + days_later, 0, 0, 0, 0, 0, -1))
+
+
+def day(at: float, now: float) -> str:
+    """Today, Yesterday, Tue 10 Feb, or Tue 10 Feb 2025."""
+    if (start := midnight(at)) in (midnight(now), midnight(now, -1)):
+        return "Today" if start == midnight(now) else "Yesterday"
+    return local(at, "%a %-d %b" if local(at, "%Y") == local(now, "%Y") else "%a %-d %b %Y")
+
+
+def span(milliseconds: float) -> str:
+    """A length of work, in at most five characters up to 99 hours: 40s, 12m, 3h20."""
+    seconds = round(milliseconds / 1000)
+    if seconds < 60:
+        return f"{seconds}s" if seconds or not milliseconds else "<1s"
+    minutes = round(seconds / 60)
+    if minutes < 60:
+        return f"{minutes}m"
+    return f"{minutes // 60}h{minutes % 60:02}" if minutes < 6000 else f"{minutes // 60}h"
+
+
 def clock(at: float, now: float, *, seconds: bool = True) -> str:
     """The time of day for today, and the date for any other day."""
     if local(at, "%F") == local(now, "%F"):
         return local(at, "%H:%M:%S" if seconds else "%H:%M")
     return local(at, "%b %d" if seconds else "%m-%d")
+
+
+def moment(at: float, now: float) -> str:
+    """The time of day, after the date unless that is today's."""
+    return local(at, "%H:%M" if midnight(at) == midnight(now) else "%b %d %H:%M")
 
 
 def timer(seconds: float) -> str:

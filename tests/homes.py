@@ -51,7 +51,8 @@ class Home:
 
     def copy(self, recording):
         shutil.copytree(FIXTURES / recording, self.path, dirs_exist_ok=True)
-        self.expected = json.loads((self.path / "expected.json").read_text())
+        if (expected := self.path / "expected.json").exists():
+            self.expected = json.loads(expected.read_text())
         if (dump := self.path / "hcom.sql").exists():
             (self.path / ".hcom").mkdir()
             with closing(sqlite3.connect(self.path / ".hcom/hcom.db")) as db:
@@ -107,7 +108,7 @@ class Home:
         return {row["id"]: row["tokens"]["total"] for row in self.rows("sessions")}
 
     def catch_up(self):
-        with closing(Writer(self.index_path)) as writer, closing(Ingest(writer)) as ingest:
+        with closing(Writer(self.index_path, self.settings.store_path)) as writer, closing(Ingest(writer)) as ingest:
             writer.needs_sweep = True
             while writer.needs_sweep:
                 ingest.sweep(discovery.scan(registry.roots(self.settings)))

@@ -4,6 +4,7 @@ After a change that is meant, run `make test ARGS="--snapshot-update tests/test_
 """
 
 import json
+import os
 import time
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 from tests.homes import RECORDINGS
 
 FROZEN = Path(__file__).parent / "frozen"
+_COPIED_AT = 1_800_000_000
 COMMANDS = (
     "index",
     "status --all",
@@ -47,6 +49,8 @@ def rows_of(command, answer):
 
 
 def all_output(home, monkeypatch):
+    for path in home.path.glob(".claude/projects/**/*.jsonl"):  # When a log expires depends on its date.
+        os.utime(path, (_COPIED_AT, _COPIED_AT))
     sessions = home.rows("sessions")
     last_record = max(datetime.fromisoformat(row["last_activity_at"]).timestamp() for row in sessions)
     monkeypatch.setattr(time, "time", lambda: last_record + 1)

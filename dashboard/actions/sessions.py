@@ -24,6 +24,8 @@ def control_of(session: Session) -> Control:
 
 
 def launch(session: Session, verb: LaunchVerb) -> Launch:
+    if session.is_kept:
+        raise UserError(f"Only the archive has that session. Run `codexdash archive restore {session.short_id}` first.")
     return control_of(session).launch(session, verb)
 
 

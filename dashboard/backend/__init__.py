@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from msgspec import structs
 from dashboard.backend.action_calls import ActionCalls
 from dashboard.backend.base import CatchUp
 from dashboard.backend.hook_calls import HookCalls
+from dashboard.backend.keeping_calls import KeepingCalls
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import schema
@@ -50,7 +52,7 @@ if TYPE_CHECKING:
     from dashboard.reports.prices import PriceList
     from dashboard.reports.rules import RulesReport
     from dashboard.reports.search import Hit
-    from dashboard.reports.stats import Stats
+    from dashboard.reports.stats import Share, Stats
     from dashboard.reports.timeline import Timeline
     from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 
@@ -63,7 +65,7 @@ logger = logging.getLogger(__name__)
 NewBackend = Callable[[Settings, Callable[[str], None], CatchUp | None, Callable[[], float] | None], "Backend"]
 
 
-class Backend(HookCalls, ActionCalls):
+class Backend(HookCalls, ActionCalls, KeepingCalls):
     """The index is opened by the first call that needs it. `on_notice` gets a message for the user."""
 
     @cached_property
@@ -148,7 +150,8 @@ class Backend(HookCalls, ActionCalls):
         scope = structs.replace(scope, since=max(scope.since, typed.since), until=min(scope.until, typed.until))
         if not typed.narrows_sessions:
             return scope
-        sessions = await self.sessions(structs.replace(scope, limit=None))
+        wide = structs.replace(scope, limit=None, until=math.inf)
+        sessions = [*await self.sessions(wide), *await self.expired_sessions(wide)]
         pairs = zip(sessions, await self.identities(sessions), strict=True)
         return structs.replace(
             scope, among=frozenset(each.id for each, identity in pairs if typed.keeps_session(each, identity))
@@ -207,7 +210,14 @@ class Backend(HookCalls, ActionCalls):
     async def stats(self, scope: Scope) -> Stats:
         from dashboard.reports import stats
 
-        return await self._ask(stats.load, self._prices, scope)
+        await self._keeper.use(lambda opened: opened.indexer.save_totals())
+        return await self._ask(stats.load, self._prices, self.settings, scope)
+
+    async def days(self, scope: Scope) -> dict[str, Share]:
+        """The part of the statistics that is by day."""
+        from dashboard.reports import stats
+
+        return await self._ask(stats.by_day, self._prices, self.settings, scope)
 
     async def costs(self, session_ids: list[Name]) -> dict[Name, Cost]:
         """Each session's own, without its sub-agents'."""
@@ -332,6 +342,7 @@ class Backend(HookCalls, ActionCalls):
             await self._look_here()
             setup = await self._ask(hook_use.load, self.settings, Scope(), self.clock(), current)
             found += await self._ask(doctor.contents)
+            found += doctor.expiry(await self.expiring())
             found += await diagnosis.evidence(self._observer, self.settings)
         except UserError as error:
             found.append(Finding("index", str(self._keeper.path), "problem", str(error)))

@@ -40,6 +40,8 @@ COMMANDS = {
     "limits": "limits",
     "capture": "capture",
     "connect": "connect",
+    "archive": "archive",
+    "forget": "archive",
     "index": "maintenance",
     "hosts": "hosts",
     "serve": "hosts",

@@ -75,7 +75,7 @@ def _mark(row: ChangedFile) -> str:
 
 
 def _cells(row: ChangedFile) -> tuple[object, ...]:
-    where = (units.local(row.last_at), row.session.short_id, row.session.project)
+    where = (units.local(row.last_at), row.session.short_id, row.session.name)
     return *where, row.kind, len(row.edits), *_line_counts(row), row.short_path + _mark(row)
 
 

@@ -39,6 +39,6 @@ async def _session_names(loaded: settings.Settings, typed: str) -> list[Completi
         names = [identity.display, identity.name] if identity else []
         fitting = [name for name in (*names, session.short_id, session.id) if name.startswith(typed)]
         if fitting and _PLAIN_WORD.fullmatch(fitting[0]):
-            about = text.one_line(f"{session.project}: {session.title or ''}", 60)
+            about = text.one_line(f"{session.name}: {session.title or ''}", 60)
             offered.setdefault(fitting[0], CompletionItem(fitting[0], help=about))
     return list(offered.values())[:_OFFERED]

@@ -111,7 +111,8 @@ def _print_summary(findings: list[Finding], harnesses: dict[str, str], printer: 
         # With no session at all, the likeliest cause is that the logs are somewhere else.
         says_where = not versions and finding.section == "folders" and finding.advice
         is_telling_note = finding.level == "note" and (finding.section in _SECTIONS_WITH_TELLING_NOTES or says_where)
-        if is_telling_note or (finding.section == "hosts" and finding.level == "ok"):
+        is_archive = (finding.section, finding.subject) == ("index", "archive")
+        if is_telling_note or is_archive or (finding.section == "hosts" and finding.level == "ok"):
             _print_finding(finding, printer, with_advice=True)
     printer.line("  `codexdash doctor --verbose` lists everything that was checked.", dim=True)
 

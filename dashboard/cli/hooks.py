@@ -111,7 +111,7 @@ def hooks(
 def _cells(run: HookRun) -> tuple[str, ...]:
     item, session = run.item, run.session
     took = units.duration(item.duration_ms)
-    where = units.local(item.at), session.short_id, session.project
+    where = units.local(item.at), session.short_id, session.name
     return *where, run.event, run.name, run.outcome, took, hook_ids.id_of(run), run.headline
 
 
@@ -143,7 +143,7 @@ def _print_runs(runs: list[HookRun], printer: Printer) -> None:
 
 def _print_warnings(warnings: list[HookWarning], printer: Printer) -> None:
     for warning in warnings:
-        where = f"{warning.session.project} {warning.session.short_id}: " if warning.session else ""
+        where = f"{warning.session.name} {warning.session.short_id}: " if warning.session else ""
         printer.line(text.one_line(f"⚠ {where}{warning.message}"), "yellow")
 
 

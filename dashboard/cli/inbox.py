@@ -22,8 +22,8 @@ from dashboard.model.news import News
 def inbox(mark_seen: bool, **options: Any) -> None:
     """What happened since you last saw each session."""
     filters = Filters(**options)
-    if mark_seen and filters.since:
-        raise click.UsageError("A mark covers all of a session up to now, so --mark-seen cannot take --since.")
+    if mark_seen and (filters.since or filters.until):
+        raise click.UsageError("A mark covers all of a session up to now, so --mark-seen takes no times.")
 
     async def report(backend: Backend) -> None:
         scope = structs.replace(await filters.scope(backend), only_main=False)
@@ -45,4 +45,4 @@ def inbox(mark_seen: bool, **options: Any) -> None:
 
 def _cells(row: News) -> tuple[str, ...]:
     words = text.without_markdown(row.text) if row.kind == "finished" else row.text
-    return units.local(row.at), row.session.short_id, row.session.project, row.kind, words
+    return units.local(row.at), row.session.short_id, row.session.name, row.kind, words

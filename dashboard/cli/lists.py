@@ -16,42 +16,56 @@ from dashboard.cli.with_backend import with_backend
 from dashboard.model.cost import Cost
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
+from dashboard.reports import history
 from dashboard.reports.compactions import CompactionRow, in_words
 from dashboard.reports.escalations import DECIDERS, OUTCOMES, EscalationRow
 
 
 @click.command()
+@click.option("--sort", type=click.Choice(history.ORDERS), default="age", help="The order. By default, newest first.")
 @filter_options
-def sessions(**options: Any) -> None:
-    """Past and present sessions, newest first."""
+def sessions(sort: str, **options: Any) -> None:
+    """Past and present sessions."""
     filters = Filters(**options)
 
     async def report(backend: Backend) -> None:
-        found = filters.latest(await backend.sessions(await filters.scope(backend)))
-        costs = await backend.costs([session.id for session in found])
+        scope = await filters.scope(backend)
+        found = await backend.sessions(scope if sort == "age" else structs.replace(scope, limit=None))
+        costs = await backend.costs([session.id for session in found]) if sort == "cost" else {}
+        found = filters.latest(history.in_order(found, sort, costs))
+        ids = [session.id for session in found]
+        costs = costs or await backend.costs(ids)
         if filters.as_json:
-            pairs = zip(found, await backend.identities(found), strict=True)
-            print_json([public_json.listed_session(each, identity, costs[each.id]) for each, identity in pairs])
+            pairs, results = zip(found, await backend.identities(found), strict=True), await backend.results(ids)
+            print_json(
+                [public_json.listed_session(each, name, costs[each.id], results[each.id]) for each, name in pairs]
+            )
             return
-        now = backend.clock()
-        headings = ("id", ">age", "project", "model", ">prompts", ">tokens", ">est. cost", "last turn", "title")
-        table = with_harness(headings, ((each, _session_cells(each, costs[each.id], now)) for each in found))
-        drop = ("model", ">prompts", "last turn", "harness", ">tokens", ">est. cost", "project")
+        table = with_harness(_SESSION_HEADINGS, ((each, _session_cells(each, costs[each.id])) for each in found))
+        drop = ("model", ">prompts", "last turn", "harness", ">tokens", ">commits", ">time", ">est. cost", "project")
         Printer(backend.settings).table(*table, "No sessions. `codexdash doctor` says where it looked.", drop)
 
     with_backend(report)
 
 
-def _session_cells(session: Session, cost: Cost, now: float) -> tuple[object, ...]:
+_SESSION_HEADINGS = (
+    "id", "last active", ">time", "project", "model", ">prompts", ">tokens", ">est. cost", ">commits", "last turn",
+    "title",
+)  # fmt: skip
+
+
+def _session_cells(session: Session, cost: Cost) -> tuple[object, ...]:
     role = session.lineage.role
     return (
         session.short_id,
-        units.age(now - (session.last_activity_at or now)),
-        session.project,
+        units.local(session.last_activity_at, "%Y-%m-%d %H:%M"),
+        units.span(session.worked_ms) if session.worked_ms else None,
+        session.name,
         session.model or session.harness,
         session.counts.prompts,
         units.count(session.total_tokens),
         cost.label,
+        session.counts.commits or None,
         session.turn.outcome,
         session.title if role == "main" else f"({role}) {session.title or ''}",
     )
@@ -90,7 +104,7 @@ def escalations(outcome: str | None, decided_by: str | None, **options: Any) -> 
 
 
 def _escalation_cells(row: EscalationRow) -> tuple[object, ...]:
-    where = (units.local(row.item.at), row.session.short_id, row.session.project)
+    where = (units.local(row.item.at), row.session.short_id, row.session.name)
     request = row.item.text if row.item.detail.requested else f"(unasked) {row.item.text}"
     return *where, row.outcome, row.decided_by, units.duration(row.wait_ms), row.item.exit_code, request
 
@@ -116,6 +130,6 @@ def compactions(**options: Any) -> None:
 
 def _compaction_cells(row: CompactionRow) -> tuple[object, ...]:
     detail = row.item.detail
-    where = (units.local(row.item.at), row.session.short_id, row.session.project)
+    where = (units.local(row.item.at), row.session.short_id, row.session.name)
     sizes = (units.count(detail.tokens_before), units.count(detail.tokens_after))
     return *where, detail.trigger, *sizes, in_words(detail.kept), in_words(detail.dropped)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import click
 
 from dashboard import settings
+from dashboard.errors import UserError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -128,9 +130,10 @@ def filter_options(command: F) -> F:
             shell_complete=complete_session,
             help="Only this session: a part of its id, or its hcom name.",
         ),
-        click.option("--project", metavar="TEXT", help="Only sessions whose folder contains this."),
+        click.option("--project", metavar="TEXT", help="Only sessions whose folder or repository contains this."),
         click.option("--harness", metavar="NAME", help="Only sessions of this harness, such as codex or claude-code."),
-        click.option("--since", metavar="TIME", help="Only since an age (30m, 7d), today, or an ISO date."),
+        click.option("--since", metavar="TIME", help="Only since an age (30m, 7d), today, a weekday or a date."),
+        click.option("--until", metavar="TIME", help="Only until such a time. A day counts whole."),
         click.option("--all", "everything", is_flag=True, help="Every row, with sub-agents and reviewers."),
         json_option,
         settings_options,
@@ -144,12 +147,18 @@ class Filters(NamedTuple):
     since: str | None
     everything: bool
     as_json: bool
+    until: str | None = None
 
     async def scope(self, backend: Backend) -> Scope:
-        from dashboard.filters import parse_time, part_of_folder
+        from dashboard.filters import parse_end, parse_time, part_of_folder
         from dashboard.model.scope import Scope
 
         since = parse_time(self.since, backend.clock()) if self.since else 0
+        until = parse_end(self.until, backend.clock()) if self.until else math.inf
+        if until <= since:
+            raise UserError(
+                f"--until {self.until} is not later than --since {self.since or 1970}, so nothing can match."
+            )
         if self.harness:
             await backend.check_harness(as_text(self.harness).lower())
         return Scope(
@@ -157,6 +166,7 @@ class Filters(NamedTuple):
             project=part_of_folder(as_text(self.project)) if self.project else None,
             harness=as_text(self.harness).lower() if self.harness else None,
             since=since,
+            until=until,
             only_main=not self.everything,
             # One more than is shown is fetched, to learn whether the list goes on.
             limit=None if self.everything else _LATEST_ROWS + 1,

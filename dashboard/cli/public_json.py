@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from dashboard.model.config import Connection
     from dashboard.model.cost import Cost
     from dashboard.model.indexing import IndexTotals
+    from dashboard.model.keeping import ArchiveStatus, Results
     from dashboard.model.replay import Replayed
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRow
@@ -137,7 +138,11 @@ def session(row: Session, identity: Identity | None) -> Fields:
         "context_used_percent": row.context.used_percent,
         "tokens": _tokens(row.tokens),
         **_identity(identity),
+        "repository": row.repository,
+        "worktree": row.worktree,
         "branch": row.branch,
+        "kept": row.is_kept,
+        "duration_ms": row.worked_ms,
         "version": row.version,
         "turns": row.counts.turns,
         "errors": row.counts.errors,
@@ -148,8 +153,29 @@ def session(row: Session, identity: Identity | None) -> Fields:
     }
 
 
-def listed_session(row: Session, identity: Identity | None, cost: Cost) -> Fields:
-    return session(row, identity) | _cost(cost)
+def listed_session(row: Session, identity: Identity | None, cost: Cost, results: Results) -> Fields:
+    return {
+        **session(row, identity),
+        **_cost(cost),
+        "commits": [{"sha": each.name, "subject": each.text, "at": units.iso(each.at)} for each in results.commits],
+        "pull_requests": [each.text for each in results.pull_requests],
+        "expires_at": units.iso(results.expires_at),
+    }
+
+
+def archive(status: ArchiveStatus) -> Fields:
+    return {
+        "harness": status.harness,
+        "on": status.is_on,
+        "folder": status.folder,
+        "sessions": status.sessions,
+        "kept": status.kept,
+        "files": status.files,
+        "bytes": status.size,
+        "original_bytes": status.original_size,
+        "problems": status.problems,
+        "set_aside": status.set_aside,
+    }
 
 
 def _cost(cost: Cost) -> Fields:
@@ -416,10 +442,11 @@ def stats(totals: Stats) -> Fields:
         "prompts": totals.prompts,
         "tokens": _tokens(totals.tokens),
         **_cost(totals.cost),
+        "expired_sessions": totals.expired,
         "compacted": totals.compacted,
         "compacted_share": round(totals.compacted_share, 4),
         "by_day": _shares("day", totals.by_day),
-        "by_project": _shares("project", totals.by_project),
+        "by_project": _shares("project", totals.projects),
         "by_model": _shares("model", totals.by_model),
         "tools": [{"tool": row.tool, "calls": row.calls, "in_scripts": row.in_scripts} for row in totals.tools],
     }

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 def search(words: tuple[str, ...], in_output: bool, sort: str, redact: bool, **options: Any) -> None:
     """Find WORDS in prompts, replies, commands, titles, the names of changed files and failed hooks' output.
 
+    A session's id, a commit's hash, or a pull request's number or URL finds the session that made it.
+
     WORDS may include the filters of the screens, such as project:NAME, since:7d and has:errors.
     """
     filters = Filters(**options)

@@ -43,7 +43,7 @@ def _print_stats(totals: Stats, printer: Printer, most_rows: int | None) -> None
     if totals.sessions:
         days = list(totals.by_day.items())
         _print_shares("day", days[-most_rows:] if most_rows else days, printer)
-        _print_shares("project", list(totals.by_project.items())[:most_rows], printer)
+        _print_shares("project", list(totals.projects.items())[:most_rows], printer)
         _print_shares("model", list(totals.by_model.items())[:most_rows], printer)
     printer.line()
     tools = [(row.tool, row.calls, row.in_scripts) for row in totals.tools[:most_rows]]

@@ -85,6 +85,7 @@ def _wanted(board: list[Agent], scope: Scope, tag: str | None) -> list[Agent]:
     for agent in board:
         in_scope = any(scope.holds(member.session) for member in agent.family())
         is_recent = (agent.session.last_activity_at or 0) >= scope.since
+        is_recent &= (agent.session.started_at or 0) < scope.until
         has_tag = tag is None or (agent.identity is not None and agent.identity.tag == tag)
         if in_scope and is_recent and has_tag:
             wanted.append(agent)

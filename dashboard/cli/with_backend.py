@@ -55,7 +55,7 @@ class _ProgressBar:
         if self._advance is None:
             bar = click.progressbar(
                 range(100),
-                label="Indexing",
+                label=progress.task.capitalize(),
                 item_show_func=lambda _: f"{self._files_left:,} files left",
                 show_eta=False,
                 width=24,

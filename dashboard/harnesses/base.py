@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -21,6 +21,7 @@ from dashboard.model.config import (
     SessionHooks,
 )
 from dashboard.model.findings import Finding
+from dashboard.model.indexing import Progress
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
@@ -29,6 +30,7 @@ from dashboard.sources.formats import LogFormat
 
 if TYPE_CHECKING:
     from dashboard.harnesses.matchers import Dialect
+    from dashboard.model.keeping import ArchiveStatus
 
 
 class IndexedLog(NamedTuple):
@@ -171,6 +173,46 @@ class RuleBook(Protocol):
         """The text of a rule that would allow the commands that start with these words."""
 
 
+class MirrorRun(NamedTuple):
+    #: Whether the user had a file of this path and size forgotten.
+    is_forgotten: Callable[[str, int], bool]
+    is_stopped: Callable[[], bool]
+    on_progress: Callable[[Progress], None]
+    #: If this is set, these files are all that need a look.
+    only: Collection[str] | None = None
+
+
+class Mirror(Protocol):
+    """Copies some of a harness's data into files of codexdash's own, before the logs are read."""
+
+    def update(self, run: MirrorRun) -> None:
+        """This blocks. It raises UserError if something could not be copied."""
+
+
+class Archive(Mirror, Protocol):
+    """Lasting copies of the logs that a harness deletes. `logs` are those of one session and its sub-agents."""
+
+    explanation: str
+
+    def is_on(self) -> bool: ...
+
+    def switch(self, *, is_on: bool) -> None: ...
+
+    def status(self) -> ArchiveStatus:
+        """It reads every copy, and makes a damaged one again if it can."""
+
+    def files_of(self, logs: Collection[str]) -> tuple[list[str], list[str]]:
+        """The harness's files, and the archive's."""
+
+    def missing(self, logs: Collection[str]) -> list[str]:
+        """The files that `restore` would put back."""
+
+    def restore(self, logs: Collection[str]) -> list[str]:
+        """Returns a warning for each that is not whole."""
+
+    def erase(self, logs: Collection[str]) -> None: ...
+
+
 class Harness(Protocol):
     """Its methods import what they need when they are called, so that a start pays only for what it uses."""
 
@@ -179,6 +221,16 @@ class Harness(Protocol):
     #: As people write it.
     title: str
     formats: tuple[LogFormat, ...]
+    #: Whether it deletes old logs by itself.
+    deletes_logs: bool
+
+    def days_kept(self, settings: Settings) -> dict[str, float]:
+        """For each home whose logs it deletes, how long after their last change."""
+
+    def archive(self, settings: Settings) -> Archive | None: ...
+
+    def mirrors(self, settings: Settings) -> Sequence[Mirror]:
+        """Those that have work to do under the present settings."""
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         """`on_change` is for news that arrives between probes."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dashboard.harnesses.base import Harness
+from dashboard.harnesses.base import Harness, Mirror
 from dashboard.harnesses.claude.harness import ClaudeCode
 from dashboard.harnesses.codex.harness import Codex
 from dashboard.settings import Settings
@@ -10,6 +10,7 @@ from dashboard.sources.formats import LogFormat, Root
 from dashboard.sources.han import CaptureFormat, HanFormat
 
 HARNESSES: dict[str, Harness] = {harness.name: harness for harness in (Codex(), ClaudeCode())}
+EXPIRING = frozenset(name for name, harness in HARNESSES.items() if harness.deletes_logs)
 _OWN_FORMATS = [log_format for harness in HARNESSES.values() for log_format in harness.formats]
 _JUDGES = {name: harness.judge_hook for name, harness in HARNESSES.items()}
 FORMATS: dict[str, LogFormat] = {
@@ -20,6 +21,10 @@ FORMATS: dict[str, LogFormat] = {
 def roots(settings: Settings) -> list[Root]:
     """Every folder that holds logs, or would."""
     return [root for log_format in FORMATS.values() for root in log_format.roots(settings)]
+
+
+def mirrors(settings: Settings) -> list[Mirror]:
+    return [mirror for harness in HARNESSES.values() for mirror in harness.mirrors(settings)]
 
 
 def title_of(name: str) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dashboard.index import fulltext
-from dashboard.index.queries import IN_LIST, ITEM, ITEMS_WITH_SESSIONS, Index, json_list, scope_conditions
+from dashboard.index.queries import ITEM, ITEMS_WITH_SESSIONS, Index, scope_conditions
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.items import TOOL_CALLS, AnyItem, kind_of
 from dashboard.model.scope import Scope
+from dashboard.store.database import IN_LIST, json_list
 
 #: Han's record of an edit is no call, nor is what a command changed, nor a command that the user ran.
 _IS_CALL = " AND ".join(

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from dashboard.index import fulltext
-from dashboard.index.queries import BRIEF_ITEM, IN_LIST, Index, json_list
+from dashboard.index.queries import BRIEF_ITEM, Index
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.items import Item, Patch
+from dashboard.store.database import IN_LIST, json_list
 
 
 async def patches_of(index: Index, session_ids: Iterable[str]) -> list[Item[Patch]]:

@@ -10,6 +10,7 @@ from dashboard.index.jobs import UNKNOWN_CHECKSUM, Job
 from dashboard.index.writer import Writer
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile
+from dashboard.store import forgotten
 
 #: Up to this much is read in the calling thread. More is worth the start of a worker process.
 _INLINE_BYTES = 4 << 20
@@ -44,15 +45,27 @@ class Ingest:
     def sweep(self, found: dict[str, LogFile]) -> bool:
         """Bring the index in line with all the logs there are. Returns whether there was anything to do."""
         unread, missing = self._writer.compare(found)
+        unread = self._remembered(unread)
         # Another running copy may have indexed a file that appeared after our scan.
         paths = {log.path for log in found.values()} if missing else ()
         deleted = [key for key, path in missing.items() if path in paths or discovery.signature(path) is None]
         if deleted:
             self._writer.forget(deleted)
-        self.read(log for log in unread if not self.backlog.is_waiting(log) and not self.backlog.is_reading(log))
+        self._read(log for log in unread if not self.backlog.is_waiting(log) and not self.backlog.is_reading(log))
         return bool(unread or deleted)
 
+    def _remembered(self, logs: list[LogFile]) -> list[LogFile]:
+        left_out = forgotten.among(self._writer.store, {log.path: log.signature.size for log in logs})
+        return [log for log in logs if log.path not in left_out]
+
     def read(self, logs: Iterable[LogFile]) -> None:
+        known: list[LogFile] = []
+        new: list[LogFile] = []
+        for log in logs:
+            (known if self._writer.has(log.key) else new).append(log)
+        self._read([*known, *self._remembered(new)])
+
+    def _read(self, logs: Iterable[LogFile]) -> None:
         """The newest logs are read first."""
         budget = _INLINE_BYTES
         jobs, later = [], []

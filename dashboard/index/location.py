@@ -45,6 +45,12 @@ def delete(path: Path, inode: int | None = None) -> None:
                 Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
+def delete_others(current: Path) -> None:
+    for path in current.parent.glob("index-*.db"):
+        if path != current:
+            delete(path)
+
+
 def delete_unused(current: Path) -> None:
     """An index that nothing updates would keep the text of prompts long after their logs are deleted."""
     try:

@@ -25,6 +25,7 @@ def merge(parts: list[Session], given_title: str | None, gauges: Sequence[Sessio
         last,
         started_at=first.started_at,
         last_activity_at=max(part.last_activity_at or 0 for part in parts) or None,
+        first_spent_at=min(filter(None, (part.first_spent_at for part in transcripts)), default=None),
         unsandboxed=any(part.unsandboxed for part in parts),
         lineage=structs.replace(last.lineage, forked_from=first.lineage.forked_from),
         counts=_counts(parts),
@@ -68,4 +69,5 @@ def _counts(parts: list[Session]) -> Counts:
         failed_hooks=max(in_transcripts, in_hook_records),
         escalations=sum(part.counts.escalations for part in parts),
         compactions=sum(part.counts.compactions for part in parts),
+        commits=sum(part.counts.commits for part in parts),
     )

@@ -7,18 +7,12 @@ from collections.abc import Sequence
 import msgspec
 
 from dashboard.index import fulltext, schema
-from dashboard.index.queries import (
-    BRIEF_ITEM,
-    IN_LIST,
-    NO_LIMIT,
-    Index,
-    json_list,
-    scope_conditions,
-)
+from dashboard.index.queries import BRIEF_ITEM, NO_LIMIT, Index, scope_conditions
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.items import AnyItem, Hook, Item
 from dashboard.model.news import Marks
 from dashboard.model.scope import Scope
+from dashboard.store.database import IN_LIST, json_list
 
 
 async def news(index: Index, marks: Marks, scope: Scope) -> list[AnyItem]:

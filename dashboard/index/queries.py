@@ -23,6 +23,7 @@ from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Ho
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
 from dashboard.sources.formats import LogFormat
+from dashboard.store.database import IN_LIST, json_list
 
 #: The columns of an item, in the order of its fields. The brief form has only the start of the text.
 _COLUMNS = (
@@ -31,8 +32,6 @@ _COLUMNS = (
 )
 ITEM = _COLUMNS.format(text="items.text")
 BRIEF_ITEM = _COLUMNS.format(text="substr(items.text, 1, 400)")
-#: A list is passed as one JSON parameter, so that its length does not matter.
-IN_LIST = "IN (SELECT value FROM json_each(?))"
 #: CROSS JOIN makes SQLite take the tables in the order given.
 ITEMS_WITH_SESSIONS = "items CROSS JOIN sessions ON sessions.id = session_id"
 NO_LIMIT = -1
@@ -65,8 +64,8 @@ class TroubledFile(NamedTuple):
 def scope_conditions(scope: Scope, time_column: str) -> tuple[str, list[object]]:
     """A scope as SQL over `sessions`, with its values."""
     parts: dict[str, object] = {f"{time_column} >= ?": scope.since}
-    if time_column == "at" and scope.until != math.inf:
-        parts["at < ?"] = scope.until
+    if scope.until != math.inf:
+        parts["sessions.started_at < ?" if time_column == "last_at" else f"{time_column} < ?"] = scope.until
     if scope.harness:
         parts["sessions.harness = ?"] = scope.harness
     if scope.session_id:
@@ -86,10 +85,6 @@ def item_of(row: Sequence[Any]) -> Item[Any]:
     item.text = fulltext.original(item.text)
     item.inherited = bool(item.inherited)
     return item
-
-
-def json_list(values: Iterable[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()
 
 
 def _kind_list(kinds: Sequence[type[BaseDetail]]) -> str:
@@ -142,8 +137,13 @@ class Index:
         return [schema.decode_session(summary) for (summary,) in rows]
 
     async def sessions(self, scope: Scope) -> list[Session]:
-        """Newest first."""
+        """Newest first. One that only lay idle through the whole period is left out."""
         where, values = scope_conditions(scope, "last_at")
+        if scope.until != math.inf:
+            turns = "SELECT 1 FROM items WHERE session_id = sessions.id AND kind = 'turn' AND NOT inherited"
+            in_period = "at < ? AND at + coalesce(duration_ms, 0) / 1000.0 >= ?"
+            where += f" AND (last_at < ? OR started_at >= ? OR EXISTS ({turns} AND {in_period}))"
+            values += [scope.until, scope.since] * 2
         return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or NO_LIMIT)
 
     async def sessions_by_id(self, ids: Iterable[str | None]) -> dict[str, Session]:
@@ -199,6 +199,14 @@ class Index:
     async def item(self, item_id: int) -> AnyItem | None:
         found = await self.select_items(f"SELECT {ITEM} FROM items WHERE id = ?", item_id)
         return found[0] if found else None
+
+    async def first_item(self, session_id: str) -> AnyItem | None:
+        in_file = f"items.id BETWEEN files.id << {FILE_SHIFT} AND ((files.id + 1) << {FILE_SHIFT}) - 1"
+        query = (
+            f"SELECT {BRIEF_ITEM} FROM files CROSS JOIN items ON {in_file} WHERE files.session_id = ? AND +kind IN"
+            " ('prompt', 'turn', 'hook') AND NOT inherited LIMIT 1"
+        )
+        return next(iter(await self.select_items(query, session_id)), None)
 
     async def hooks_stamp(self) -> int:
         """While this stays the same, so do the hook runs."""
@@ -344,6 +352,16 @@ class Index:
 
     async def paths_of(self, session_ids: Iterable[str]) -> list[str]:
         rows = await self.select(f"SELECT path FROM files WHERE session_id {IN_LIST}", json_list(session_ids))
+        return [path for (path,) in rows]
+
+    async def keys_of(self, session_ids: Iterable[str]) -> list[str]:
+        rows = await self.select(f"SELECT key FROM files WHERE session_id {IN_LIST}", json_list(session_ids))
+        return [key for (key,) in rows]
+
+    async def title_files(self, session_ids: Iterable[str]) -> list[str]:
+        """The paths of the files that hold their titles."""
+        titles = f"SELECT id >> {FILE_SHIFT} FROM items WHERE session_id {IN_LIST} AND kind = 'title'"
+        rows = await self.select(f"SELECT path FROM files WHERE id IN ({titles})", json_list(session_ids))
         return [path for (path,) in rows]
 
     async def totals(self) -> tuple[int, int]:

@@ -6,13 +6,11 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct
 
 from dashboard.errors import UserError
-from dashboard.harnesses import registry
 from dashboard.index import location
 from dashboard.index.indexer import Indexer
 from dashboard.index.queries import Index, IndexClosedError
@@ -40,7 +38,7 @@ class IndexKeeper:
         self, settings: Settings, prepare: Callable[[Indexer], Awaitable[None]] | None, on_notice: Callable[[str], None]
     ) -> None:
         self.path = location.index_path(settings)
-        self._find_roots = partial(registry.roots, settings)
+        self._settings = settings
         self._prepare = prepare
         self._on_notice = on_notice
         self._lock = asyncio.Lock()
@@ -72,11 +70,11 @@ class IndexKeeper:
             inode = None
             try:
                 async with AsyncExitStack() as cleanup:
-                    writer = await asyncio.to_thread(Writer, self.path)
+                    writer = await asyncio.to_thread(Writer, self.path, self._settings.store_path)
                     cleanup.callback(writer.close)
                     inode = writer.inode
                     location.delete_unused(self.path)
-                    indexer = Indexer(writer, self._find_roots)
+                    indexer = Indexer(writer, self._settings, self._on_notice)
                     cleanup.callback(indexer.close)
                     if self._prepare:
                         await self._prepare(indexer)

@@ -51,12 +51,15 @@ _TABLES = (
     "CREATE TABLE readers (file INTEGER PRIMARY KEY, summary BLOB, state BLOB, problems BLOB)",
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY, last_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
-        harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, forked_from TEXT, summary BLOB NOT NULL
+        harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, forked_from TEXT, started_at REAL NOT NULL,
+        first_spent_at REAL, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
     "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
     "CREATE INDEX sessions_by_origin ON sessions (forked_from) WHERE forked_from IS NOT NULL",
     "CREATE INDEX reviewers ON sessions (role) WHERE role = 'reviewer'",
+    # The sessions whose totals have changed since they were last copied to the store.
+    "CREATE TABLE unsaved (session_id TEXT PRIMARY KEY) WITHOUT ROWID",
     # When each session last logged each quota's rate limits. The limits themselves are in the session's summary.
     """CREATE TABLE quotas (
         session_id TEXT, limit_id TEXT, logged_at REAL NOT NULL, PRIMARY KEY (session_id, limit_id)
@@ -86,7 +89,9 @@ _TABLES = (
         hook INTEGER, detail BLOB NOT NULL, text TEXT NOT NULL
     )""",
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
-    "CREATE INDEX items_of_turns ON items (session_id, kind, at) WHERE kind = 'turn' OR kind = 'title'",
+    """CREATE INDEX items_of_turns ON items (session_id, kind, at, duration_ms, inherited)
+        WHERE kind = 'turn' OR kind = 'title' OR kind = 'prompt' OR kind = 'commit' OR kind = 'pull_request'""",
+    "CREATE INDEX items_made ON items (name) WHERE kind = 'commit' OR kind = 'pull_request'",
     "CREATE INDEX items_of_patches ON items (session_id, at) WHERE kind = 'patch'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
     f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {IS_NEWS}",

@@ -6,19 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dashboard.index import fulltext
-from dashboard.index.queries import (
-    IN_LIST,
-    ITEM,
-    ITEMS_WITH_SESSIONS,
-    NO_LIMIT,
-    Index,
-    item_of,
-    json_list,
-    scope_conditions,
-)
+from dashboard.index.queries import ITEM, ITEMS_WITH_SESSIONS, NO_LIMIT, Index, item_of, scope_conditions
 from dashboard.model.items import AnyItem
 from dashboard.model.scope import Scope
 from dashboard.search_terms import HIT_END, HIT_START
+from dashboard.store.database import IN_LIST, json_list
 
 #: The time that SQLite's `snippet` takes grows with the square of the number of matches in a text.
 _LONGEST_SNIPPED_TEXT = 4000

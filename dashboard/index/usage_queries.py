@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from dashboard.index import schema
-from dashboard.index.queries import IN_LIST, Index, json_list, scope_conditions
+from dashboard.index.queries import Index, scope_conditions
 from dashboard.model.scope import Scope
 from dashboard.model.tokens import Usage
+from dashboard.store.database import IN_LIST, json_list
+from dashboard.store.totals import Spent, TurnTotal
 
 _SESSIONS_AT_ONCE = _ROWS_AT_ONCE = 200
 
@@ -33,23 +35,29 @@ class Stretch(NamedTuple):
     responses: list[Usage]
 
 
-class TurnStart(NamedTuple):
-    session_id: str
-    at: float
-    model: str
-
-
 async def session_ids(index: Index, scope: Scope) -> list[str]:
     where, values = scope_conditions(scope, "last_at")
     return [each for (each,) in await index.select(f"SELECT id FROM sessions WHERE {where}", *values)]
 
 
-async def turn_starts(index: Index, ids: Iterable[str], since: float, until: float) -> list[TurnStart]:
+async def _own(index: Index, columns: str, kind: str, ids: Iterable[str], scope: Scope) -> list[Any]:
     query = (
-        f"SELECT session_id, at, name FROM items INDEXED BY items_of_turns WHERE session_id {IN_LIST}"
-        " AND kind = 'turn' AND at >= ? AND at < ? AND NOT inherited"
+        f"SELECT session_id, {columns} FROM items INDEXED BY items_of_turns WHERE session_id {IN_LIST}"
+        f" AND kind = '{kind}' AND at >= ? AND at < ? AND NOT inherited"
     )
-    return [TurnStart(*row) for row in await index.select(query, json_list(ids), since, until)]
+    return await index.select(query, json_list(ids), scope.since, scope.until)
+
+
+async def work_of(index: Index, ids: Collection[str], scope: Scope) -> dict[str, Spent]:
+    """The turns, prompts and commits of some sessions in a period. Their responses come from `of_sessions`."""
+    found = {session_id: Spent() for session_id in ids}
+    for session_id, *turn in await _own(index, "at, name, coalesce(duration_ms, 0)", "turn", ids, scope):
+        found[session_id].turns.append(TurnTotal(*turn))
+    for session_id, at in await _own(index, "at", "prompt", ids, scope):
+        found[session_id].prompts.append(at)
+    for session_id, at in await _own(index, "at", "commit", ids, scope):
+        found[session_id].commits.append(at)
+    return found
 
 
 async def files_of(index: Index, ids: Iterable[str]) -> list[UsageFile]:

@@ -15,11 +15,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from dashboard.index import copies, fulltext, schema
+from dashboard.index import copies, schema, sessions, totals
+from dashboard.index.checkouts import Checkouts
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
-from dashboard.index.merging import merge
 from dashboard.model.items import Hook, kind_of
-from dashboard.model.scope import comparable_folder
 from dashboard.model.tokens import RateLimit
 from dashboard.sources.discovery import signature
 from dashboard.sources.formats import LogFile, Signature
@@ -72,8 +71,10 @@ def _retry_at(failures: int) -> float:
 class Writer:
     """It is safe to share between threads."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, store: Path) -> None:
+        """What must outlive the logs goes to the store."""
+        self.path, self.store = path, store
+        self._checkouts = Checkouts(store)
         with schema.explained(path):
             self._db = schema.connect(path)
             self.inode = path.stat().st_ino
@@ -90,7 +91,15 @@ class Writer:
         with self._lock, schema.explained(self.path):
             yield self._db
 
+    def save_totals(self) -> None:
+        """A few sessions at a time, so that news from live logs need not wait for all of them."""
+        has_more = True
+        while has_more:
+            with self._locked() as db:
+                has_more = totals.save_some(db, self.store)
+
     def clear(self) -> None:
+        self.save_totals()
         with self._locked() as db, schema.transaction(db):
             schema.recreate(db)
             db.execute(_NOTE_DELETION)
@@ -102,6 +111,10 @@ class Writer:
             if deletions and schema.rewrite(db):
                 db.execute("UPDATE leftovers SET deletions = max(0, deletions - ?)", (deletions,))
         return bool(deletions)
+
+    def has_leftovers(self) -> bool:
+        with self._locked() as db:
+            return bool(db.execute("SELECT deletions FROM leftovers").fetchone()[0])
 
     def compare(self, found: dict[str, LogFile]) -> tuple[list[LogFile], dict[str, str]]:
         """The logs that have something to read, and by key the last path of each indexed log that was not found."""
@@ -115,6 +128,10 @@ class Writer:
                 elif _is_up_to_date(found[key], path, tuple(stored_signature), due_at):
                     del unread[key]
         return list(unread.values()), missing
+
+    def has(self, key: str) -> bool:
+        with self._locked():
+            return self._stored_file(key) is not None
 
     def job(self, file: LogFile) -> Job | None:
         """Where to go on reading a file. None if it is gone, or if the index is up to date with it."""
@@ -162,6 +179,8 @@ class Writer:
                 touched |= {batch.session_id, *batch.retitled}
                 if stored:
                     touched.add(stored.session_id)
+                    if stored.path != batch.file.path:
+                        self.needs_sweep |= copies.note_move(db, stored.id)
                     if batch.restart:
                         touched |= self._delete_items(stored.id)
                 changes_hooks = changes_hooks or _may_change_hooks(batch, stored)
@@ -177,7 +196,7 @@ class Writer:
             if sharing:
                 self.needs_sweep |= copies.settle(db, sharing)
             self._add_to_search(new_texts)
-            self._merge_sessions(touched)
+            sessions.update(db, touched, self._checkouts)
             if changes_hooks:
                 db.execute(_STAMP_HOOKS)
         return overtaken
@@ -198,6 +217,7 @@ class Writer:
             )
 
     def forget(self, keys: Iterable[str]) -> None:
+        self.save_totals()
         with self._locked() as db, schema.transaction(db):
             touched: set[str | None] = set()
             orphans: list[int] = []
@@ -207,8 +227,18 @@ class Writer:
                 db.execute("DELETE FROM files WHERE id = ?", (stored.id,))
                 db.execute("DELETE FROM readers WHERE file = ?", (stored.id,))
             self.needs_sweep |= copies.settle(db, orphans)
-            self._merge_sessions(touched)
+            sessions.update(db, touched, self._checkouts)
             db.execute(_STAMP_HOOKS)
+
+    def forget_titles(self, session_ids: Iterable[str]) -> None:
+        """A harness may keep the titles of all its sessions in one file."""
+        query = "SELECT id FROM items WHERE session_id = ? AND kind = 'title'"
+        with self._locked() as db, schema.transaction(db):
+            for session_id in session_ids:
+                for (item_id,) in db.execute(query, (session_id,)).fetchall():
+                    self._remove_from_search(_IdRange(item_id, item_id))
+                    db.execute("DELETE FROM items WHERE id = ?", (item_id,))
+            db.execute(_NOTE_DELETION)
 
     def _store_file(self, batch: Batch, stored: _StoredFile | None) -> int:
         """Returns the file's id."""
@@ -309,32 +339,3 @@ class Writer:
             self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file_id,))
         self._db.execute(_NOTE_DELETION)
         return {session_id for (session_id,) in about}
-
-    def _merge_sessions(self, session_ids: Iterable[str | None]) -> None:
-        db = self._db
-        for session_id in filter(None, session_ids):
-            query = "SELECT summary, content FROM files JOIN readers ON file = id WHERE session_id = ? ORDER BY key"
-            stored = db.execute(query, (session_id,)).fetchall()
-            parts = [schema.decode_session(summary) for summary, content in stored if content != "gauges"]
-            gauges = [schema.decode_session(summary) for summary, content in stored if content == "gauges"]
-            db.execute("DELETE FROM quotas WHERE session_id = ?", (session_id,))
-            if not parts:
-                db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
-                continue
-            query = "SELECT text FROM items WHERE session_id = ? AND kind = 'title' ORDER BY id DESC LIMIT 1"
-            title = db.execute(query, (session_id,)).fetchone()
-            session = merge(parts, fulltext.original(title[0]) if title else None, gauges)
-            row = (
-                session.id,
-                session.last_activity_at or 0,
-                session.lineage.parent_id,
-                session.lineage.role,
-                comparable_folder(session.cwd),
-                session.harness,
-                session.unsandboxed,
-                session.lineage.forked_from,
-                msgspec.json.encode(session),
-            )
-            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-            quotas = {(session.id, limit.limit_id, limit.logged_at) for limit in session.limits}
-            db.executemany("INSERT INTO quotas VALUES (?, ?, ?)", quotas)

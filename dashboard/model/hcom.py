@@ -31,8 +31,8 @@ def identify(session: Session, known: Mapping[str, Identity]) -> Identity | None
 
 
 def label(session: Session, identity: Identity | None) -> str:
-    """What a session is called in a row, which is its name in hcom or else its project."""
-    return session.on_host(identity.display if identity else session.project)
+    """What a session is called in a row, which is its name in hcom, or else its project and branch."""
+    return session.on_host(identity.display if identity else session.name)
 
 
 class HcomStatus(NamedTuple):

@@ -11,6 +11,11 @@ class Progress(Struct, frozen=True):
     done_bytes: int
     total_bytes: int
     files_left: int
+    is_archiving: bool = False
+
+    @property
+    def task(self) -> str:
+        return "archiving" if self.is_archiving else "indexing"
 
     @property
     def percent(self) -> int:

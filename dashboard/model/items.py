@@ -313,6 +313,14 @@ class SettingsChange(BaseDetail, tag="settings"):
     is_first: bool = False
 
 
+class Commit(BaseDetail):
+    """A commit that the session made. The item's name is as much of its hash as is known, and its text the subject."""
+
+
+class PullRequest(BaseDetail, tag="pull_request"):
+    """One that the session opened. The item's name is its number, and its text is its URL."""
+
+
 class Title(BaseDetail):
     """A name that the harness or the user gave to the session."""
 
@@ -321,7 +329,7 @@ Detail = (
     Turn | Prompt | Reply | Reasoning | Message
     | Command | Script | Patch | Plan | Question | Subagent | Tool
     | Hook | Escalation | Verdict | SavedRule
-    | Compaction | Rewind | Instruction | SettingsChange | Title
+    | Compaction | Rewind | Instruction | SettingsChange | Title | Commit | PullRequest
 )  # fmt: skip
 TOOL_CALLS = (Command, Script, Patch, Plan, Question, Subagent, Tool)
 

@@ -19,11 +19,10 @@ def comparable_folder(folder: str | None) -> str:
 # An older host must refuse a filter that it does not know, and not answer as if there were none.
 class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     session_id: Name | None = None
-    #: Part of the session's folder.
+    #: Part of the path of the session's folder or of its repository.
     project: str | None = None
     harness: str | None = None
     since: Time = 0
-    #: It applies to the times of items, and not to lists of sessions.
     until: Time = math.inf
     #: Whether to leave out sub-agents and reviewers. It does not apply to a session that is asked for by id.
     only_main: bool = False
@@ -42,4 +41,4 @@ class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
             return False
         if self.harness and session.harness != self.harness:
             return False
-        return not self.project or comparable_folder(self.project) in comparable_folder(session.cwd)
+        return not self.project or comparable_folder(self.project) in comparable_folder(session.folders)

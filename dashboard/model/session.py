@@ -12,6 +12,8 @@ from dashboard.model.tokens import ContextWindow, RateLimit, Tokens
 
 Role = Literal["main", "subagent", "reviewer"]
 RequestKind = Literal[EscalationKind, "question", "plan"]
+#: It goes between a project and a branch.
+BESIDE = " · "
 
 
 class Transcript(Struct, omit_defaults=True, gc=False):
@@ -22,6 +24,8 @@ class Transcript(Struct, omit_defaults=True, gc=False):
     #: The harness's folder that holds it.
     home: Name = ""
     archived: bool = False
+    #: Whether the harness has deleted it, so that only codexdash's archive has it.
+    kept: bool = False
     #: The id of another transcript whose first `base_offset` bytes are the start of this one's history.
     base_id: str | None = None
     base_offset: int = 0
@@ -42,6 +46,7 @@ class Counts(Struct, omit_defaults=True, gc=False):
     failed_hooks: int = 0
     escalations: int = 0
     compactions: int = 0
+    commits: int = 0
 
 
 class LastTurn(Struct, omit_defaults=True, gc=False):
@@ -93,6 +98,9 @@ class Session(Struct, omit_defaults=True, gc=False):
     harness: str
     title: str | None = None
     cwd: str | None = None
+    #: The path of its repository's main checkout, and the name of the linked worktree that it is in.
+    repository: str | None = None
+    worktree: str | None = None
     branch: str | None = None
     model: str | None = None
     #: The version of the harness.
@@ -100,6 +108,10 @@ class Session(Struct, omit_defaults=True, gc=False):
     hcom_name: str | None = None
     started_at: Time | None = None
     last_activity_at: Time | None = None
+    #: When its first own response came. With the id, this names its totals in the store.
+    first_spent_at: Time | None = None
+    #: The time within its turns.
+    worked_ms: int = 0
     #: Whether any of its turns ran with no sandbox.
     unsandboxed: bool = False
     #: None for a session that is known only from hook records.
@@ -116,10 +128,29 @@ class Session(Struct, omit_defaults=True, gc=False):
     open_questions: list[str] = field(default_factory=list)
 
     @property
+    def folder_name(self) -> str:
+        return _last_part(self.cwd or "?")
+
+    @property
     def project(self) -> str:
-        """The last part of its folder, which may be a Windows path."""
-        folder = self.cwd or "?"
-        return folder.replace("\\", "/").rstrip("/").rpartition("/")[2] or folder
+        """The name of its repository, or else of its folder."""
+        return _last_part(self.repository).removesuffix(".git") if self.repository else self.folder_name
+
+    @property
+    def line_of_work(self) -> str | None:
+        """Its branch or its worktree, unless it is on the main branch of the main checkout."""
+        # Claude Code names a new worktree's branch after the worktree.
+        is_telling = self.branch not in (None, "main", "master", "trunk", f"worktree-{self.worktree}")
+        return self.branch if is_telling else self.worktree
+
+    @property
+    def folders(self) -> str:
+        """What a filter on the project looks in."""
+        return "\n".join(filter(None, [self.cwd, self.repository]))
+
+    @property
+    def is_kept(self) -> bool:
+        return self.transcript is not None and self.transcript.kept
 
     @property
     def host(self) -> str | None:
@@ -128,8 +159,12 @@ class Session(Struct, omit_defaults=True, gc=False):
 
     @property
     def place(self) -> str:
-        """Its project, after its host if that is not this machine."""
-        return self.on_host(self.project)
+        """Its project and its line of work, after its host if that is not this machine."""
+        return self.on_host(self.name)
+
+    @property
+    def name(self) -> str:
+        return BESIDE.join(filter(None, [self.project, self.line_of_work]))
 
     def on_host(self, name: str) -> str:
         return f"{self.host}:{name}" if self.host else name
@@ -140,8 +175,18 @@ class Session(Struct, omit_defaults=True, gc=False):
         return bare(self.id)[-8:]
 
     @property
+    def file_stem(self) -> str:
+        """What its exports are named after."""
+        return "".join(filter(str.isalnum, self.short_id)) or "session"
+
+    @property
     def total_tokens(self) -> int | None:
         return self.tokens.total if self.tokens else None
 
     def add_tokens(self, tokens: Tokens) -> None:
         self.tokens = self.tokens + tokens if self.tokens else tokens
+
+
+def _last_part(folder: str) -> str:
+    """The folder may be a Windows path."""
+    return folder.replace("\\", "/").rstrip("/").rpartition("/")[2] or folder

@@ -134,7 +134,9 @@ class Agent(Struct, frozen=True):
     @property
     def names(self) -> tuple[str, ...]:
         """What a user may call it in a command."""
-        return (self.label,)
+        session = self.session
+        others = (session.project, session.branch, session.worktree, session.folder_name)
+        return self.label, *(session.on_host(name) for name in others if name and not self.identity)
 
     @property
     def request_detail(self) -> RequestDetail | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from dashboard.backend import Backend
 from dashboard.live import snapshot
-from dashboard.model import actions, changes, rerun, terminal
+from dashboard.model import actions, changes, keeping, rerun, terminal
 from dashboard.reports import (
     compaction_detail,
     compactions,
@@ -30,11 +30,12 @@ LOCAL = (
     "check_harness", "close", "find_hook_run", "find_session", "findings", "follow",
     "own_hook_setup", "plan_replay", "why",
     "host_states", "identities", "index_totals", "narrowed", "plan_capture", "rules",
+    "archive_status", "expired_named", "expiring", "forget", "plan_forget", "plan_restore", "restore", "switch_archive",
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
     snapshot, actions, changes, terminal, compaction_detail, compactions, escalations, history, hook_detail, search,
-    hook_reasons, hook_setup, rerun, stats, timeline, timeline_updates,
+    hook_reasons, hook_setup, keeping, rerun, stats, timeline, timeline_updates,
 )  # fmt: skip
 _TYPES = {name: value for module in _MODULES for name, value in vars(module).items() if name[0].isupper()}
 

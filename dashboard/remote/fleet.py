@@ -24,6 +24,7 @@ from dashboard.model.findings import Finding
 from dashboard.model.hcom import Identity
 from dashboard.model.hosts import THIS_MACHINE, HostState, bare, host_of
 from dashboard.model.items import AnyItem, Body
+from dashboard.model.keeping import Results
 from dashboard.model.news import News
 from dashboard.model.rerun import HookTexts, Place
 from dashboard.model.scope import Scope
@@ -44,7 +45,7 @@ from dashboard.reports.hook_setup import HookSetup
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.reports.rules import RulesReport
 from dashboard.reports.search import Hit
-from dashboard.reports.stats import Stats
+from dashboard.reports.stats import Share, Stats
 from dashboard.reports.timeline import Timeline
 from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 from dashboard.settings import Settings
@@ -205,6 +206,18 @@ class Fleet(Backend):
     async def stats(self, scope: Scope) -> Stats:
         return stats.combined(await self._machines.ask_within(scope, Backend.stats))
 
+    async def days(self, scope: Scope) -> dict[str, Share]:
+        return stats.added(await self._machines.ask_within(scope, Backend.days))
+
+    async def expired_sessions(self, scope: Scope) -> list[Session]:
+        return merging.sessions(await self._machines.ask_within(scope, Backend.expired_sessions))
+
+    async def results(self, session_ids: list[str]) -> dict[str, Results]:
+        groups = self._machines.grouped(session_ids, str)
+        parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.results, own))
+        known = merging.united(parts)
+        return {session_id: known.get(session_id, Results()) for session_id in session_ids}
+
     async def costs(self, session_ids: list[str]) -> dict[str, Cost]:
         groups = self._machines.grouped(session_ids, str)
         parts = await self._machines.ask_each(groups, lambda machine, own: machine.call(Backend.costs, own))
@@ -246,7 +259,8 @@ class Fleet(Backend):
         parts = await self._machines.ask_within(
             scope, Backend.search, typed, one_per_session=one_per_session, by_relevance=by_relevance
         )
-        return merging.in_turns(parts, scope.limit) if by_relevance else merging.rows(parts, scope.limit)
+        hits = merging.in_turns(parts) if by_relevance else merging.rows(parts)
+        return sorted(hits, key=lambda hit: not hit.is_named)[: scope.limit]
 
     async def transcript_files(self, scope: Scope) -> list[int]:
         return merging.in_turns(await self._machines.ask_within(scope, Backend.transcript_files))

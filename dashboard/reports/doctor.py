@@ -24,6 +24,7 @@ from dashboard.model.findings import (
     VersionFinding,
     versions_section,
 )
+from dashboard.model.keeping import Expiring
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import hook_setup
@@ -40,7 +41,7 @@ def folders(settings: Settings) -> list[Finding]:
     first_roots: dict[str, Root] = {}  # Several formats may share a folder.
     logs: dict[str, list[LogFile]] = defaultdict(list)
     for root in registry.roots(settings):
-        if root.format.content != "titles":
+        if root.format.content != "titles" and not root.kept:
             first_roots.setdefault(root.path, root)
             logs[root.path] += discovery.walk(root, root.path, root.depth, walked)
     unreadable = discovery.unreadable_folders(walked)
@@ -110,6 +111,17 @@ def store(settings: Settings) -> list[Finding]:
         advice = "Until it is mended or moved away, nothing can be marked as seen and no agent can be acted on."
         return [Finding("index", "store", "problem", str(error), advice)]
     return []
+
+
+def expiry(expiring: list[Expiring]) -> list[Finding]:
+    found = []
+    for each in expiring:
+        if each.is_archived:
+            found.append(Finding("index", "archive", "ok", f"on. {each.in_words}"))
+        elif each.sessions:
+            advice = "Only their totals will remain. To keep them, run `codexdash archive on`, or press B in History."
+            found.append(Finding("index", "archive", "note", f"off. {each.in_words}", advice))
+    return found
 
 
 def failure_logs(settings: Settings) -> list[Finding]:

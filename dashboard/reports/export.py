@@ -16,6 +16,7 @@ from dashboard.model.hosts import bare
 from dashboard.model.items import (
     Body,
     Command,
+    Commit,
     Compaction,
     Escalation,
     Hook,
@@ -59,7 +60,7 @@ def without_repeats(entry: Entry, body: Body) -> Body:
 def _heading(entry: Entry, mask: Mask) -> str:
     """What an entry is and how it ended, without its text."""
     item, detail = entry.item, entry.item.detail
-    name = item.name if isinstance(detail, Tool | Message | Turn) else ""
+    name = item.name if isinstance(detail, Tool | Message | Turn | Commit) else ""
     facts: list[str | None] = [entry.outcome]
     if entry.hook:
         name = entry.hook.name

@@ -30,8 +30,9 @@ def with_agents(typed: str, found: list[Session], board: list[Agent]) -> list[Se
     """A name on the board goes before a word that many ids contain, and a running agent before one that has ended."""
     typed = typed.strip()
     named = [agent for agent in board if typed in agent.names or (typed and typed in agent.session.id and not found)]
-    running = [agent for agent in named if agent.status.state != "ended"]
-    meant = {agent.session.id: agent.session for agent in running or named}
+    named = [agent for agent in named if agent.status.state != "ended"] or named
+    named = [agent for agent in named if agent.label == typed] or named
+    meant = {agent.session.id: agent.session for agent in named}
     if not meant:
         return found
     return list((meant | {session.id: session for session in found if len(found) == 1}).values())

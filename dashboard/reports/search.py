@@ -6,10 +6,10 @@ import asyncio
 import re
 import threading
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dashboard import search_terms
-from dashboard.index import fulltext, search_queries
+from dashboard.index import fulltext, result_queries, search_queries
 from dashboard.index.queries import Index, IndexedFile
 from dashboard.index.search_queries import Match
 from dashboard.model.items import TOOL_CALLS, AnyItem, Script
@@ -21,6 +21,8 @@ from dashboard.text import without_markdown
 
 _CONTEXT_CHARACTERS = 60
 _LONGEST_SCANNED_RECORD = 64 << 20
+#: Hexadecimal, or with a digit, so that no plain word is looked for among the ids.
+_PART_OF_ID = re.compile(r"[0-9a-f-]{7,80}|(?=\D{0,79}\d)[\w-]{8,80}", re.ASCII)
 _ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
 
 
@@ -32,9 +34,13 @@ class Hit(Struct, frozen=True):
     in_output: bool = False
     #: How many of its session's matches it stands for.
     matches: int = 1
+    #: Whether what was typed is the name of a commit, a pull request or the session itself.
+    is_named: bool = False
 
     @property
     def kind(self) -> str:
+        if self.is_named and self.item.kind not in ("commit", "pull_request"):
+            return "session"
         return "output" if self.in_output else self.item.kind
 
     @property
@@ -67,6 +73,32 @@ async def _hits(index: Index, matches: list[Match], *, in_output: bool = False) 
 async def in_index(
     index: Index, typed: str, scope: Scope, *, one_per_session: bool = False, by_relevance: bool = False
 ) -> list[Hit]:
+    """The sessions that an id, a hash or a pull request names, and then the matches in text."""
+    named = await _named(index, typed, scope)
+    in_text = await _in_text(index, typed, scope, one_per_session=one_per_session, by_relevance=by_relevance)
+    listed = {hit.session.id for hit in named} if one_per_session else set()
+    items = {hit.item.id for hit in named}
+    return [*named, *(hit for hit in in_text if hit.session.id not in listed and hit.item.id not in items)][
+        : scope.limit
+    ]
+
+
+async def _named(index: Index, typed: str, scope: Scope) -> list[Hit]:
+    matches = []
+    for item in await result_queries.named(index, typed, scope):
+        name = item.name if item.kind == "commit" else f"#{item.name}"
+        matches.append(Match(item, f"{HIT_START}{name}{HIT_END} {item.text}", 1))
+    if _PART_OF_ID.fullmatch(part := typed.strip()):
+        wanted = structs.replace(scope, only_main=False)
+        for session in filter(wanted.holds, await index.sessions_with_id_part(part)):
+            first = await index.first_item(session.id)
+            if first and scope.since <= (session.last_activity_at or 0) and first.at < scope.until:
+                matches.append(Match(first, f"{snippet_of(session.id, [part])} {session.title or ''}", 1))
+    hits = await _hits(index, matches)
+    return [structs.replace(hit, is_named=True) for hit in hits]
+
+
+async def _in_text(index: Index, typed: str, scope: Scope, *, one_per_session: bool, by_relevance: bool) -> list[Hit]:
     """The matches in prompts, replies, commands, titles, the names of changed files and failed hooks' output."""
     if expression := fulltext.query(typed):
         matches = await search_queries.matches(

@@ -75,6 +75,8 @@ class Root(NamedTuple):
     watched: bool = True
     #: What `doctor` advises if it holds no logs.
     advice: str | None = None
+    #: Whether it holds codexdash's copies of the logs of `home`.
+    kept: bool = False
 
 
 class Signature(NamedTuple):

@@ -26,12 +26,12 @@ def open_log(path: str, offset: int = 0) -> Iterator[BinaryIO]:
             file.seek(offset)
             yield file
             return
-        with _zstd_errors(), _zstd().open(file) as stream:
+        with _zstd_errors(), zstd().open(file) as stream:
             stream.seek(offset)
             yield stream
 
 
-def _zstd() -> Any:
+def zstd() -> Any:
     return importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
@@ -41,7 +41,7 @@ def _zstd_errors() -> Iterator[None]:
         yield
     except EOFError as error:
         raise OSError(0, "the compressed file is cut short") from error
-    except _zstd().ZstdError as error:
+    except zstd().ZstdError as error:
         raise OSError(0, str(error)) from error
 
 

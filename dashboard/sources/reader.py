@@ -74,7 +74,10 @@ class Log(Struct, gc=False):
         return item
 
     def spend(self, usage: Usage) -> None:
-        self.session.add_tokens(usage.tokens)
+        session = self.session
+        session.add_tokens(usage.tokens)
+        if session.first_spent_at is None:
+            session.first_spent_at = usage.at
         self.usage.append(usage)
 
     def drain(self) -> list[AnyItem]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from dashboard.errors import UserError
 
@@ -24,8 +26,29 @@ _MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
     ("CREATE TABLE seen_ahead (session_id TEXT NOT NULL, at_ms INTEGER NOT NULL, PRIMARY KEY (session_id, at_ms))",),
     ("CREATE TABLE dismissed (name TEXT PRIMARY KEY, at REAL NOT NULL)",),
+    (
+        """CREATE TABLE checkouts (
+            folder TEXT NOT NULL, repository TEXT NOT NULL, worktree TEXT NOT NULL, latest_start REAL NOT NULL,
+            PRIMARY KEY (folder, repository, worktree)
+        ) WITHOUT ROWID""",
+        # The rows of one `family` may hold the same responses, because one session began as a copy of another.
+        """CREATE TABLE totals (
+            session_id TEXT NOT NULL, first_at REAL NOT NULL, last_at REAL NOT NULL, home TEXT NOT NULL,
+            family INTEGER NOT NULL, about BLOB NOT NULL, spent BLOB NOT NULL, PRIMARY KEY (session_id, first_at)
+        )""",
+        "CREATE INDEX totals_by_time ON totals (last_at, home, session_id, first_at)",
+        "CREATE INDEX totals_by_family ON totals (family)",
+        "CREATE TABLE families (mark INTEGER PRIMARY KEY, family INTEGER NOT NULL)",
+        "CREATE TABLE forgotten (name TEXT, size INTEGER, PRIMARY KEY (name, size)) WITHOUT ROWID",
+    ),
 )
+#: A list is passed as one JSON parameter, so that its length does not matter.
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 _BUSY_SECONDS = 10
+
+
+def json_list(values: Iterable[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()
 
 
 def read(path: Path, query: str, values: Sequence[object] = ()) -> list[Any]:
@@ -44,13 +67,16 @@ def check(path: Path) -> None:
 
 
 def _unusable(path: Path, cause: object) -> UserError:
-    return UserError(f"Cannot use {path}: {cause}. It holds your seen marks and actions, so it is left as it is.")
+    return UserError(
+        f"Cannot use {path}: {cause}. It holds your seen marks, actions and past totals, so it is left as it is."
+    )
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[sqlite3.Connection]:
     """One transaction."""
     with _connected(path) as db, db:
+        db.execute("PRAGMA secure_delete = ON")
         db.execute("BEGIN IMMEDIATE")
         yield db
 

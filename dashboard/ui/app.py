@@ -201,7 +201,7 @@ class Dashboard(App[bool]):
         if self.is_demo:
             flags.append([("DEMO", "hit bold")])
         if progress := self.snapshot.progress:
-            flags.append([(f"indexing {progress.percent}%", "info")])
+            flags.append([(f"{progress.task} {progress.percent}%", "info")])
         for state, mark, role in (("lost", "⚠", "bad"), ("connecting", "…", "muted")):
             if names := [host.name for host in self.snapshot.hosts if host.state == state]:
                 flags.append([(f"{mark} {names[0] if len(names) == 1 else f'{len(names)} hosts'}", role)])

@@ -35,7 +35,7 @@ async def export_session(services: AppServices, session: Session) -> None:
     """Write a session as Markdown to a new file that only the user can read."""
     from dashboard.redaction.redactor import counted
 
-    folder = services.settings.data_dir / "exports"
+    folder = services.settings.exports_dir
     try:
         with _saying_if_slow(services, "Exporting…"), _new_file(folder, session) as file:
             masks = await _write(services, session, file)
@@ -69,7 +69,7 @@ async def _write(services: AppServices, session: Session, file: TextIO) -> int:
 def _new_file(folder: Path, session: Session) -> Iterator[TextIO]:
     """It is removed if the export does not finish, so that a part is never taken for the whole."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file = _open_unused(folder, "".join(filter(str.isalnum, session.short_id)) or "session")
+    file = _open_unused(folder, session.file_stem)
     try:
         with file:
             yield file

@@ -6,9 +6,10 @@ import os
 import subprocess
 from functools import partial
 
+from msgspec import structs
 from textual.app import SuspendNotSupported
 
-from dashboard import text
+from dashboard import text, units
 from dashboard.backend import jumping
 from dashboard.errors import UserError
 from dashboard.model import groups
@@ -61,6 +62,15 @@ async def connect(services: AppServices) -> None:
     if await services.ask(Confirmation(f"Add a hook and a status line to {files}?", explanation)):
         await services.backend.apply_connect(edits)
         services.show_message("Connected, from the next request on. `codexdash connect off` undoes it.", seconds=8)
+
+
+async def turn_archive_on(services: AppServices) -> None:
+    backend = services.backend
+    if backend.is_archive_on():
+        raise UserError("The archive is on. `codexdash archive status` gives its size.")
+    if await services.ask(Confirmation("Turn the archive on?", backend.archive_explanation())):
+        await backend.switch_archive(is_on=True)
+        services.show_message("The archive is on. `codexdash archive on` gives a line for a daily copy.", seconds=8)
 
 
 async def open_request(services: AppServices, session: Session) -> None:
@@ -134,7 +144,19 @@ async def fork(services: AppServices, session: Session) -> None:
 
 
 async def _launch(services: AppServices, session: Session, verb: LaunchVerb) -> None:
-    launch = await services.backend.launch(_main_session(services, session), verb)
+    session = _main_session(services, session)
+    if session.is_kept and not session.host:
+        files = units.plural(len(await services.backend.plan_restore(session)), "file")
+        if not await services.ask(
+            Confirmation("Restore it first?", f"Only the archive has it. This puts {files} back.")
+        ):
+            return
+        if warnings := await services.backend.restore(session):
+            raise UserError(warnings[0])
+        session = structs.replace(
+            session, transcript=session.transcript and structs.replace(session.transcript, kept=False)
+        )
+    launch = await services.backend.launch(session, verb)
     if launch.folder and not os.path.isdir(launch.folder):
         raise UserError(f"The session's folder is gone: {launch.folder}")
     await run(services, launch)

@@ -48,7 +48,8 @@ class Homes:
         if indexed:
             run([CODEXDASH, "index"], home)
         else:
-            shutil.rmtree(home / ".cache", ignore_errors=True)
+            for own in (".cache", ".local"):
+                shutil.rmtree(home / own, ignore_errors=True)
         return home
 
     def _write(self, shape, home):

@@ -61,10 +61,10 @@ async def test_the_history_prices_only_what_is_in_view(home, priced):
     async with home.app(clock=lambda: START).run_test(size=(140, 24)) as pilot:
         await settled(pilot)
         await press(pilot, "H")
-        await shows(pilot.app, "$1.00, an estimate at API", "190k   $0.95")
-        assert len(priced) < 80
+        await shows(pilot.app, "$1.00, an estimate at API", " $0.95", "Yesterday  $100")
+        assert len(priced) < 80 + 200  # The day's total takes each of its sessions once.
         await press(pilot, "G")
-        await shows(pilot.app, "10k   $0.05")
+        await shows(pilot.app, " $0.05")
 
 
 async def test_the_statistics_have_the_cost_of_each_group(home):

@@ -92,7 +92,8 @@ def main(codex, source):
     assert (lint["exit_code"], lint["warnings"]) == (3, ["finished_over_failure"])
     assert (lint["command"], "app.py" in lint["output"]) == (f"exec sh {stage.home}/lint.sh", source == "capture")
     assert json.loads(stage.does("sessions", "--json"))[0]["failed_hooks"] == 5
-    assert [row["kind"] for row in json.loads(stage.does("inbox", "--json"))].count("hook_failed") == 4
+    failures = [row["text"] for row in json.loads(stage.does("inbox", "--json")) if row["kind"] == "hook_failed"]
+    assert (len(failures), "lint" in failures[0], "slow" in failures[0]) == (3, True, True), failures
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ def test_a_stale_batch_does_not_overwrite_a_newer_one(home):
     home.write(A, meta(A), prompt("One"))
     home.catch_up()
     home.write(A, prompt("Two"))
-    with closing(Writer(home.index_path)) as writer:
+    with closing(Writer(home.index_path, home.settings.store_path)) as writer:
         (log,) = discovery.scan(registry.roots(home.settings)).values()
         stale = list(parsing.batches(writer.job(log)))
         home.write(A, prompt("Three"))

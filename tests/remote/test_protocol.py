@@ -17,7 +17,8 @@ RECORDED = Path(__file__).with_name("protocol.json")
 NOT_ROUTED = {
     "apply_capture", "check_harness", "find_session", "harness_titles", "identities", "index_totals", "log_folders",
     "narrowed", "plan_capture", "sqlite_version", "apply_connect", "connections", "plan_connect", "own_hook_setup",
-    "plan_replay", "why",
+    "plan_replay", "why", "archive_explanation", "archive_status", "expired_named", "expiring", "forget",
+    "is_archive_on", "plan_forget", "plan_restore", "restore", "switch_archive",
 }  # fmt: skip
 
 

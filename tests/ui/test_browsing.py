@@ -81,19 +81,19 @@ async def test_the_column_titles_of_history_follow_the_width_of_its_list(home, m
     home.thread("shop", "A title").prompt("Hello")
 
     def columns():
-        titles, row = screen_text(pilot.app).split("\n")[1:3]
+        titles, _, row = screen_text(pilot.app).split("\n")[1:4]
         return titles.find("project"), row.find("shop")
 
     async with home.app().run_test(size=WIDE) as pilot:
         await settled(pilot)
         await press(pilot, "H")
-        assert columns() == (41, 41)
+        assert columns() == (57, 57)
         await press(pilot, "z")
-        assert columns() == (72, 72)
+        assert columns() == (91, 91)
         await press(pilot, "z")
         await pilot.resize_terminal(110, 40)
         await settled(pilot)
-        assert "A title" in screen_text(pilot.app).split("\n")[1][:70]
+        assert "A title" in screen_text(pilot.app).split("\n")[2][:70]
 
 
 async def test_history_filters_sorts_and_folds(home):
@@ -213,7 +213,7 @@ def more_than_a_first_page(home, monkeypatch):
 
 @pytest.mark.parametrize(
     ("keys", "wanted"),
-    [((), "Old parent"), (("G",), "Session 00"), (("s", "s", "s"), "Session 00"), (("slash", "'project:aard"), "00")],
+    [((), "Old parent"), (("G",), "Session 00"), (("s",) * 5, "Session 00"), (("slash", "'project:aard"), "00")],
 )
 async def test_history_opens_with_the_latest_and_loads_the_rest_when_needed(home, more_than_a_first_page, keys, wanted):
     async with home.app().run_test(size=(140, 50)) as pilot:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -23,16 +25,27 @@ _DEPTH = 5
 _OWN_AGENTS = ("agent-acompact-", "agent-aprompt_suggestion-", "agent-aside_question-")
 
 
+def kept_folder(settings: Settings, home: Path) -> str:
+    """Where the archive has a home's `projects`. It stays the same if the user's own folder moves."""
+    is_users = home.is_relative_to(Path.home())
+    place = Path("home", home.relative_to(Path.home())) if is_users else Path("root", *home.parts[1:])
+    return str(settings.archive_dir / "v1" / place / "projects")
+
+
 class TranscriptFormat(LogFormat):
     name = "claude-transcript"
     content = "transcript"
 
     def roots(self, settings: Settings) -> list[Root]:
         advice = "Run Claude Code once, or set homes.claude to its home."
-        return [Root(f"{home}/projects", self, _DEPTH, str(home), advice=advice) for home in settings.claude_homes]
+        own = [Root(f"{home}/projects", self, _DEPTH, str(home), advice=advice) for home in settings.claude_homes]
+        copies = {kept_folder(settings, home): str(home) for home in settings.claude_homes}
+        kept = [Root(path, self, _DEPTH, home, watched=False, kept=True) for path, home in copies.items()]
+        return own + [root for root in kept if os.path.isdir(root.path)]
 
     def key(self, path: str, name: str) -> str | None:
         """The folder is left out, because people copy a project's transcripts when they move the project."""
+        name = name.removesuffix(".zst")
         if not name.endswith(".jsonl"):
             return None
         is_subagent = name.startswith("agent-") and not name.startswith(_OWN_AGENTS)

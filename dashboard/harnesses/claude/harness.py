@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from dashboard.harnesses.base import Connector, Control, HookConfig, Liveness, RuleBook
+from dashboard.harnesses.base import Archive, Connector, Control, HookConfig, Liveness, Mirror, RuleBook
 from dashboard.harnesses.claude.formats import StatusLineFormat, TranscriptFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
@@ -19,6 +19,20 @@ class ClaudeCode:
     name = "claude-code"
     title = "Claude Code"
     formats: tuple[LogFormat, ...] = (TranscriptFormat(), StatusLineFormat())
+    deletes_logs = True
+
+    def days_kept(self, settings: Settings) -> dict[str, float]:
+        from dashboard.harnesses.claude import retention
+
+        return {str(home): days for home in settings.claude_homes if (days := retention.days(home))}
+
+    def archive(self, settings: Settings) -> Archive:
+        from dashboard.harnesses.claude.archive import ClaudeArchive
+
+        return ClaudeArchive(settings)
+
+    def mirrors(self, settings: Settings) -> Sequence[Mirror]:
+        return [self.archive(settings)] if settings.archive_dir.is_dir() else []
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         from dashboard.harnesses.claude.liveness import ClaudeLiveness

@@ -62,7 +62,7 @@ class CodexControl(Control):
 
         def likeness(pane: Pane) -> tuple[bool, bool, bool]:
             has_title = pane_titles.names(pane.title, session.title)
-            has_project = pane_titles.names(pane.title, session.project)
+            has_project = pane_titles.names(pane.title, session.folder_name)
             return has_title, has_project, pane.folder == session.cwd
 
         # Any shell may be in the same folder, so the folder only breaks a tie.

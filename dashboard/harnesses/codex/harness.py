@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from dashboard.harnesses.base import Control, HookConfig, Liveness, RuleBook
+from dashboard.harnesses.base import Control, HookConfig, Liveness, Mirror, RuleBook
 from dashboard.harnesses.codex.formats import DaemonHookFormat, RolloutFormat, TitleFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
@@ -19,6 +19,16 @@ class Codex:
     name = "codex"
     title = "Codex"
     formats: tuple[LogFormat, ...] = (RolloutFormat(), TitleFormat(), DaemonHookFormat())
+    deletes_logs = False
+
+    def days_kept(self, settings: Settings) -> dict[str, float]:
+        return {}
+
+    def archive(self, settings: Settings) -> None:
+        return None
+
+    def mirrors(self, settings: Settings) -> Sequence[Mirror]:
+        return []
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         from dashboard.harnesses.codex.liveness import CodexLiveness

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Hashable
-from typing import NamedTuple
+from functools import partial
 
 from textual.app import ComposeResult
 
 from dashboard import filters, units
-from dashboard.model.cost import Cost
+from dashboard.model.keeping import Expiring
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.history import ORDERS, HistoryRow, fold
 from dashboard.reports.search import Hit
-from dashboard.ui.bindings import bind
-from dashboard.ui.lines import Line, brief
+from dashboard.ui import session_actions
+from dashboard.ui.bindings import active, bind
+from dashboard.ui.lines import Line, brief, length
 from dashboard.ui.row_filter import RowFilter
 from dashboard.ui.screens.browser import Browser
+from dashboard.ui.screens.history_figures import HistoryFigures
 from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import history
 from dashboard.ui.widgets.bar import Bar
@@ -30,19 +33,15 @@ _MOST_OUTPUT_HITS = 5000
 _FILES_PER_PROGRESS_UPDATE = 20
 #: A search waits this long, so that the next key can cancel it.
 _TYPING_SECONDS = 0.04
+_EXPIRY_SECONDS = 60
 _NO_SESSIONS = "No sessions yet. `codexdash doctor` says where it looks."
 _NO_HITS = "No match in prompts, replies, commands, titles or file names. Scan output looks in what tools printed."
 
 
-class _Priced(NamedTuple):
-    tokens: int | None
-    cost: Cost
-
-
 class HistoryScreen(Browser[Row]):
-    BINDINGS = bind("search", "sort", "fold", "scan_output")
+    BINDINGS = bind("search", "sort", "fold", "scan_output", "archive")
     HINTS = ("open", "search", "scan_output", "sort", "fold", "resume", "zoom")
-    FILTER_PLACEHOLDER = "words, project:NAME, since:7d, harness:NAME, has:errors"
+    FILTER_PLACEHOLDER = "words, a commit, #PR, on:tuesday, project:NAME, has:errors"
     heading = "History"
 
     def __init__(self) -> None:
@@ -59,18 +58,49 @@ class HistoryScreen(Browser[Row]):
         self._searching = False
         #: Whether enter was pressed before the search had its results.
         self._opens_when_found = False
-        #: Only the sessions that have been drawn are priced. A cost is kept with the tokens that it is for.
-        self._costs: dict[str, _Priced] = {}
-        self._to_price: dict[str, Session] = {}
+        self._figures = HistoryFigures(self, self.list.redraw)
+        self._expiring: Expiring | None = None
+        self._next_expiry_check = 0.0
+        self.list.draw_heading = self._draw_heading
 
     def body(self) -> ComposeResult:
+        notice = Bar(self._expiry_notice, "expiry")
+        notice.display = False
+        yield notice
         yield Bar(self._column_titles, "columns")
         yield from super().body()
+
+    def _expiry_notice(self, width: int) -> Line:
+        if self._expiring is None:
+            return []
+        key = active(self).get("archive")
+        offer: Line = [(f" {key.keys[0]}", "accent"), (" keeps them", "muted")] if key else []
+        said = f"{self._expiring.in_words}."
+        if len(said) + length(offer) > width:
+            said = f"{self._expiring.sessions:,} expire this week."
+        return [(said, "warn"), *offer]
+
+    async def _check_expiry(self) -> None:
+        at_risk = (each for each in await self.backend.expiring() if each.sessions and not each.is_archived)
+        self._expiring = next(at_risk, None)
+        self.query_one("#expiry").display = self._expiring is not None
+        self.redraw_bars()
+
+    def action_archive(self) -> None:
+        async def turn_on() -> None:
+            await session_actions.turn_archive_on(self.services)
+            await self._check_expiry()
+
+        self.services.start(turn_on)
+
+    @property
+    def _columns(self) -> history.Columns:
+        return history.Columns(self._order, self._has_several_harnesses)
 
     def _column_titles(self, _: int) -> Line:
         if self._search_text:
             return []
-        return history.column_titles(self.list.line_width, with_harness=self._has_several_harnesses)
+        return history.column_titles(self.list.line_width, self._columns)
 
     def on_rows_resized(self) -> None:
         self.query_one("#columns").display = self.list.line_width >= history.ONE_LINE_WIDTH
@@ -94,8 +124,15 @@ class HistoryScreen(Browser[Row]):
             self._sessions = await self.backend.sessions(Scope())
             self._total = len(self._listed())
         self._has_several_harnesses = len({session.harness for session in self._sessions}) > 1
+        self._figures.note_changes(latest.sessions)
         if not self._search_text:
             self._show(reset=False)
+        snapshot = self.services.snapshot
+        if snapshot.now >= self._next_expiry_check:
+            self._next_expiry_check = snapshot.now + (
+                0 if snapshot.progress or not snapshot.complete else _EXPIRY_SECONDS
+            )
+            self.load(self._check_expiry, "expiry")
 
     def _listed(self) -> list[Session]:
         return [session for session in self._sessions if session.lineage.role != "reviewer"]
@@ -140,7 +177,22 @@ class HistoryScreen(Browser[Row]):
         if (wanted.is_active or self._order != "age") and not self._wants_all and not self._has_all:
             self._load_all(reset=reset)
             return
-        kept = self._listed()
+        self._figures.narrow(self.filter_input, wanted.typed)
+        if wanted.typed.until != math.inf or self._order == "cost":
+            self.load(partial(self._ask_and_list, wanted, reset=reset), "search")
+        else:
+            self._list(wanted, self._listed(), reset=reset)
+
+    async def _ask_and_list(self, wanted: RowFilter, *, reset: bool) -> None:
+        """Only the index knows whether a long session worked in a past period, and what each one cost."""
+        listed = self._listed()
+        if wanted.typed.until != math.inf:
+            listed = await self.backend.sessions(Scope(since=wanted.typed.since, until=wanted.typed.until))
+        if self._order == "cost":
+            await self._figures.price(listed)
+        self._list(wanted, [session for session in listed if session.lineage.role != "reviewer"], reset=reset)
+
+    def _list(self, wanted: RowFilter, kept: list[Session], *, reset: bool) -> None:
         if wanted.is_active:
             kept = [session for session in kept if wanted.keeps_session(session) and wanted.typed.overlaps(session)]
         count = len(kept) if wanted.is_active else self._total
@@ -148,7 +200,8 @@ class HistoryScreen(Browser[Row]):
         if self._wants_all and not self._has_all:
             self._status_text = f"loading {units.plural(self._total, 'session')}…"
         empty = wanted.no_match("No session matches.") if self.filter_input else _NO_SESSIONS
-        self.list.show(fold(kept, self._order, self._unfolded), empty, reset=reset)
+        rows = fold(kept, self._order, self._unfolded, self._figures.costs, wanted.typed.until)
+        self.list.show(rows, empty, reset=reset)
         self.redraw_bars()
 
     async def _scope(self) -> Scope:
@@ -222,8 +275,7 @@ class HistoryScreen(Browser[Row]):
         if self._search_text:
             self._by_relevance = not self._by_relevance
         else:
-            orders = list(ORDERS)
-            self._order = orders[(orders.index(self._order) + 1) % len(orders)]
+            self._order = ORDERS[(ORDERS.index(self._order) + 1) % len(ORDERS)]
         self._show(reset=True)
 
     def action_fold(self) -> None:
@@ -232,26 +284,15 @@ class HistoryScreen(Browser[Row]):
             self._unfolded ^= {row.session.id}
             self._show(reset=False)
 
-    def _cost_of(self, session: Session) -> Cost | None:
-        """The cost as far as it is known. If it is missing or out of date, it is loaded and the list drawn again."""
-        priced = self._costs.get(session.id)
-        if session.tokens and (priced is None or priced.tokens != session.total_tokens):
-            if not self._to_price:
-                self.call_later(self.load, self._price_drawn_rows, "costs")
-            self._to_price[session.id] = session
-        return priced.cost if priced else None
-
-    async def _price_drawn_rows(self) -> None:
-        while wanted := dict(self._to_price):
-            for session_id, cost in (await self.backend.costs(list(wanted))).items():
-                self._costs[session_id] = _Priced(wanted[session_id].total_tokens, cost)
-                del self._to_price[session_id]
-        self.list.redraw()
+    def _draw_heading(self, row: Row, width: int) -> list[Line]:
+        if not isinstance(row, HistoryRow) or not row.opens_day or row.day is None:
+            return []
+        totals = self._figures.of_day(row.day)
+        return history.day_heading(row.day, totals, width, self.context, is_first=row is self.list.rows[0])
 
     def draw_row(self, row: Row, width: int) -> list[Line]:
         if isinstance(row, HistoryRow):
-            cost = self._cost_of(row.session)
-            return history.row(row, cost, width, self.context, with_harness=self._has_several_harnesses)
+            return history.row(row, self._figures.cost_of(row.session), width, self.context, self._columns)
         return history.hit_row(row, width, self.context)
 
     def row_key(self, row: Row) -> Hashable:
@@ -260,13 +301,12 @@ class HistoryScreen(Browser[Row]):
     def show_preview(self, row: Row) -> None:
         async def show() -> None:
             latest = await self.backend.last_exchanges(row.session.id, 8)
-            hit = row if isinstance(row, Hit) else None
-            self.preview.display_document(lambda width: history.preview(row.session, hit, latest, None, width))
+            results = (await self.backend.results([row.session.id]))[row.session.id]
+            about = history.Preview(row.session, row if isinstance(row, Hit) else None, latest, results)
+            self.preview.display_document(partial(history.preview, about, None))
             # The prices may take a moment to load, so the rest does not wait for them.
             cost = (await self.backend.costs([row.session.id]))[row.session.id]
-            self.preview.display_document(
-                lambda width: history.preview(row.session, hit, latest, cost, width), reset=False
-            )
+            self.preview.display_document(partial(history.preview, about, cost), reset=False)
 
         self.load(show, "preview")
 

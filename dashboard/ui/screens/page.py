@@ -196,7 +196,8 @@ class Page(Screen[Any]):
         """Once the lists show all that the logs held at the start, each cursor stays with its row."""
         snapshot = self.services.snapshot
         is_current = snapshot.revision == self._loaded_revision and not self._is_reloading
-        if is_current and snapshot.complete and not snapshot.progress:
+        is_indexing = snapshot.progress and not snapshot.progress.is_archiving
+        if is_current and snapshot.complete and not is_indexing:
             for rows in self.walk_children(Rows):
                 rows.is_filling = False
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from dashboard import search_terms
-from dashboard.model.items import AnyItem, Body, ToolCall
+from dashboard import search_terms, units
+from dashboard.model.items import AnyItem, Body, Prompt, ToolCall, Turn
 from dashboard.model.session import Session
 from dashboard.reports import instructions
 from dashboard.reports.instructions import InstructionRow
 from dashboard.reports.timeline import Entry
 from dashboard.reports.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
 from dashboard.ui.bindings import bind
-from dashboard.ui.lines import Line, brief, highlight, joined, plain
+from dashboard.ui.lines import Line, brief, cell, highlight, joined, plain
 from dashboard.ui.screens.changes_tab import ChangesTab
 from dashboard.ui.screens.file_history import FileHistoryScreen
 from dashboard.ui.screens.page import Selection, SessionPage
@@ -28,6 +28,7 @@ Row = Entry | InstructionRow
 _CACHED_ROWS = 400
 _TIMELINE_TAB, _INSTRUCTIONS_TAB, CHANGES_TAB, _OUTLINE_TAB = range(4)
 _SHORT_TAB_NAMES = ("Timeline", "Told", "Changes", "Outline")
+_CONVERSATION = frozenset({"turn", "prompt", "reply", "question", "message", "compaction", "rewind"})
 _ONLY_FOR_CHANGES = ("file_history", "with_subagents")
 _NOT_FOR_CHANGES = ("search", "next_failure", "previous_failure", "next_turn", "previous_turn")
 
@@ -56,12 +57,13 @@ class TranscriptScreen(SessionPage):
         "next_turn",
         "previous_turn",
         "outline",
+        "conversation",
         "why",
         *_ONLY_FOR_CHANGES,
     )
     HINTS = (
-        "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "next_turn", "next_failure", "why", "next_tab", "resume",
-        "copy",
+        "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "conversation", "next_turn", "next_failure", "why",
+        "next_tab", "resume", "copy",
     )  # fmt: skip
     TABS = ("Timeline", "What the model was told", "Changes", "Outline")
     FILTER_PLACEHOLDER = "search this session"
@@ -83,6 +85,10 @@ class TranscriptScreen(SessionPage):
         self._bookmark: Bookmark | None = None
         self._instructions: list[InstructionRow] = []
         self._unfolded: set[int] = set()
+        self._only_conversation = False
+        #: The number of each turn, and of the turn that each prompt is in, by item.
+        self._turn_numbers: dict[int, int] = {}
+        self._turn_count = 0
         self._bodies: dict[int, _LoadedBody] = {}
         self._bodies_to_fetch: dict[int, AnyItem] = {}
         self._line_cache: dict[_DrawnAs, list[Line]] = {}
@@ -108,9 +114,10 @@ class TranscriptScreen(SessionPage):
         title = brief(self.session.title or self.session.short_id)
         if self.tab == CHANGES_TAB:
             return joined([self.changes.totals(), [title]], "  ")
+        mode: Line = [("conversation ", "info")] if self._only_conversation and self.tab == _TIMELINE_TAB else []
         if self.session.id not in self.services.snapshot.live.alive:
-            return [title]
-        return [("● following " if self._is_following else "● live ", "good"), title]
+            return [*mode, title]
+        return [("● following " if self._is_following else "● live ", "good"), *mode, title]
 
     @property
     def _is_following(self) -> bool:
@@ -137,12 +144,21 @@ class TranscriptScreen(SessionPage):
         self.session, self._bookmark = update.session, update.bookmark
         if update.whole:
             self._open = OpenTimeline(update.whole)
+            self._turn_numbers, self._turn_count = {}, 0
             self._line_cache, self._bodies = {}, {}  # If the log was rewritten, its ids now stand for other items.
         elif self._open:
             changes = update.changes
             self._open.apply(update.session, changes)
             changed = {item.id for item in changes.items} | {run.item.id for run in changes.runs}
             self._line_cache = {key: lines for key, lines in self._line_cache.items() if key.item_id not in changed}
+
+        self._number_turns(update.whole.entries if update.whole else map(Entry, update.changes.items))
+
+    def _number_turns(self, entries: Iterable[Entry]) -> None:
+        for item in (entry.item for entry in entries if entry.mark != "inherited" and not entry.item.inherited):
+            if type(item.detail) in (Turn, Prompt) and item.id not in self._turn_numbers:
+                self._turn_count += type(item.detail) is Turn
+                self._turn_numbers[item.id] = max(1, self._turn_count)
 
     def _reveal(self, position: int) -> None:
         """Move to a row, and unfold it if what the user came for may be inside."""
@@ -161,7 +177,10 @@ class TranscriptScreen(SessionPage):
         if self._open is None:
             return
         if self.tab == _TIMELINE_TAB:
-            self.rows.show(self._open.timeline.entries, "Nothing has happened in this session.")
+            entries = self._open.timeline.entries
+            if self._only_conversation:
+                entries = [entry for entry in entries if entry.item.kind in _CONVERSATION]
+            self.rows.show(entries, "Nothing has happened in this session.")
         elif self.tab == _OUTLINE_TAB:
             prompts = [entry for entry in self._open.timeline.entries if entry.item.kind == "prompt"]
             self.rows.show(prompts, "This session has no prompts.")
@@ -192,6 +211,15 @@ class TranscriptScreen(SessionPage):
 
     def action_changes(self) -> None:
         self.action_tab(_TIMELINE_TAB if self.tab == CHANGES_TAB else CHANGES_TAB)
+
+    def action_conversation(self) -> None:
+        """The cursor stays on its row, or goes to the nearest one above that is still shown."""
+        above = reversed(self.rows.rows[: self.rows.cursor + 1])
+        anchor = next((row.item.id for row in above if row.item.kind in _CONVERSATION), None)
+        self._only_conversation = not self._only_conversation
+        self._show()
+        self.rows.move_to(next((at for at, row in enumerate(self.rows.rows) if row.item.id == anchor), 0), "upper")
+        self.redraw_bars()
 
     def action_with_subagents(self) -> None:
         self.changes.with_subagents = not self.changes.with_subagents
@@ -246,7 +274,11 @@ class TranscriptScreen(SessionPage):
         if isinstance(row, InstructionRow):
             return self._draw_instruction(row, width, unfolded=unfolded)
         if self.tab == _OUTLINE_TAB:
-            return self._highlighted([[*self.context.time_column(row.item.at, width), brief(row.item.text)]])
+            number = cell(
+                str(self._turn_numbers.get(row.item.id, "")), len(str(self._turn_count)), "accent", right=True
+            )
+            when = f" {units.moment(row.item.at, self.context.now)} "
+            return self._highlighted([[number, (when, "muted"), brief(row.item.text)]])
         return self._draw_entry(row, width, unfolded=unfolded)
 
     def _draw_instruction(self, row: InstructionRow, width: int, *, unfolded: bool) -> list[Line]:
@@ -262,7 +294,9 @@ class TranscriptScreen(SessionPage):
         if key not in self._line_cache or item.kind in ("turn", "escalation"):
             if len(self._line_cache) >= _CACHED_ROWS:
                 self._line_cache = {}
-            lines = transcript.entry_lines(entry, body, width, self.context, unfolded=unfolded)
+            number = self._turn_numbers.get(item.id)
+            turn = "" if number is None else f"turn {number}" + (f" of {self._turn_count}" if width >= 56 else "")
+            lines = transcript.entry_lines(entry, body, width, self.context, unfolded=unfolded, turn=turn)
             self._line_cache[key] = self._highlighted(lines)
         return self._line_cache[key]
 
@@ -305,6 +339,8 @@ class TranscriptScreen(SessionPage):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("next_hit", "previous_hit"):
             return bool(self._terms) and self.tab != CHANGES_TAB
+        if action == "conversation":
+            return self.tab == _TIMELINE_TAB
         if action == "why":
             row = self.rows.current
             return self.tab == _TIMELINE_TAB and row is not None and isinstance(row.item.detail, ToolCall)

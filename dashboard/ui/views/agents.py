@@ -13,10 +13,10 @@ from dashboard.model.hosts import bare
 from dashboard.model.news import count_for
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, State
-from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, joined, paragraph, spread
+from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, joined, length, paragraph, spread
 from dashboard.ui.views import changes
 from dashboard.ui.views.charts import gauge
-from dashboard.ui.views.context import Context
+from dashboard.ui.views.context import Context, name_cell
 
 
 class StateLook(NamedTuple):
@@ -40,7 +40,7 @@ ONE_LINE_WIDTH = 96
 _TITLE_WIDTH = 56
 #: How much of a title is in view at the least.
 _LEAST_OF_TITLE = 11
-_NAME_WIDTH = 16
+_NAME_WIDTH = 18
 _COLLISION_WIDTH = 144
 _COST_WIDTH = 110
 _BUSY = ("working", "running_hooks", "error", *NEEDS_USER)
@@ -82,7 +82,7 @@ def filter_text(agent: Agent) -> str:
     """What a filter is matched against."""
     session, status = agent.session, agent.status
     state = f"{STATES[status.state].word} {groups.group_of(agent)}"
-    return f"{agent.label} {session.harness} {session.project} {session.title} {state} {status.detail} {session.id}"
+    return f"{agent.label} {session.harness} {session.name} {session.title} {state} {status.detail} {session.id}"
 
 
 def height(row: AgentRow, width: int) -> int:
@@ -201,10 +201,10 @@ def _narrow_row(
     remark = _remark(agent, context, width)
     fill = _context_fill(agent, context, with_gauge=width >= 72)
     if width >= _TITLE_WIDTH:
-        first = [*start, cell(name, 13 if width < 72 else _NAME_WIDTH, name_role), (" ", ""), brief(entry.title)]
+        first = [*start, name_cell(name, 13 if width < 72 else _NAME_WIDTH, name_role), (" ", ""), brief(entry.title)]
     else:
         harness = harness[:2]
-        first = [*start, brief(name, name_role)]
+        first = [*start, name_cell(name, width - length(start) - 6, name_role)]
         if entry.has_namesake:
             first = [*start, brief(f"▸ {entry.title}" if pinned == agent.session.id else entry.title, name_role)]
             remark = remark or [(text.one_line(agent.label, 13), "muted")]
@@ -217,7 +217,7 @@ def _narrow_row(
 def _wide_row(entry: AgentRow, start: Line, width: int, context: Context, pinned: str | None) -> Line:
     agent, session = entry.agent, entry.agent.session
     name, name_role = _name(entry, pinned)
-    name_cell = cell(name, max(4, _NAME_WIDTH - 2 * entry.depth), "" if entry.depth else name_role)
+    named = name_cell(name, max(4, _NAME_WIDTH - 2 * entry.depth), "" if entry.depth else name_role)
     title_cell = cell(entry.title, (width - 60) // 3, "muted" if agent.status.state == "ended" else "")
     compactions = f"↯{session.counts.compactions}" if session.counts.compactions else ""
     remark = _remark(agent, context, width)
@@ -228,7 +228,7 @@ def _wide_row(entry: AgentRow, start: Line, width: int, context: Context, pinned
         *_cost_column(session, context, width),
         cell(compactions, 4, "muted", right=True),
     ]
-    return spread([*start, name_cell, (" ", ""), title_cell, ("  ", ""), *_doing(agent, context)], right, width)
+    return spread([*start, named, (" ", ""), title_cell, ("  ", ""), *_doing(agent, context)], right, width)
 
 
 def _cost_column(session: Session, context: Context, width: int) -> Line:
@@ -255,14 +255,17 @@ def session_facts(session: Session, cost: Cost | None = None) -> list[tuple[str,
         "failed hook": session.counts.failed_hooks,
         "escalation": session.counts.escalations,
         "compaction": session.counts.compactions,
+        "commit": session.counts.commits,
     }
     program = f"{session.harness} {session.version or ''}".strip()
     return [
         ("host", session.host),
         ("folder", session.cwd),
+        ("repository", session.repository if session.repository != session.cwd else None),
         ("branch", session.branch),
         ("model", f"{session.model} in {program}" if session.model else program),
         ("started", units.local(session.started_at)),
+        ("worked", units.duration(session.worked_ms or None)),
         ("tokens", _tokens_spent(session)),
         ("cost", cost.in_words if cost else None),
         ("context", None if percent is None else f"{percent}% of {units.count(session.context.size)}"),

@@ -10,7 +10,7 @@ from dashboard import units
 from dashboard.model.items import Compaction, Item
 from dashboard.reports.compactions import CompactionRow, in_words
 from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, paragraph, spread
-from dashboard.ui.views import charts
+from dashboard.ui.views import charts, output
 from dashboard.ui.views.context import Context, second_line
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def _chain(detail: CompactionDetail, width: int, context: Context) -> list[Line]
 
 def _summary(item: Item[Compaction], width: int) -> list[Line]:
     if item.text:
-        return paragraph(item.text, width)
+        return output.markdown(item.text, width)
     if item.detail.encrypted:
         return paragraph("The summary is encrypted: only the model's vendor can read it.", width, "muted")
     return paragraph("It has no summary.", width, "muted")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from dashboard import units
+from dashboard import text, units
 from dashboard.live.snapshot import Snapshot
-from dashboard.model.session import Session
+from dashboard.model.session import BESIDE, Session
 from dashboard.settings import Settings
 from dashboard.ui.lines import Line, Span, cell
 
 #: Below this, a row drops its lesser columns.
 ROOMY = 64
+_SHORTEST_PROJECT = 4
 
 
 class Context(NamedTuple):
@@ -38,11 +39,20 @@ class Context(NamedTuple):
         return 9 if width >= 46 else 7
 
     def name_cell(self, session: Session, width: int) -> Span:
-        return cell(self.snapshot.label(session), self.name_width(width))
+        return name_cell(self.snapshot.label(session), self.name_width(width))
 
     def full_name(self, session: Session) -> str:
         """A session's name and title."""
         return f"{self.snapshot.label(session)} · {session.title or session.short_id}"
+
+
+def name_cell(label: str, width: int, role: str = "") -> Span:
+    """The branch tells the agents of one project apart, so the project gives way first."""
+    project, _, branch = label.partition(BESIDE)
+    if branch and len(label) > width:
+        room = width - len(branch) - 1
+        label = f"{text.one_line(project, room)}·{branch}" if room >= min(len(project), _SHORTEST_PROJECT) else branch
+    return cell(label, width, role)
 
 
 def second_line(note: Span, width: int) -> Line:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from dashboard import search_terms, text, units
 from dashboard.model.cost import Cost
 from dashboard.model.items import AnyItem
+from dashboard.model.keeping import Results
 from dashboard.model.session import Session
 from dashboard.reports.history import HistoryRow
 from dashboard.reports.search import Hit
+from dashboard.reports.stats import Share
 from dashboard.ui.lines import (
     BLANK,
     Line,
@@ -16,6 +20,7 @@ from dashboard.ui.lines import (
     cell,
     facts,
     heading,
+    joined,
     length,
     paragraph,
     spread,
@@ -23,11 +28,12 @@ from dashboard.ui.lines import (
     wrap,
 )
 from dashboard.ui.views.agents import harness_word, session_facts
-from dashboard.ui.views.context import Context
+from dashboard.ui.views.context import Context, name_cell
 
 ONE_LINE_WIDTH = 76
-#: From these widths the table has columns for the model and the prompts, and one for the branch.
-_MODEL_WIDTH, _BRANCH_WIDTH = 92, 104
+#: From these widths the table has a column for the harness, and one for the model.
+_HARNESS_WIDTH, _MODEL_WIDTH = 120, 150
+_LISTED_COMMITS = 12
 #: The most characters that are kept before the hit when a snippet is too long.
 _LEAD_IN = 24
 
@@ -50,10 +56,27 @@ def _title(session: Session) -> str:
     return "(no prompt)" if session.transcript else f"({session.harness} hooks)"
 
 
-def _age_cell(session: Session, context: Context) -> Span:
-    if session.id in context.snapshot.live.alive:
-        return cell("live", 4, "good", right=True)
-    return cell(units.age(context.now - (session.last_activity_at or context.now)), 4, "muted", right=True)
+def _when(entry: HistoryRow, context: Context) -> Span:
+    """Under a day's heading it is the time of day, unless the session was last active on another."""
+    at, width = entry.session.last_activity_at or 0, 10 if entry.day is None else 5
+    if entry.session.id in context.snapshot.live.alive:
+        return cell("live", width, "good")
+    if entry.day is None:
+        return cell(units.local(at, "%Y-%m-%d"), width, "muted")
+    return cell(units.local(at, "%H:%M" if units.midnight(at) == entry.day else "%m-%d"), width, "muted")
+
+
+def day_heading(day: float, totals: Share | None, width: int, context: Context, *, is_first: bool) -> list[Line]:
+    """The totals are None until they have been worked out."""
+    notes = []
+    if totals:
+        commits = units.plural(totals.commits, "commit") if totals.commits else ""
+        notes = [units.span(totals.time_ms) if totals.time_ms else "", totals.cost.label, commits]
+    name: Line = [(units.day(day, context.now) or "Undated", "accent bold")]
+    figures = " · ".join(filter(None, notes))
+    line = joined([name, [(figures, "muted")] if figures else []], "  ")
+    ruled: Line = [*line, (" " + "─" * max(0, width - length(line) - 1), "faint")]
+    return [ruled] if is_first or width < ONE_LINE_WIDTH else [BLANK, ruled]
 
 
 def _tree_branch(entry: HistoryRow) -> Span:
@@ -70,59 +93,73 @@ def _fold_mark(entry: HistoryRow) -> Line:
     return [(f" {arrow}{entry.children}", "accent")]
 
 
-def row(entry: HistoryRow, cost: Cost | None, width: int, context: Context, *, with_harness: bool) -> list[Line]:
+def _made(session: Session) -> Line:
+    commits: Line = [(f" {units.plural(session.counts.commits, 'commit')}", "good")] if session.counts.commits else []
+    return [*commits, (" kept", "info")] if session.is_kept else commits
+
+
+def _figure(session: Session, order: str) -> str:
+    """The orders that have no column of their own show what they sort by in the place of the time."""
+    if order == "tokens":
+        return units.count(session.total_tokens)
+    if order == "prompts":
+        return str(session.counts.prompts)
+    return units.span(session.worked_ms) if session.worked_ms else ""
+
+
+class Columns(NamedTuple):
+    order: str
+    with_harness: bool
+
+
+def row(entry: HistoryRow, cost: Cost | None, width: int, context: Context, columns: Columns) -> list[Line]:
     """The cost is None until it has been worked out."""
     spent = cost.label if cost else ""
     if width < ONE_LINE_WIDTH:
-        return _two_line_row(entry, spent, width, context, with_harness=with_harness)
-    return [_table_row(entry, spent, width, context, with_harness=with_harness)]
+        return _two_line_row(entry, spent, width, context, columns)
+    return [_table_row(entry, spent, width, context, columns)]
 
 
-def _two_line_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> list[Line]:
+def _two_line_row(entry: HistoryRow, spent: str, width: int, context: Context, columns: Columns) -> list[Line]:
     session = entry.session
-    title = [_age_cell(session, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
-    notes = [session.place, harness_word(session) if with_harness else None]
-    if width >= 56:
-        notes.append(session.branch)
-    if session.counts.prompts:
-        notes.append(units.plural(session.counts.prompts, "prompt"))
-    notes += [units.count(session.total_tokens), spent]
-    if width >= 56:
-        notes.append(session.model)
-    known = list(filter(None, notes))
-    while len(known) > 1 and len(" · ".join(known)) > width - 10:  # A sum that is cut short would be misread.
-        known.pop()
-    second: Line = [(" " * 5, ""), brief(" · ".join(known), "muted")]
+    title = [_when(entry, context), (" ", ""), _tree_branch(entry), brief(_title(session))]
+    harness = harness_word(session) if columns.with_harness and width >= 56 else ""
+    figures = " ".join(filter(None, [harness, _figure(session, columns.order), spent]))
     present_marks = [(glyph, role) for glyph, role in marks(session) if role]
-    return [spread(title, _fold_mark(entry), width), spread(second, present_marks, width)]
+    right = joined([present_marks, [(figures, "muted")]])
+    second: Line = [(" " * 6, ""), name_cell(session.place, max(1, width - length(right) - 7), "muted")]
+    made = _made(session) if width >= 56 else []
+    return [spread(title, [*made, *_fold_mark(entry)], width), spread(second, right, width)]
 
 
-def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, *, with_harness: bool) -> Line:
+def _name_width(width: int) -> int:
+    return max(16, min(28, width // 5))
+
+
+def _table_row(entry: HistoryRow, spent: str, width: int, context: Context, columns: Columns) -> Line:
     session = entry.session
-    columns: Line = [cell(session.place, 14), (" ", "")]
-    if with_harness:
-        columns.append(cell(harness_word(session), 8, "muted"))
-    if width >= _BRANCH_WIDTH:
-        columns += [cell(session.branch, 10, "muted"), (" ", "")]
+    right: Line = [name_cell(session.place, _name_width(width))]
+    if columns.with_harness and width >= _HARNESS_WIDTH:
+        right += [(" ", ""), cell(harness_word(session), 8, "muted")]
     if width >= _MODEL_WIDTH:
-        columns.append(cell(session.model or session.harness, 13, "muted"))
-        columns.append(cell(str(session.counts.prompts or ""), 7, "muted", right=True))
-    columns += [
-        cell(units.count(session.total_tokens), 7, "muted", right=True),
+        right += [(" ", ""), cell(session.model, 17, "muted")]
+    right += [
+        cell(_figure(session, columns.order), 8 if columns.order == "prompts" else 7, "muted", right=True),
         cell(spent, 8, "muted", right=True),
         (" ", ""),
         *marks(session),
     ]
-    title = [_age_cell(session, context), ("  ", ""), _tree_branch(entry), brief(_title(session))]
-    return [*spread(title, _fold_mark(entry), width - length(columns) - 1), (" ", ""), *columns]
+    title = [_when(entry, context), ("  ", ""), _tree_branch(entry), brief(_title(session))]
+    return [*spread(title, [*_made(session), *_fold_mark(entry)], width - length(right) - 2), ("  ", ""), *right]
 
 
-def column_titles(width: int, *, with_harness: bool) -> Line:
-    branch = "branch".ljust(11) if width >= _BRANCH_WIDTH else ""
-    model = f"{'model':<13}prompts" if width >= _MODEL_WIDTH else ""
-    harness = "harness " if with_harness else ""
-    titles = f"{'project':<15}{harness}{branch}{model} tokens    cost      "
-    return spread([("  age  title", "muted")], [(titles, "muted")], width + 1)
+def column_titles(width: int, columns: Columns) -> Line:
+    titles = "project · branch".ljust(_name_width(width))
+    titles += " harness " if columns.with_harness and width >= _HARNESS_WIDTH else ""
+    titles += " model".ljust(18) if width >= _MODEL_WIDTH else ""
+    titles += {"tokens": " tokens", "prompts": " prompts"}.get(columns.order, " worked")
+    when = " time   title" if columns.order == "age" else " date        title"
+    return spread([(when, "muted")], [(f"{titles}    cost      ", "muted")], width + 1)
 
 
 def snippet(hit: Hit) -> Line:
@@ -141,22 +178,45 @@ def _starting_near_hit(line: Line, width: int) -> Line:
 
 
 def hit_row(hit: Hit, width: int, context: Context) -> list[Line]:
-    age = cell(units.age(context.now - (hit.item.at or context.now)), 4, "muted", right=True)
+    is_today = units.midnight(hit.item.at) == units.midnight(context.now)
+    when = units.local(hit.item.at, "%H:%M" if is_today else "%Y-%m-%d" if width >= ONE_LINE_WIDTH else "%m-%d")
+    age = cell(when, 10 if width >= ONE_LINE_WIDTH else 5, "muted")
     where = context.snapshot.label(hit.session)
     if hit.matches > 1 and width >= 56:
         where += f" · {hit.matches} hits"
     title = [age, (" ", ""), brief(_title(hit.session), "bold")]
     return [
         spread(title, [brief(text.clip(where, width // 3), "muted")], width),
-        [(" " * 5, ""), (f"{hit.kind} ", "info"), *_starting_near_hit(snippet(hit), width)],
+        [
+            (" " * (len(age[0]) + 1), ""),
+            (f"{hit.kind.replace('_', ' ')} ", "info"),
+            *_starting_near_hit(snippet(hit), width),
+        ],
     ]
 
 
-def preview(session: Session, hit: Hit | None, latest: list[AnyItem], cost: Cost | None, width: int) -> list[Line]:
+class Preview(NamedTuple):
+    session: Session
+    hit: Hit | None
+    latest: list[AnyItem]
+    results: Results
+
+
+def preview(about: Preview, cost: Cost | None, width: int) -> list[Line]:
+    session, hit, latest, results = about
     drawn = paragraph(_title(session), width, "bold")
     if hit:
         drawn += [*wrap(snippet(hit), width), BLANK]
-    drawn += facts(session_facts(session, cost), width)
+    expiry = "only the archive has it" if session.is_kept else units.local(results.expires_at, "%Y-%m-%d")
+    drawn += facts([*session_facts(session, cost), ("kept" if session.is_kept else "expires", expiry)], width)
+    if results.commits or results.pull_requests:
+        drawn += heading("Made")
+        drawn += [[brief(each.text, "info")] for each in results.pull_requests]
+        drawn += [
+            [brief(each.name[:7], "good"), (" ", ""), brief(each.text)] for each in results.commits[-_LISTED_COMMITS:]
+        ]
+        if (earlier := len(results.commits) - _LISTED_COMMITS) > 0:
+            drawn.append([(f"and {earlier:,} earlier", "muted")])
     if latest:
         drawn += heading("Latest")
     for item in reversed(latest):

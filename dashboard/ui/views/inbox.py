@@ -10,7 +10,7 @@ from dashboard.model.news import News, NewsKind
 from dashboard.model.session import Session
 from dashboard.ui.lines import Line, brief, cell, heading, joined, paragraph, spread
 from dashboard.ui.views import output
-from dashboard.ui.views.context import Context
+from dashboard.ui.views.context import Context, name_cell
 
 EMPTY_MESSAGE = (
     "Nothing new. Finished turns, errors, failed hooks, escalations and compactions wait here until you see them."
@@ -45,7 +45,7 @@ def row(entry: SessionNews, width: int, context: Context) -> list[Line]:
     name = [
         age,
         (" ", ""),
-        cell(context.snapshot.label(entry.session), context.name_width(width) + 2, "bold"),
+        name_cell(context.snapshot.label(entry.session), context.name_width(width) + 2, "bold"),
         (" ", ""),
         brief(entry.session.title),
     ]

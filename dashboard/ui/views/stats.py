@@ -142,7 +142,7 @@ def document(stats: Stats, snapshot: Snapshot, width: int) -> list[Line]:
     current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
     rankings = [
         *_limits(current, snapshot.now, column),
-        *_tokens_by("project", stats.by_project, column),
+        *_tokens_by("project", stats.projects, column),
         *_tokens_by("model", stats.by_model, column),
         *_tools(stats, column),
     ]

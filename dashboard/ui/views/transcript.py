@@ -29,14 +29,22 @@ def needs_body(entry: Entry, *, unfolded: bool) -> bool:
     return entry.item.kind in ("patch", "question")
 
 
-def entry_lines(entry: Entry, body: Body | None, width: int, context: Context, *, unfolded: bool) -> list[Line]:
-    """An entry's lines. One that was inherited or rewound has a rail down its side, and its turn says which."""
+def entry_lines(
+    entry: Entry, body: Body | None, width: int, context: Context, *, unfolded: bool, turn: str = ""
+) -> list[Line]:
+    """An entry's lines. One that was inherited or rewound has a rail down its side, and its turn says which.
+
+    `turn` is a turn's number in words.
+    """
     margin: Line = []
     if entry.mark:
         margin.append(("┃ ", "faint" if entry.mark == "inherited" else "warn"))
     if _is_in_script(entry.item):
         margin += _INDENT
-    drawn = _draw(entry, body or Body(), width - length(margin), context, unfolded)
+    if isinstance(entry.item.detail, items.Turn):
+        drawn = _turn(entry, entry.item.detail, turn, width - length(margin), context)
+    else:
+        drawn = _draw(entry, body or Body(), width - length(margin), context, unfolded)
     return [margin + line for line in drawn] if margin else drawn
 
 
@@ -53,8 +61,10 @@ def _folded(lines: list[Line], most: int, unfolded: bool, lead: Line) -> list[Li
 def _draw(entry: Entry, body: Body, width: int, context: Context, unfolded: bool) -> list[Line]:
     item = entry.item
     match item.detail:
-        case items.Turn() as turn:
-            return _turn(entry, turn, width, context)
+        case items.Commit():
+            return [[("✓ ", "good"), ("commit ", "muted"), brief(item.name[:12], "good"), (" ", ""), brief(item.text)]]
+        case items.PullRequest():
+            return paragraph(item.text, width, "info", [("✓ ", "good"), ("opened ", "muted")], _INDENT)
         case items.Prompt():
             shown = item.text if unfolded else item.text[:20_000]
             return _folded(paragraph(shown, width, "bold", [("❯ ", "accent bold")]), _FOLDED_PROMPT, unfolded, _INDENT)
@@ -84,10 +94,10 @@ def _draw(entry: Entry, body: Body, width: int, context: Context, unfolded: bool
     return _call(entry, body, width, unfolded)
 
 
-def _turn(entry: Entry, turn: items.Turn, width: int, context: Context) -> list[Line]:
+def _turn(entry: Entry, turn: items.Turn, number: str, width: int, context: Context) -> list[Line]:
     item = entry.item
-    notes = [units.clock(item.at, context.now) if item.at else "", units.duration(item.duration_ms or None)]
-    if width >= 60:
+    notes = [number, units.moment(item.at, context.now), units.duration(item.duration_ms or None)]
+    if width >= 76:
         notes.append(item.name)
         if turn.total_tokens:
             notes.append(f"{units.count(turn.total_tokens)} tokens")
@@ -113,7 +123,7 @@ def _message(item: AnyItem, width: int, unfolded: bool) -> list[Line]:
 
 
 def _plan(plan: items.Plan, width: int) -> list[Line]:
-    drawn: list[Line] = [[("• ", "muted"), ("plan", "muted")]]
+    drawn: list[Line] = [[("› ", "muted"), ("plan", "muted")]]
     for step in plan.steps:
         drawn += paragraph(step.text, width, lead=[*_INDENT, _PLAN_MARKS.get(step.status, ("○ ", "muted"))])
     return drawn
@@ -166,7 +176,7 @@ def _compaction(compaction: items.Compaction, summary: str, width: int, unfolded
         title += f" ({compaction.trigger})"
     drawn: list[Line] = [[(title, "info bold")]]
     if unfolded and (summary or compaction.encrypted):
-        drawn += paragraph(summary or "The summary is encrypted.", width, "muted", _RAIL, _RAIL)
+        drawn += [[*_RAIL, *line] for line in output.markdown(summary or "The summary is encrypted.", width - 4)]
     return drawn
 
 
@@ -187,12 +197,12 @@ def _call_lead(item: AnyItem, unfolded: bool) -> Line:
         case items.Patch(during_command=True):
             return [("  changed meanwhile ", "muted")]
         case items.Patch():
-            return [("• ", "muted"), ("edit ", "muted")]
+            return [("› ", "muted"), ("edit ", "muted")]
         case items.Script():
             return [("▾ " if unfolded else "▸ ", "faint"), ("script", "muted")]
         case items.Subagent():
             return [("└ ", "info"), ("sub-agent ", "info")]
-    return [("• ", "muted"), brief(item.name, "info"), (" ", "")]
+    return [("› ", "muted"), brief(item.name, "info"), (" ", "")]
 
 
 def _call_title(item: AnyItem, width: int, unfolded: bool) -> list[Line]:

@@ -93,10 +93,13 @@ class Rows(LineWidget, Generic[T], can_focus=True):
         #: Whether a view that is at the top stays there, even if the cursor's row moves down out of it.
         self.keeps_top_in_view = False
         self.has_cursor = True
+        #: Gives the lines that stand above a row, which the cursor does not mark.
+        self.draw_heading: Callable[[T, int], list[Line]] = lambda _row, _width: []
         self._top = _START
         #: How the next paint should scroll to the cursor, if it should.
         self._alignment: Alignment | None = None
         self._line_cache: dict[int, list[Line]] = {}
+        self._heading_heights: dict[int, int] = {}
         self._frame: list[_ScreenLine] = []
 
     @property
@@ -189,7 +192,10 @@ class Rows(LineWidget, Generic[T], can_focus=True):
 
     def _lines(self, position: int) -> list[Line]:
         if position not in self._line_cache:
-            self._line_cache[position] = self._draw(self.rows[position], self.line_width) or [[]]
+            heading = self.draw_heading(self.rows[position], self.line_width)
+            self._line_cache[position] = heading + (self._draw(self.rows[position], self.line_width) or [[]])
+            if heading or position in self._heading_heights:
+                self._heading_heights[position] = len(heading)
         return self._line_cache[position]
 
     def _shifted(self, place: _Place, lines: int) -> _Place:
@@ -245,10 +251,12 @@ class Rows(LineWidget, Generic[T], can_focus=True):
         self._settle_scroll(height)
         lines: list[Line] = []
         row_of_line: list[int] = []
+        headings: set[int] = set()
         row, skipped = self._top
         # One line more than fits is gathered, to learn whether the list goes on below.
         while row < len(self.rows) and len(lines) <= height:
             part = self._lines(row)[skipped : skipped + height + 1]
+            headings.update(range(len(lines), len(lines) + self._heading_heights.get(row, 0) - skipped))
             lines += part
             row_of_line += [row] * len(part)
             row += 1
@@ -257,7 +265,7 @@ class Rows(LineWidget, Generic[T], can_focus=True):
             self._line_cache = {}
         thumb, width = self._thumb(height, row_of_line), self.line_width
         return [
-            self._with_margins(line, row_of_line[y], width, has_thumb=y in thumb)
+            self._with_margins(line, _NO_ROW if y in headings else row_of_line[y], width, has_thumb=y in thumb)
             for y, line in enumerate(lines[:height])
         ]
 

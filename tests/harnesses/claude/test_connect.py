@@ -174,7 +174,7 @@ async def test_several_questions_are_answered_one_by_one_in_either_of_two_dashbo
         await shows(pilot.app, "shop")
         asking = Asking(log, "AskUserQuestion", questions=questions)
         await shows(other.app, "question")
-        await until(lambda: pilot.app.snapshot.agents[0].can[:1] == ("answer",))
+        await until(lambda: any("answer" in agent.can for agent in pilot.app.snapshot.agents))
         await press(pilot, "a")
         await decide(pilot, "2", "asks 3 questions", "About Disk", "Redis is fastest.", "/home/dev/shop")
         await shows(pilot.app, "✓ Main? Disk", "[ ] Redis")

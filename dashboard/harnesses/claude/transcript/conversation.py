@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dashboard import text
-from dashboard.harnesses.claude.transcript import decisions, hooks, messages, titles, tools
+from dashboard.harnesses.claude.transcript import decisions, git, hooks, messages, titles, tools
 from dashboard.harnesses.claude.transcript.messages import INDEXED_TEXT
 from dashboard.harnesses.claude.transcript.state import Cause, SessionState
 from dashboard.model.items import Command, Message, Prompt
@@ -115,6 +115,8 @@ def results(state: SessionState, record: Json) -> bool:
 def _result(state: SessionState, block: Json, record: Json) -> None:
     log = state.log
     call = state.calls.result(log, block, record)
+    if call:
+        git.note(state, call.item, block, record)
     if call and call.item.name in _LAST_CALLS and call.item.outcome == "completed":
         state.turns.end(log, "completed")
     if call is None or call.item.outcome != "declined":

@@ -47,7 +47,7 @@ class ForkTracker(Struct, gc=False):
     def start(cls, file: LogFile, *, is_subagent: bool) -> ForkTracker:
         tracker = cls(file.path, copy_has_ended=is_subagent)
         if file.original:
-            tracker.original_id = os.path.basename(file.original).removesuffix(".jsonl")
+            tracker.original_id = os.path.basename(file.original).partition(".jsonl")[0]
             tracker.copied_until = _last_shared_offset(file.path, file.original)
         return tracker
 

@@ -7,9 +7,8 @@ RECORDS = frozenset(
         "atis-latch", "attribution-snapshot", "bridge-session", "content-replacement", "continued-in", "cost-state",
         "data-flow-incomplete", "data-flow-records", "declined-call", "derived-from", "ended-by-model",
         "file-history-delta", "file-history-snapshot", "frame-link", "last-prompt", "marble-origami-commit",
-        "marble-origami-snapshot", "memory-mode", "mode", "permission-mode", "pr-link",
+        "marble-origami-snapshot", "memory-mode", "mode", "permission-mode",
         "resume-head-vouch", "session-owner", "speculation-accept", "tag", "task-summary", "tools-used",
-        "worktree-state",
     }
 )  # fmt: skip
 #: The subtypes of `system`. An `api_error` is a request that is tried again, and old versions give no subtype.

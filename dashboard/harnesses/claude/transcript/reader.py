@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 
 from msgspec import structs
 
@@ -16,7 +15,7 @@ from dashboard.harnesses.claude.transcript.forks import ForkTracker
 from dashboard.harnesses.claude.transcript.state import SessionState
 from dashboard.model.items import Instruction, Title
 from dashboard.model.session import Lineage, Session, Transcript
-from dashboard.sources import discovery, hcom_text
+from dashboard.sources import discovery, hcom_text, lines
 from dashboard.sources.formats import LogFile
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, parse, sequence, string, timestamp
@@ -30,7 +29,7 @@ class TranscriptReader(SessionState):
     @classmethod
     def start(cls, file: LogFile) -> TranscriptReader:
         """A file is named after its session, or is `agent-ID` for a sub-agent."""
-        name = os.path.basename(file.path).removesuffix(".jsonl")
+        name = os.path.basename(file.path).partition(".jsonl")[0]
         session_id = name.removeprefix("agent-")
         is_subagent = session_id != name
         transcript = _transcript(session_id, file)
@@ -66,6 +65,8 @@ class TranscriptReader(SessionState):
             self.log.unknown_type(kind)
         else:
             self.log.unknown_side_type(kind)
+        if self.git.links and not self.turns.is_open:
+            self.git.accept_links(self.log)
         if self.title != self.stored_title and self.turns.item:
             self.stored_title = self.title
             self.log.add(Title(), self.title)
@@ -113,12 +114,13 @@ def _transcript(name: str, file: LogFile) -> Transcript:
 
 def _meta_of(transcript_path: str) -> Json:
     """What Claude Code wrote about a sub-agent in a file beside its transcript. Old versions write none."""
-    path = transcript_path.removesuffix(".jsonl") + ".meta.json"
-    found = discovery.signature(path)
-    if found is None or found.size > _LARGEST_META_FILE:
+    stem, _, compression = transcript_path.rpartition(".jsonl")
+    path = f"{stem}.meta.json{compression}"
+    if discovery.signature(path) is None:
         return {}
     try:
-        return mapping(parse(Path(path).read_bytes()))
+        with lines.open_log(path) as file:
+            return mapping(parse(file.read(_LARGEST_META_FILE)))
     except OSError:
         return {}  # The sub-agent is then named after its task.
 
@@ -222,6 +224,18 @@ def _relocated(state: SessionState, record: Json) -> None:
     state.log.session.cwd = string(record.get("relocatedCwd")) or state.log.session.cwd
 
 
+def _worktree(state: SessionState, record: Json) -> None:
+    """This is all that ties a worktree in an unusual place to its repository, once it has been removed."""
+    worktree, session = mapping(record.get("worktreeSession")), state.log.session
+    if path := string(worktree.get("worktreePath")):
+        session.repository = string(worktree.get("originalCwd")) or None
+        session.worktree = os.path.basename(path)
+
+
+def _pull_request(state: SessionState, record: Json) -> None:
+    state.git.linked(string(record.get("prUrl")), is_own=state.turns.item is not None and not state.log.inherited)
+
+
 def _title(state: SessionState, record: Json) -> None:
     if chosen := text.one_line(string(record.get("customTitle")), 200):
         state.title = chosen
@@ -252,6 +266,8 @@ _SIDE_RECORDS: dict[str, Callable[[SessionState, Json], None]] = {
     "call-started": _call_started,
     "progress": _progress,
     "relocated": _relocated,
+    "worktree-state": _worktree,
+    "pr-link": _pull_request,
     "queue-operation": conversation.queue,
     "ai-title": _title,
     "custom-title": _title,

@@ -14,6 +14,7 @@ from dashboard.harnesses.claude.transcript.replays import SeenRecords
 from dashboard.harnesses.claude.transcript.turns import TurnTracker
 from dashboard.harnesses.claude.transcript.usage import UsageTracker
 from dashboard.model.items import Command, Item, SettingsChange
+from dashboard.sources.git_work import GitWork
 from dashboard.sources.reader import Log
 
 
@@ -35,6 +36,7 @@ class SessionState(Struct, gc=False):
     usage: UsageTracker = field(default_factory=UsageTracker)
     calls: CallTracker = field(default_factory=CallTracker)
     hooks: HookTracker = field(default_factory=HookTracker)
+    git: GitWork = field(default_factory=GitWork)
     window: WindowTracker = field(default_factory=WindowTracker)
     #: The model, the effort and the permission mode, as last shown.
     settings: dict[str, str] = field(default_factory=dict)

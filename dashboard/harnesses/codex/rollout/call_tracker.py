@@ -19,6 +19,8 @@ from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, best
 from dashboard.harnesses.codex.rollout.tools import Step, Wish
 from dashboard.model.items import Command, Escalation, Item, Question, SavedRule, Script
 from dashboard.model.session import Request, Session
+from dashboard.sources import git_work
+from dashboard.sources.git_work import GitWork
 from dashboard.sources.reader import Log
 from dashboard.sources.values import mapping
 
@@ -29,6 +31,7 @@ _MAX_OPEN = 64
 
 class CallTracker(Struct, gc=False):
     outcomes: Outcomes = field(default_factory=Outcomes)
+    git: GitWork = field(default_factory=GitWork)
     #: The calls that have no output yet, by id.
     open: dict[str, Call] = field(default_factory=dict)
     #: The cell that each open `wait` call waits on, by the call's id.
@@ -91,6 +94,13 @@ class CallTracker(Struct, gc=False):
         return step.request
 
     def reported(self, log: Log, ran: Execution) -> None:
+        self._join_report(log, ran)
+        if ran.step.is_command and git_work.may_concern(ran.step.text):
+            self.git.ran(log, ran.step.text, ran.output, has_succeeded=ran.status == "completed")
+        elif ran.status == "completed" and git_work.opens_pull_request(ran.step.tool):
+            self.git.tool_opened(log, ran.output)
+
+    def _join_report(self, log: Log, ran: Execution) -> None:
         outcomes = self.outcomes
         if ran.step.is_command and ran.started_at is not None:
             outcomes.reports_commands = True
@@ -171,6 +181,7 @@ class CallTracker(Struct, gc=False):
         if call.script and result.script_state == "running":
             call.cell = result.cell
             log.update(call.script).detail.earlier_outputs.append(log.offset)
+            self._note_git_work(log, call, result)
             return
         del self.open[call_id]
         if call.script:
@@ -181,12 +192,28 @@ class CallTracker(Struct, gc=False):
             was_beside_another = call.at < self.last_output_at
             result.queued = was_beside_another and started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
+        self._note_git_work(log, call, result)
         self.last_output_at = log.at
         if result.notice:
             self._add_blocks(log, call, result.notice)
         for step in call.steps:
             if step.request and all(step is not other for other in self.outcomes.background):
                 self.answered = [*self.answered[-_MAX_OPEN:], step.request]
+
+    def _note_git_work(self, log: Log, call: Call, result: Result) -> None:
+        """For the commands that Codex does not report. One that runs on prints into the output of `write_stdin`."""
+        commands = []
+        for step in call.steps:
+            if step.tool == "write_stdin":
+                commands += [each.text for each in self.outcomes.background if step.process in (None, each.process)]
+            elif step.is_command and not step.reported:
+                commands.append(step.text)
+            elif not step.reported and git_work.opens_pull_request(step.tool) and result.outcome == "completed":
+                self.git.tool_opened(log, "\n".join(result.parts))
+        if command := "\n".join(filter(git_work.may_concern, commands)):
+            results = [result, *outputs.printed_results(result.parts)]
+            printed = "\n".join(part for each in results for part in each.parts)
+            self.git.ran(log, command, printed, has_succeeded=all(each.outcome == "completed" for each in results))
 
     def _add_blocks(self, log: Log, call: Call, notice: str) -> None:
         """A hook's block and a refused host show only in the text that replaced a call's output."""

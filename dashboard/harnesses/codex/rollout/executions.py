@@ -9,7 +9,7 @@ from dashboard.harnesses.codex.rollout import messages, outputs, patches, tools
 from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.policy import Policy
 from dashboard.model.items import CallOutcome, Command, Tool
-from dashboard.sources import shell
+from dashboard.sources import git_work, shell
 from dashboard.sources.values import Json, integer, mapping, number, string, strings
 
 
@@ -74,7 +74,8 @@ def tool_execution(report: Json) -> Execution:
         status = "aborted"
     elif error or _tool_result(report).get("isError") or _tool_result(report).get("is_error"):
         status = "failed"
-    return Execution(string(report.get("id") or report.get("call_id")), step, status, refusal=refusal)
+    output = tool_output(report) if git_work.opens_pull_request(tool) else ""
+    return Execution(string(report.get("id") or report.get("call_id")), step, status, output=output, refusal=refusal)
 
 
 def _tool_result(report: Json) -> Json:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from msgspec import structs
 
+from dashboard import repositories
 from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review
 from dashboard.harnesses.codex.rollout.executions import execution, tool_execution
 from dashboard.harnesses.codex.rollout.ignored_types import is_known
@@ -97,7 +98,9 @@ def _header(thread: ThreadState, meta: Json) -> None:
     # A header that is written again still names the first folder, even if the thread has moved since.
     session.cwd = session.cwd or string(meta.get("cwd")) or None
     thread.calls.policy.cwd = thread.calls.policy.cwd or session.cwd or ""
-    session.branch = string(mapping(meta.get("git")).get("branch")) or session.branch
+    git = mapping(meta.get("git"))
+    session.branch = string(git.get("branch")) or session.branch
+    session.repository = repositories.named_in(session.cwd or "", string(git.get("repository_url")))
 
 
 def _turn_context(thread: ThreadState, context: Json) -> None:
