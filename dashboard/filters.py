@@ -91,12 +91,12 @@ class Filter:
 
     def _add(self, name: str, value: str) -> None:
         if name == "since":
-            self.since = parse_time(value, self._now)
+            self.since = max(self.since, parse_time(value, self._now))
         elif name == "until":
-            self.until = parse_end(value, self._now)
+            self.until = min(self.until, parse_end(value, self._now))
         elif name == "on":
             at = parse_time(value, self._now)
-            self.since, self.until = units.midnight(at), units.midnight(at, 1)
+            self.since, self.until = max(self.since, units.midnight(at)), min(self.until, units.midnight(at, 1))
         elif name == "has":
             self._session_tests.append(_HAS[_completions(name, value, list(_HAS))[0]])
         elif name == "outcome":

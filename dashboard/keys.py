@@ -44,6 +44,7 @@ KEYS: dict[str, tuple[str, str]] = {
     "changes": ("d", "changes"),
     "file_history": ("b", "who changed it"),
     "with_subagents": ("s", "sub-agents too"),
+    "bill": ("dollar_sign", "bill"),
     "outline": ("O", "outline"),
     "transcript": ("t", "transcript"),
     "copy": ("y", "copy"),
@@ -92,12 +93,12 @@ EVERYWHERE = (
 )  # fmt: skip
 #: The actions that work on any row that belongs to a session.
 ON_SESSION = (
-    "transcript", "changes", "jump", "request", "message", "interrupt", "resume", "fork", "export", "copy_id",
+    "transcript", "changes", "bill", "jump", "request", "message", "interrupt", "resume", "fork", "export", "copy_id",
     "copy_resume",
 )  # fmt: skip
 #: Keys that are written by name. Any other is written as its character.
 NAMED_KEYS = {
     "enter", "escape", "space", "tab", "backspace", "delete", "insert", "home", "end", "pageup", "pagedown",
     "up", "down", "left", "right", "comma", "colon", "slash", "question_mark", "left_square_bracket",
-    "right_square_bracket", "left_curly_bracket", "right_curly_bracket",
+    "right_square_bracket", "left_curly_bracket", "right_curly_bracket", "dollar_sign",
 }  # fmt: skip

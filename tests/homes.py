@@ -133,7 +133,9 @@ class Home:
         """All that the index holds, apart from ids and file signatures."""
         queries = (
             "SELECT key, files.offset, item_count, session_id, summary, problems FROM files JOIN readers ON file = id",
-            "SELECT * FROM sessions",
+            "SELECT id, last_at, parent_id, role, folder, started_at, first_spent_at, summary FROM sessions",
+            "SELECT name, value FROM (SELECT key AS name, spans FROM spans JOIN files ON id = file),"
+            " json_each(CAST(spans AS TEXT))",
             "SELECT key, items.id & 0xffffffff, items.session_id, kind, at, items.offset, name, outcome, exit_code,"
             " duration_ms, result_offset, context, inherited, detail, text"
             " FROM items JOIN files ON files.id = items.id >> 32",

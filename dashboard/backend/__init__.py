@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from dashboard.live.snapshot import Activity, Snapshot
     from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
+    from dashboard.reports.bill import Bill
     from dashboard.reports.compaction_detail import CompactionDetail
     from dashboard.reports.compactions import CompactionRow
     from dashboard.reports.escalations import EscalationRecords, EscalationRow
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
     from dashboard.reports.prices import PriceList
     from dashboard.reports.rules import RulesReport
     from dashboard.reports.search import Hit
-    from dashboard.reports.stats import Share, Stats
+    from dashboard.reports.stats import Stats
     from dashboard.reports.timeline import Timeline
     from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 
@@ -213,11 +214,10 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
         await self._keeper.use(lambda opened: opened.indexer.save_totals())
         return await self._ask(stats.load, self._prices, self.settings, scope)
 
-    async def days(self, scope: Scope) -> dict[str, Share]:
-        """The part of the statistics that is by day."""
-        from dashboard.reports import stats
+    async def bill(self, session_id: Name) -> Bill:
+        from dashboard.reports import bill
 
-        return await self._ask(stats.by_day, self._prices, self.settings, scope)
+        return await self._ask(bill.load, self._prices, session_id)
 
     async def costs(self, session_ids: list[Name]) -> dict[Name, Cost]:
         """Each session's own, without its sub-agents'."""

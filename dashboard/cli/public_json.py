@@ -18,6 +18,7 @@ from dashboard.model.status import Agent
 from dashboard.model.tokens import RateLimit, Tokens
 
 if TYPE_CHECKING:
+    from dashboard.model.account import Account
     from dashboard.model.changes import BoardChanges, ChangedFile, EditDetail
     from dashboard.model.config import Connection
     from dashboard.model.cost import Cost
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from dashboard.reports.hooks import HookRun
     from dashboard.reports.rules import RuleUse
     from dashboard.reports.search import Hit
-    from dashboard.reports.stats import Share, Stats
+    from dashboard.reports.stats import Stats
+    from dashboard.reports.tallies import Share
 
 Fields = dict[str, Any]
 
@@ -442,6 +444,7 @@ def stats(totals: Stats) -> Fields:
         "prompts": totals.prompts,
         "tokens": _tokens(totals.tokens),
         **_cost(totals.cost),
+        **_account(totals.account),
         "expired_sessions": totals.expired,
         "compacted": totals.compacted,
         "compacted_share": round(totals.compacted_share, 4),
@@ -452,9 +455,57 @@ def stats(totals: Stats) -> Fields:
     }
 
 
+def _account(account: Account) -> Fields:
+    time, kinds = account.time, account.kinds
+    rebuilds = sorted(account.rebuilds.items(), key=lambda pair: (-pair[1].extra_usd, pair[0]))
+    forced = sorted(account.forced.items(), key=lambda pair: (-pair[1].cost.usd, pair[0]))
+    return {
+        "time": {
+            "total_ms": time.total_ms,
+            "model_ms": time.model_ms,
+            "tools_ms": time.tools_ms,
+            "hooks_ms": time.hooks_ms,
+            "waiting_ms": time.waiting_ms,
+            "unknown_ms": time.unknown_ms,
+        },
+        "cost_by_kind": {
+            "input": _usd(kinds.input),
+            "cache_read": _usd(kinds.cache_read),
+            "cache_write": _usd(kinds.cache_write),
+            "output": _usd(kinds.output),
+        },
+        "cache_rebuilds": [
+            {
+                "cause": cause,
+                "count": each.count,
+                "extra_usd": None if each.unpriced == each.count else _usd(each.extra_usd),
+                "unpriced": each.unpriced,
+                "inferred": each.inferred,
+            }
+            for cause, each in rebuilds
+        ],
+        "forced_rounds": [
+            {"hook": hook, "rounds": each.rounds, "turns": each.turns, "time_ms": each.time_ms, **_cost(each.cost)}
+            for hook, each in forced
+        ],
+    }
+
+
+def _usd(dollars: float) -> float:
+    """Rounded, so that the order in which the parts were added does not show."""
+    return max(0.0, round(dollars, 9))
+
+
 def _shares(group: str, shares: dict[str, Share]) -> list[Fields]:
     return [
-        {group: name, "sessions": share.sessions, "turns": share.turns, "tokens": share.tokens, **_cost(share.cost)}
+        {
+            group: name,
+            "sessions": share.sessions,
+            "turns": share.turns,
+            "tokens": share.tokens,
+            "time_ms": share.time_ms,
+            **_cost(share.cost),
+        }
         for name, share in shares.items()
     ]
 

@@ -66,6 +66,8 @@ class Batch(NamedTuple):
     problems: bytes | None
     #: Each is a list of responses, for one row of `usage`.
     usage: Sequence[bytes] = ()
+    #: A list of `Span`.
+    spans: bytes | None = None
     moved_limits: Sequence[RateLimit] = ()
     #: A list of `Landmark`, as JSON.
     landmarks: str | None = None

@@ -131,8 +131,8 @@ def _checksum(path: str, offset: int) -> int:
 def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bool) -> Batch:
     log, file = reader.log, job.file
     items = log.drain()
-    usage, moved_limits, landmarks = log.usage, log.moved_limits, log.landmarks
-    log.usage, log.moved_limits, log.landmarks = [], [], []
+    usage, spans, moved_limits, landmarks = log.usage, log.spans, log.moved_limits, log.landmarks
+    log.usage, log.spans, log.moved_limits, log.landmarks = [], [], [], []
     summary = reader.summary()
     if summary and (summary.started_at or 0) > log.latest_believed:
         summary.started_at = summary.last_activity_at
@@ -159,6 +159,7 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
         saved_reader=_encode(reader),
         problems=_encode(problems) if log.skipped or log.unknown or log.unknown_side else None,
         usage=[_encode(usage[at : at + _RESPONSES_PER_ROW]) for at in range(0, len(usage), _RESPONSES_PER_ROW)],
+        spans=_encode(spans) if spans else None,
         moved_limits=moved_limits,
         landmarks=_encode(landmarks).decode() if landmarks else None,
     )

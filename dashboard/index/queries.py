@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import aiosqlite
 import msgspec
-from msgspec import Struct
 
 from dashboard.harnesses import registry
 from dashboard.harnesses.base import IndexedLog
@@ -19,7 +18,7 @@ from dashboard.index import fulltext, schema
 from dashboard.index.jobs import Problems
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.indexing import FileProgress
-from dashboard.model.items import TOOL_CALLS, AnyItem, BaseDetail, D, Detail, Hook, Item, Turn, kind_of
+from dashboard.model.items import AnyItem, BaseDetail, D, Detail, Hook, Item, Turn, kind_of
 from dashboard.model.scope import Scope, comparable_folder
 from dashboard.model.session import Session
 from dashboard.sources.formats import LogFormat
@@ -47,12 +46,6 @@ class IndexedFile(NamedTuple):
     format: LogFormat
     #: What this file alone says about its session.
     summary: Session | None
-
-
-class ToolCount(Struct, frozen=True):
-    tool: str
-    calls: int
-    in_scripts: int
 
 
 class TroubledFile(NamedTuple):
@@ -105,7 +98,9 @@ class Index:
     @asynccontextmanager
     async def open(cls, path: Path) -> AsyncIterator[Index]:
         with schema.explained(path):
-            db = await aiosqlite.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=schema.BUSY_SECONDS)
+            db = await aiosqlite.connect(
+                f"{path.as_uri()}?mode=rw", uri=True, timeout=schema.BUSY_SECONDS, isolation_level=None
+            )
         index = cls(path, db)
         try:
             yield index
@@ -297,19 +292,6 @@ class Index:
             f" UNION ALL SELECT {ITEM} FROM items WHERE id BETWEEN ?3 AND ?4 ORDER BY 1"
         )
         return await self.select_items(query, known.file_id, known.offset, known.next_item_id, last)
-
-    async def tool_counts(self, scope: Scope) -> list[ToolCount]:
-        """Most used first. Han's record of an edit is no call, nor is what a command changed."""
-        where, values = scope_conditions(scope, "at")
-        query = (
-            "SELECT name, count(*) AS calls, count(json_extract(CAST(detail AS TEXT), '$.in_script'))"
-            " FROM items NOT INDEXED CROSS JOIN sessions ON sessions.id = session_id"
-            f" WHERE kind {IN_LIST} AND NOT inherited AND {where}"
-            " AND json_extract(CAST(detail AS TEXT), '$.from_han') IS NULL"
-            " AND json_extract(CAST(detail AS TEXT), '$.during_command') IS NULL"
-            " GROUP BY name ORDER BY calls DESC, name"
-        )
-        return [ToolCount(*row) for row in await self.select(query, _kind_list(TOOL_CALLS), *values)]
 
     # Files
 

@@ -18,6 +18,7 @@ from dashboard.errors import UserError
 from dashboard.model.items import Detail
 from dashboard.model.session import Session
 from dashboard.model.tokens import Usage
+from dashboard.model.work import Span
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
 VERSION = 6
@@ -52,7 +53,7 @@ _TABLES = (
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY, last_at REAL NOT NULL, parent_id TEXT, role TEXT, folder TEXT,
         harness TEXT NOT NULL, unsandboxed INTEGER NOT NULL, forked_from TEXT, started_at REAL NOT NULL,
-        first_spent_at REAL, summary BLOB NOT NULL
+        first_spent_at REAL, stamp INTEGER NOT NULL, summary BLOB NOT NULL
     )""",
     "CREATE INDEX sessions_by_time ON sessions (last_at)",
     "CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL",
@@ -75,6 +76,10 @@ _TABLES = (
     # A row has some responses of a file, in order. Rows are only added, so a sum can go on from the last that it saw.
     "CREATE TABLE usage (id INTEGER PRIMARY KEY, file INTEGER NOT NULL, responses BLOB NOT NULL)",
     "CREATE INDEX usage_by_file ON usage (file)",
+    "CREATE TABLE spans (file INTEGER NOT NULL, spans BLOB NOT NULL)",
+    "CREATE INDEX spans_by_file ON spans (file)",
+    # What the statistics last worked out for a session. It holds while the session's stamp and the prices are the same.
+    "CREATE TABLE tallies (name TEXT PRIMARY KEY, stamp INTEGER NOT NULL, edition TEXT NOT NULL, tally BLOB NOT NULL)",
     # These two find the files that began as a copy of another. `shared` is the last landmark that both have.
     """CREATE TABLE landmarks (
         file INTEGER, key TEXT, at REAL NOT NULL, is_foreign INTEGER NOT NULL, PRIMARY KEY (file, key)
@@ -90,7 +95,8 @@ _TABLES = (
     )""",
     "CREATE INDEX items_by_time ON items (kind, at) WHERE NOT inherited",
     """CREATE INDEX items_of_turns ON items (session_id, kind, at, duration_ms, inherited)
-        WHERE kind = 'turn' OR kind = 'title' OR kind = 'prompt' OR kind = 'commit' OR kind = 'pull_request'""",
+        WHERE kind = 'turn' OR kind = 'title' OR kind = 'prompt' OR kind = 'commit' OR kind = 'pull_request'
+        OR kind = 'hook' OR kind = 'escalation' OR kind = 'compaction'""",
     "CREATE INDEX items_made ON items (name) WHERE kind = 'commit' OR kind = 'pull_request'",
     "CREATE INDEX items_of_patches ON items (session_id, at) WHERE kind = 'patch'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
@@ -117,6 +123,7 @@ for _type in (NoneType, bytes):
 logger = logging.getLogger(__name__)
 _SESSIONS = msgspec.json.Decoder(Session)
 _DETAILS: msgspec.json.Decoder[Detail] = msgspec.json.Decoder(Detail)
+_SPANS = msgspec.json.Decoder(list[Span])
 _USAGE = msgspec.json.Decoder(list[Usage])
 
 
@@ -139,6 +146,13 @@ def decode_session(stored: bytes) -> Session:
 def decode_detail(stored: bytes) -> Detail:
     try:
         return _DETAILS.decode(stored)
+    except msgspec.DecodeError as error:
+        raise DamagedIndexError from error
+
+
+def decode_spans(stored: bytes) -> list[Span]:
+    try:
+        return _SPANS.decode(stored)
     except msgspec.DecodeError as error:
         raise DamagedIndexError from error
 

@@ -23,6 +23,7 @@ def update(db: sqlite3.Connection, session_ids: Iterable[str | None], checkouts:
             merged.append(session)
         else:
             db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+            db.execute("DELETE FROM tallies WHERE name = ?", (session_id,))
     checkouts.place(merged)
     for session in merged:
         _store(db, session)
@@ -59,7 +60,7 @@ def _store(db: sqlite3.Connection, session: Session) -> None:
         session.first_spent_at,
         msgspec.json.encode(session),
     )
-    db.execute(f"INSERT OR REPLACE INTO sessions VALUES (?{', ?' * 10})", row)
+    db.execute(f"INSERT OR REPLACE INTO sessions VALUES ({'?, ' * 10}random(), ?)", row)
     quotas = {(session.id, limit.limit_id, limit.logged_at) for limit in session.limits}
     db.executemany("INSERT INTO quotas VALUES (?, ?, ?)", quotas)
     if session.first_spent_at is not None and session.harness in registry.EXPIRING:

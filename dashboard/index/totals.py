@@ -9,11 +9,12 @@ from pathlib import Path
 import msgspec
 
 from dashboard.errors import UserError
-from dashboard.index import schema
+from dashboard.index import schema, work
 from dashboard.model.session import Session
+from dashboard.model.work import Spent
 from dashboard.store import totals
 from dashboard.store.database import IN_LIST, json_list
-from dashboard.store.totals import About, Entry, Key, TurnTotal
+from dashboard.store.totals import About, Entry, Key
 
 _SESSIONS_AT_ONCE = 200
 #: Half a log would replace the totals of all of it.
@@ -34,7 +35,10 @@ def save_some(db: sqlite3.Connection, store: Path) -> bool:
         with schema.transaction(db):
             ids = json_list(session_id for (session_id,) in db.execute(_READY))
             summaries = db.execute(f"SELECT summary FROM sessions WHERE id {IN_LIST}", (ids,)).fetchall()
-            entries = (_entry(db, schema.decode_session(summary)) for (summary,) in summaries)
+            found = (schema.decode_session(summary) for (summary,) in summaries)
+            sessions = {session.id: session for session in found}
+            spent = work.of_sessions(sessions, db.execute(work.ITEMS, (ids,)), db.execute(work.SPANS, (ids,)))
+            entries = (_entry(db, session, spent[session.id]) for session in sessions.values())
             totals.save(store, [entry for entry in entries if entry])
             db.execute(f"DELETE FROM unsaved WHERE session_id {IN_LIST}", (ids,))
     except UserError:
@@ -43,7 +47,7 @@ def save_some(db: sqlite3.Connection, store: Path) -> bool:
     return True
 
 
-def _entry(db: sqlite3.Connection, session: Session) -> Entry | None:
+def _entry(db: sqlite3.Connection, session: Session, spent: Spent) -> Entry | None:
     if session.transcript is None or session.first_spent_at is None:
         return None
     lineage, own = session.lineage, (session.id,)
@@ -61,22 +65,12 @@ def _entry(db: sqlite3.Connection, session: Session) -> Entry | None:
     marks = [f"{lineage.parent_id}/{session.id[:7]}" if lineage.parent_id else session.id]
     marks += [key for (key,) in db.execute(f"SELECT key FROM landmarks WHERE file IN ({_OWN_FILES})", own)]
     key = Key(session.id, session.first_spent_at)
-    return Entry(key, session.last_activity_at or 0, session.transcript.home, about, _spent(db, session.id), marks)
+    stored = _with_responses(db, session.id, spent)
+    return Entry(key, session.last_activity_at or 0, session.transcript.home, about, stored, marks)
 
 
-def _spent(db: sqlite3.Connection, session_id: str) -> bytes:
+def _with_responses(db: sqlite3.Connection, session_id: str, spent: Spent) -> bytes:
     """The responses are JSON already, and there are many, so they are joined as they are."""
-
-    def select(columns: str, kind: str) -> sqlite3.Cursor:
-        query = f"SELECT {columns} FROM items WHERE session_id = ? AND kind = '{kind}' AND NOT inherited"
-        return db.execute(query, (session_id,))
-
     rows = db.execute(f"SELECT responses FROM usage WHERE file IN ({_OWN_FILES})", (session_id,))
-    return msgspec.json.encode(
-        {
-            "responses": msgspec.Raw(b"[%b]" % b",".join(responses[1:-1] for (responses,) in rows)),
-            "turns": [TurnTotal(*row) for row in select("at, name, coalesce(duration_ms, 0)", "turn")],
-            "prompts": [at for (at,) in select("at", "prompt")],
-            "commits": [at for (at,) in select("at", "commit")],
-        }
-    )
+    responses = msgspec.Raw(b"[%b]" % b",".join(stored[1:-1] for (stored,) in rows))
+    return msgspec.json.encode(msgspec.structs.asdict(spent) | {"responses": responses})

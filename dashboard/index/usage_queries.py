@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from dashboard.index import schema
+from dashboard.index import schema, work
 from dashboard.index.queries import Index, scope_conditions
 from dashboard.model.scope import Scope
+from dashboard.model.session import Session
 from dashboard.model.tokens import Usage
+from dashboard.model.work import Spent
 from dashboard.store.database import IN_LIST, json_list
-from dashboard.store.totals import Spent, TurnTotal
 
 _SESSIONS_AT_ONCE = _ROWS_AT_ONCE = 200
 
@@ -40,23 +41,11 @@ async def session_ids(index: Index, scope: Scope) -> list[str]:
     return [each for (each,) in await index.select(f"SELECT id FROM sessions WHERE {where}", *values)]
 
 
-async def _own(index: Index, columns: str, kind: str, ids: Iterable[str], scope: Scope) -> list[Any]:
-    query = (
-        f"SELECT session_id, {columns} FROM items INDEXED BY items_of_turns WHERE session_id {IN_LIST}"
-        f" AND kind = '{kind}' AND at >= ? AND at < ? AND NOT inherited"
-    )
-    return await index.select(query, json_list(ids), scope.since, scope.until)
-
-
-async def work_of(index: Index, ids: Collection[str], scope: Scope) -> dict[str, Spent]:
-    """The turns, prompts and commits of some sessions in a period. Their responses come from `of_sessions`."""
-    found = {session_id: Spent() for session_id in ids}
-    for session_id, *turn in await _own(index, "at, name, coalesce(duration_ms, 0)", "turn", ids, scope):
-        found[session_id].turns.append(TurnTotal(*turn))
-    for session_id, at in await _own(index, "at", "prompt", ids, scope):
-        found[session_id].prompts.append(at)
-    for session_id, at in await _own(index, "at", "commit", ids, scope):
-        found[session_id].commits.append(at)
+async def spent_by(index: Index, sessions: Mapping[str, Session]) -> dict[str, Spent]:
+    ids = json_list(sessions)
+    found = work.of_sessions(sessions, await index.select(work.ITEMS, ids), await index.select(work.SPANS, ids))
+    async for session_id, responses in of_sessions(index, sessions):
+        found[session_id].responses += responses
     return found
 
 

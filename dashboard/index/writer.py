@@ -187,6 +187,8 @@ class Writer:
                 file_id = self._store_file(batch, stored)
                 new_texts += self._store_items(batch, file_id)
                 db.executemany("INSERT INTO usage VALUES (NULL, ?, ?)", [(file_id, row) for row in batch.usage])
+                if batch.spans:
+                    db.execute("INSERT INTO spans VALUES (?, ?)", (file_id, batch.spans))
                 self._store_limits(batch.moved_limits, file_id)
                 if batch.landmarks:
                     copies.add_landmarks(db, file_id, batch.landmarks)
@@ -238,6 +240,7 @@ class Writer:
                 for (item_id,) in db.execute(query, (session_id,)).fetchall():
                     self._remove_from_search(_IdRange(item_id, item_id))
                     db.execute("DELETE FROM items WHERE id = ?", (item_id,))
+            db.execute("DELETE FROM tallies")
             db.execute(_NOTE_DELETION)
 
     def _store_file(self, batch: Batch, stored: _StoredFile | None) -> int:
@@ -335,7 +338,7 @@ class Writer:
         about = self._db.execute("SELECT DISTINCT session_id FROM items WHERE id BETWEEN ? AND ?", ids).fetchall()
         self._remove_from_search(ids)
         self._db.execute("DELETE FROM items WHERE id BETWEEN ? AND ?", ids)
-        for table in ("updates", "readings", "usage", "limit_history"):
+        for table in ("updates", "readings", "usage", "spans", "limit_history"):
             self._db.execute(f"DELETE FROM {table} WHERE file = ?", (file_id,))
         self._db.execute(_NOTE_DELETION)
         return {session_id for (session_id,) in about}

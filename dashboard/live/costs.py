@@ -88,4 +88,5 @@ async def _refreshed(sums: dict[int, _FileSums], wanted: _Wanted, index: Index, 
     for file in files:
         if file.session_id in by_session:
             by_session[file.session_id] += sums[file.id].whole
-    return BoardCosts(sum((own.today for own in sums.values()), Cost()), by_session)
+    resuming = await cost.of_resuming((await index.sessions_by_id(wanted.session_ids)).values(), prices)
+    return BoardCosts(sum((own.today for own in sums.values()), Cost()), by_session, resuming)

@@ -11,6 +11,27 @@ from dashboard.model.hosts import Name
 from dashboard.model.tokens import Tokens
 
 
+class Kinds(Struct, frozen=True, gc=False):
+    """Dollars, by the kind of token."""
+
+    input: float = 0.0
+    cache_read: float = 0.0
+    cache_write: float = 0.0
+    output: float = 0.0
+
+    @property
+    def usd(self) -> float:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def __add__(self, other: Kinds) -> Kinds:
+        return Kinds(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+        )
+
+
 class Rates(NamedTuple):
     """Dollars for a million tokens. The names are also the keys in the settings."""
 
@@ -28,17 +49,19 @@ class Rates(NamedTuple):
         return cls(plain, given["output"], given.get("cached_input", plain), write, given.get("cache_write_1h", write))
 
     def usd(self, tokens: Tokens) -> float:
+        return self.by_kind(tokens).usd
+
+    def by_kind(self, tokens: Tokens) -> Kinds:
         uncached = tokens.input - tokens.cached_input - tokens.cache_write
         if tokens.input > 0:
             uncached = max(0, uncached)  # A damaged count can have more cached tokens than input.
-        millionths = (
-            uncached * self.input
-            + tokens.cached_input * self.cached_input
-            + (tokens.cache_write - tokens.cache_write_1h) * self.cache_write
-            + tokens.cache_write_1h * self.cache_write_1h
-            + tokens.output * self.output
+        short_writes = tokens.cache_write - tokens.cache_write_1h
+        return Kinds(
+            uncached * self.input / 1e6,
+            tokens.cached_input * self.cached_input / 1e6,
+            (short_writes * self.cache_write + tokens.cache_write_1h * self.cache_write_1h) / 1e6,
+            tokens.output * self.output / 1e6,
         )
-        return millionths / 1_000_000
 
 
 class Cost(Struct, frozen=True, gc=False):
@@ -73,7 +96,7 @@ class Cost(Struct, frozen=True, gc=False):
         """`$1.10`, or `$1.10+` if some tokens have no price or were not logged, or `$?` if none has."""
         if not self.priced_tokens:
             return "$?" if self.unpriced_tokens else ""
-        return _dollars(self.priced_usd) + ("+" if self.unpriced_tokens or self.undercounted > 0 else "")
+        return dollars(self.priced_usd) + ("+" if self.unpriced_tokens or self.undercounted > 0 else "")
 
     @property
     def in_words(self) -> str:
@@ -86,7 +109,7 @@ class Cost(Struct, frozen=True, gc=False):
         return f"{estimate}; {unpriced}" if self.unpriced_tokens else estimate
 
 
-def _dollars(usd: float) -> str:
+def dollars(usd: float) -> str:
     if 0 < usd < 0.005:
         return "<$0.01"
     return f"${usd:.2f}" if usd < 99.995 else f"${usd:.0f}"
@@ -97,3 +120,5 @@ class BoardCosts(Struct, frozen=True):
     today: Cost
     #: The whole cost of each session that the board may show, without its sub-agents'.
     by_session: dict[Name, Cost]
+    #: What writing each one's context to the cache again would cost.
+    resuming: dict[Name, float] = {}

@@ -61,6 +61,8 @@ class ToolCall(BaseDetail, kw_only=True):
 
     REWRITTEN: ClassVar[str] = "A hook changed this call, and the log does not show what ran in its place."
 
+    LARGE_OUTPUT: ClassVar[int] = 4000
+
     #: Set if the model made the call directly.
     call_id: str | None = None
     in_script: bool = False
@@ -70,6 +72,8 @@ class ToolCall(BaseDetail, kw_only=True):
     agent_id: Name | None = None
     #: Whether a hook changed its input, so that what ran is not what the log shows.
     was_rewritten: bool = False
+    #: The characters that the model was given back, if they were many.
+    output_size: int = 0
 
 
 class Command(ToolCall):

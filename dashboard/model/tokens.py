@@ -51,7 +51,12 @@ class Tokens(Struct, frozen=True, array_like=True, gc=False):
         return cls(*map(sum, zip(*map(structs.astuple, parts), strict=True)))
 
 
-class Usage(Struct, array_like=True, gc=False):
+#: It marks a response that had a context of its own, and so says nothing about the session's cache.
+ASIDE = "aside"
+CACHE_SECONDS, LONG_CACHE_SECONDS = 300, 3600
+
+
+class Usage(Struct, array_like=True, omit_defaults=True, gc=False):
     """The tokens that one response consumed. Negative tokens take back a count that the log went on to correct."""
 
     at: float
@@ -62,6 +67,8 @@ class Usage(Struct, array_like=True, gc=False):
     request_size: int
     #: The provider's word for a faster or a slower service, such as `fast` or `flex`. It is empty for the usual one.
     speed: str = ""
+    #: The provider's reason for a cache miss, or ASIDE.
+    note: str = ""
 
 
 class ContextWindow(Struct, omit_defaults=True, gc=False):
@@ -70,6 +77,9 @@ class ContextWindow(Struct, omit_defaults=True, gc=False):
     size: int | None = None
     #: A harness may leave its own fixed prompt out of the percentage that it shows. This is that prompt's size.
     reserved: int = 0
+    #: Until when the provider keeps it cached, and for how long after each use. Not every log tells.
+    warm_until: Time | None = None
+    cache_seconds: int = 0
 
     @property
     def used_percent(self) -> int | None:

@@ -9,6 +9,7 @@ from dashboard.backend import Backend
 from dashboard.live import snapshot
 from dashboard.model import actions, changes, keeping, rerun, terminal
 from dashboard.reports import (
+    bill,
     compaction_detail,
     compactions,
     escalations,
@@ -34,8 +35,8 @@ LOCAL = (
 )  # fmt: skip
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
-    snapshot, actions, changes, terminal, compaction_detail, compactions, escalations, history, hook_detail, search,
-    hook_reasons, hook_setup, keeping, rerun, stats, timeline, timeline_updates,
+    snapshot, actions, bill, changes, terminal, compaction_detail, compactions, escalations, history, hook_detail,
+    search, hook_reasons, hook_setup, keeping, rerun, stats, timeline, timeline_updates,
 )  # fmt: skip
 _TYPES = {name: value for module in _MODULES for name, value in vars(module).items() if name[0].isupper()}
 

@@ -45,7 +45,7 @@ from dashboard.reports.hook_setup import HookSetup
 from dashboard.reports.hooks import HookRecords, HookRun
 from dashboard.reports.rules import RulesReport
 from dashboard.reports.search import Hit
-from dashboard.reports.stats import Share, Stats
+from dashboard.reports.stats import Stats
 from dashboard.reports.timeline import Timeline
 from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
 from dashboard.settings import Settings
@@ -87,6 +87,7 @@ class Fleet(Backend):
     # These go to the machine of one session, as they are.
     agent_off_board = _routed(Backend.agent_off_board, lambda session: session.id)
     session = _routed(Backend.session, str)
+    bill = _routed(Backend.bill, str)
     last_exchanges = _routed(Backend.last_exchanges, str)
     edit_details = _routed(Backend.edit_details, lambda edits: edits[0].patch.session_id)
     compaction_detail = _routed(Backend.compaction_detail, lambda row: row.session.id)
@@ -205,9 +206,6 @@ class Fleet(Backend):
 
     async def stats(self, scope: Scope) -> Stats:
         return stats.combined(await self._machines.ask_within(scope, Backend.stats))
-
-    async def days(self, scope: Scope) -> dict[str, Share]:
-        return stats.added(await self._machines.ask_within(scope, Backend.days))
 
     async def expired_sessions(self, scope: Scope) -> list[Session]:
         return merging.sessions(await self._machines.ask_within(scope, Backend.expired_sessions))

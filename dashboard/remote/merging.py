@@ -100,7 +100,8 @@ def _costs(parts: list[BoardCosts | None]) -> BoardCosts | None:
     known = [part for part in parts if part]
     if not known:
         return None
-    return BoardCosts(sum((part.today for part in known), Cost()), united(part.by_session for part in known))
+    today = sum((part.today for part in known), Cost())
+    return BoardCosts(today, united(part.by_session for part in known), united(part.resuming for part in known))
 
 
 def finding(host: HostState) -> Finding:

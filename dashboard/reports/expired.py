@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from dashboard.index.queries import Index
 from dashboard.model.scope import Scope
-from dashboard.model.session import Session
+from dashboard.model.work import Spent
 from dashboard.settings import Settings
 from dashboard.store import totals
 from dashboard.store.database import IN_LIST, json_list
-from dashboard.store.totals import Expired, Key, Spent
+from dashboard.store.totals import Expired, Key
 
 
 def _homes(settings: Settings) -> list[str]:
@@ -30,7 +32,19 @@ async def within(index: Index, settings: Settings, scope: Scope) -> list[Expired
     return [each for each in found if scope.holds(each.session)]
 
 
-async def spending(index: Index, settings: Settings, wanted: Sequence[Expired]) -> list[tuple[Session, Spent]]:
+async def stamped(index: Index, settings: Settings, wanted: Sequence[Expired]) -> list[Expired]:
+    if not wanted:
+        return []
+    members = await asyncio.to_thread(
+        totals.members, settings.store_path, {each.family for each in wanted}, _homes(settings)
+    )
+    indexed, stamps = await _indexed(index, (key for _, key, _ in members)), Counter[int]()
+    for family, key, last_at in members:
+        stamps[family] += zlib.crc32(f"{key} {last_at} {key in indexed}".encode())
+    return [each._replace(stamp=stamps[each.family]) for each in wanted]
+
+
+async def spending(index: Index, settings: Settings, wanted: Sequence[Expired]) -> list[Spent]:
     if not wanted:
         return []
     numbers = {each.family for each in wanted}
@@ -44,5 +58,5 @@ async def spending(index: Index, settings: Settings, wanted: Sequence[Expired]) 
             is_earlier &= key != each.key
             if key != each.key and (is_earlier or key in indexed):
                 own = own.without(other)
-        found.append((each.session, own))
+        found.append(own)
     return found

@@ -7,6 +7,7 @@ import importlib.util
 import logging
 import os
 import sys
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -38,6 +39,11 @@ class PriceList:
         self._on_notice = on_notice
         self._lookup: asyncio.Task[None] | None = None
         self._has_failed = False
+
+    @property
+    def edition(self) -> str | None:
+        """It changes whenever a price may have. None if the prices could not be loaded."""
+        return None if self._has_failed else f"{_edition()} {zlib.crc32(repr(self._own).encode())}"
 
     async def schedules(self, services: Iterable[Service]) -> dict[Service, Schedule | None]:
         own = {service: self._own.get(service.model.lower()) for service in services}

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from dashboard.model.items import AnyItem, D, Item
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit, Usage
+from dashboard.model.work import Activity, Span
 from dashboard.sources.values import Json, timestamp
 
 _MAX_UNKNOWN_TYPES = 50
@@ -54,8 +55,9 @@ class Log(Struct, gc=False):
     unknown_side: dict[str, int] = field(default_factory=dict)
     #: The items that were added or updated since the last `drain`, by id.
     changed: dict[int, AnyItem] = field(default_factory=dict)
-    #: What was spent, the rate limits that moved and the landmarks that were passed since the last batch was made.
+    #: What was spent and done, the rate limits that moved and the landmarks since the last batch was made.
     usage: list[Usage] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
     moved_limits: list[RateLimit] = field(default_factory=list)
     landmarks: list[Landmark] = field(default_factory=list)
 
@@ -79,6 +81,10 @@ class Log(Struct, gc=False):
         if session.first_spent_at is None:
             session.first_spent_at = usage.at
         self.usage.append(usage)
+
+    def took(self, activity: Activity, start: float, end: float) -> None:
+        if end >= start and not self.inherited:
+            self.spans.append((activity, start, end))
 
     def drain(self) -> list[AnyItem]:
         items = list(self.changed.values())

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from dashboard.errors import UserError
 from dashboard.model.session import Counts, Lineage, Role, Session
-from dashboard.model.tokens import Usage
+from dashboard.model.work import Spent
 from dashboard.store import database
 from dashboard.store.database import IN_LIST, json_list
 
@@ -44,33 +44,6 @@ class About(Struct, omit_defaults=True):
         )
 
 
-class TurnTotal(Struct, array_like=True, gc=False):
-    at: float
-    model: str
-    duration_ms: int
-
-
-class Spent(Struct, omit_defaults=True):
-    """It is stored too, and with it the order of the fields of `Usage` and `Tokens`."""
-
-    responses: list[Usage] = field(default_factory=list)
-    turns: list[TurnTotal] = field(default_factory=list)
-    #: When each was typed or made.
-    prompts: list[float] = field(default_factory=list)
-    commits: list[float] = field(default_factory=list)
-
-    def without(self, other: Spent) -> Spent:
-        """A copy keeps the time of each record."""
-        responses, turns = {each.at for each in other.responses}, {each.at for each in other.turns}
-        prompts, commits = set(other.prompts), set(other.commits)
-        return Spent(
-            [each for each in self.responses if each.at not in responses],
-            [each for each in self.turns if each.at not in turns],
-            [at for at in self.prompts if at not in prompts],
-            [at for at in self.commits if at not in commits],
-        )
-
-
 class Key(NamedTuple):
     """A log that is written again after it expired has the same id, and another first response."""
 
@@ -93,6 +66,8 @@ class Expired(NamedTuple):
     key: Key
     session: Session
     family: int
+    #: It changes whenever what it counts may have.
+    stamp: int = 0
 
 
 def save(path: Path, entries: Sequence[Entry]) -> None:
@@ -129,6 +104,13 @@ def described(path: Path, wanted: Collection[Key]) -> list[Expired]:
         for session_id, at, about, family in rows
         if (session_id, at) in wanted
     ]
+
+
+def members(path: Path, families: Iterable[int], homes: Iterable[str]) -> list[tuple[int, Key, float]]:
+    """Each with its family and its last activity."""
+    query = f"SELECT family, session_id, first_at, last_at FROM totals WHERE family {IN_LIST} AND home {IN_LIST}"
+    rows = database.read(path, query, (json_list(families), json_list(homes)))
+    return [(family, Key(session_id, at), last_at) for family, session_id, at, last_at in rows]
 
 
 def of_families(path: Path, families: Iterable[int], homes: Iterable[str]) -> dict[int, dict[Key, Spent]]:

@@ -291,6 +291,16 @@ class Dashboard(App[bool]):
 
         self.push_screen(TranscriptScreen(session, tab=CHANGES_TAB))
 
+    def open_bill(self, session: Session) -> None:
+        from dashboard.ui.screens.transcript import BILL_TAB, TranscriptScreen
+
+        self.push_screen(TranscriptScreen(session, tab=BILL_TAB))
+
+    def open_history(self, typed: str) -> None:
+        from dashboard.ui.screens.history import HistoryScreen
+
+        self.push_screen(HistoryScreen(typed, "cost"))
+
     def open_request(self, agent_id: str | None = None) -> None:
         from dashboard.ui.screens.request import RequestScreen
 

@@ -56,6 +56,12 @@ class AppServices(Protocol):
     def open_changes(self, session: Session) -> None:
         """Open a session's transcript at the files that it changed."""
 
+    def open_bill(self, session: Session) -> None:
+        """Open a session's transcript at its bill."""
+
+    def open_history(self, typed: str) -> None:
+        """Open the history over the current screen, with a filter, and with the dearest session first."""
+
     def open_request(self, agent_id: str | None = None) -> None:
         """Open what an agent asks, or with no id the request that has waited longest."""
 

@@ -14,7 +14,8 @@ from tests.bench.measuring import Homes
 FIGURES = {
     figure.__name__: figure
     for figure in (
-        commands.cold, commands.warm, screens.first_rows, screens.idle, screens.latency, screens.endurance,
+        commands.cold, commands.warm, commands.statistics,
+        screens.first_rows, screens.idle, screens.latency, screens.endurance,
         screens.history, screens.long_session, commands.long_line, commands.wrapper, commands.masking,
         connected.connected, hooks.prefix, hooks.replay, archive.archive, hosts.hosts,
     )

@@ -54,6 +54,15 @@ def warm(homes):
         yield ratio(f"`search`, a word in most sessions, {label}", common, baseline, 4, "the imports")
 
 
+def statistics(homes):
+    for shape, label in (("year", "Codex"), ("claude", "Claude Code")):
+        home, argv = homes.get(shape), [CODEXDASH, "stats", "--json"]
+        first = run(argv, home)[0]
+        baseline, seconds = medians(home, BASELINE, argv)
+        name, measured, *rest = ratio(f"`stats`, {label}", seconds, baseline, 4, "the imports")
+        yield name, f"{measured}; {first:.1f} s the first time", *rest
+
+
 def long_line(homes):
     home = homes.folder / "line"
     shutil.rmtree(home, ignore_errors=True)

@@ -184,19 +184,17 @@ def history(homes):
 
 
 def long_session(homes):
-    home, times = homes.get("long"), []
-    with Terminal([CODEXDASH], environment(home)) as terminal:
-        terminal.wait_for("· ended")
-        for _ in range(5):
-            time.sleep(1)
-            terminal.forget()
-            began = time.perf_counter()
-            terminal.type("t")
-            times.append(terminal.wait_for("❯") - began if terminal.wait_for("Timeline") else 0)
-            terminal.type("\x1b")
-    yield (
-        "Opening a 200 MB session",
-        f"{statistics.median(times):.2f} s (slowest {max(times):.2f})",
-        "0.5 s",
-        max(times) <= 0.5,
-    )
+    home = homes.get("long")
+    for label, key, marks in (("Opening", "t", ("Timeline", "❯")), ("The bill of", "$", ("Bill", "Time in turns"))):
+        times = []
+        with Terminal([CODEXDASH], environment(home)) as terminal:
+            terminal.wait_for("· ended")
+            for _ in range(5):
+                time.sleep(1.5)
+                terminal.forget()
+                began = time.perf_counter()
+                terminal.type(key)
+                times.append(max(map(terminal.wait_for, marks)) - began)
+                terminal.type("\x1b")
+        measured = f"{statistics.median(times):.2f} s (slowest {max(times):.2f})"
+        yield f"{label} a 200 MB session", measured, "0.5 s", max(times) <= 0.5

@@ -71,7 +71,7 @@ async def test_the_statistics_have_the_cost_of_each_group(home):
     async with home.copy("codex-0.130.0").app().run_test(size=(140, 60)) as pilot:
         await settled(pilot)
         await press(pilot, "S")
-        await shows(pilot.app, "Cost: $2.91+, an estimate at API prices", "Cost by day")
+        await shows(pilot.app, "Cost: $2.91+, an estimate at API prices", "By day")
         lines = screen_text(pilot.app).split("\n")
         for name, figure in (("2026-12-25", "$2.91+"), ("gpt-5.5", "$2.91 "), ("codex-auto-review", "$?")):
             assert [line for line in lines if name in line and figure in line], name

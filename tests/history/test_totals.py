@@ -83,13 +83,15 @@ def test_the_first_stored_form_of_totals_is_read(home):
     home.ask("index")
     log.path.unlink()
     home.ask("index")
-    spent = {"responses": [[86400, "m", [9, 0, 0, 1, 0, 0, 0], 9, ""]], "turns": [[86400, "m", 5]], "prompts": [86400]}
+    spent = {"responses": [[86400, "m", [9, 0, 0, 1, 0, 0, 0], 9]], "turns": [[86400, "m", [1, 2, 3, 4, 5]]]}
+    spent |= {"prompts": [86400], "rounds": [["lint", 86400, 7, 86401, True]]}
     about = b'{"harness":"claude-code","cwd":"/a/b"}'
     with closing(sqlite3.connect(home.settings.store_path)) as db, db:
         db.execute("UPDATE totals SET about = ?, spent = ?", (about, zlib.compress(json.dumps(spent).encode())))
     stats = figures(home)
     assert (stats["by_day"][0]["day"], stats["by_project"][0]["project"]) == ("1970-01-02", "b")
     assert (stats["tokens"]["total"], stats["turns"], stats["prompts"]) == (10, 1, 1)
+    assert (list(stats["time"].values()), stats["forced_rounds"][0]["time_ms"]) == ([15, 1, 2, 3, 4, 5], 7)
 
 
 async def test_a_dashboard_keeps_totals_and_filters_them(home):

@@ -273,7 +273,7 @@ def test_truncated_replaced_and_deleted(home):
     path.with_name("new").replace(path)
     assert found() == ["third"]
     shutil.rmtree(home.path / ".codex")
-    assert (found(), home.dump()) == ([], [[], [], [], []])
+    assert (found(), home.dump()) == ([], [[]] * 5)
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(home):

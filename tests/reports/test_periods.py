@@ -1,7 +1,6 @@
 """The statistics cover the period that was asked for, and all of it."""
 
 from dashboard.model.scope import Scope
-from dashboard.reports.stats import Share
 from dashboard.ui.views import stats
 from tests.harnesses.claude.writing import Transcript
 
@@ -19,10 +18,6 @@ async def test_the_headline_leaves_out_sessions_after_the_period(home):
 
 
 def test_a_chart_that_is_too_narrow_for_each_day_adds_days_together():
-    days = {"2026-01-05": Share(turns=9), "2026-01-06": Share(turns=3), "2026-08-30": Share(turns=1)}
-    rows = ["".join(words for words, _ in line) for line in stats._by_day(days, stats._DAY_CHARTS[1], 40)]
-    assert ("Turns by 7 days" in rows[1], rows[2][:7], rows[-1].split()) == (
-        True,
-        "   12│█",
-        ["Jan", "05", "Aug", "30"],
-    )
+    days = {"2026-01-05": 9, "2026-01-06": 3, "2026-08-30": 1}
+    rows = ["".join(words for words, _ in line) for line in stats._by_day(days, "Cost", "${:.0f}".format, 40)]
+    assert (rows[0], rows[1][:7]) == ("Cost per 7 days  Jan 05 to Aug 30", "  $12│█")

@@ -146,7 +146,7 @@ async def test_help_and_the_palette_follow_the_bindings(home, two_agents):
         await press(pilot, "colon", "'statis")
         await shows(pilot.app, "Statistics")
         await press(pilot, "enter")
-        await shows(pilot.app, "Tokens by project")
+        await shows(pilot.app, "By repository")
 
 
 async def test_the_theme_is_remembered(home):

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from functools import partial
 
 from textual.app import ComposeResult
+from textual.widgets import Input
 
 from dashboard import filters, units
 from dashboard.model.keeping import Expiring
@@ -40,17 +41,18 @@ _NO_HITS = "No match in prompts, replies, commands, titles or file names. Scan o
 
 class HistoryScreen(Browser[Row]):
     BINDINGS = bind("search", "sort", "fold", "scan_output", "archive")
-    HINTS = ("open", "search", "scan_output", "sort", "fold", "resume", "zoom")
+    HINTS = ("open", "search", "scan_output", "sort", "bill", "fold", "resume", "zoom")
     FILTER_PLACEHOLDER = "words, a commit, #PR, on:tuesday, project:NAME, has:errors"
     heading = "History"
 
-    def __init__(self) -> None:
+    def __init__(self, typed: str = "", order: str = "age") -> None:
         super().__init__()
+        self.filter_input = typed
         self._sessions: list[Session] = []
         self._has_several_harnesses = False
         self._total = 0
         self._wants_all = False
-        self._order = "age"
+        self._order = order
         self._by_relevance = False
         self._unfolded: set[str] = set()
         self._status_text = ""
@@ -106,7 +108,8 @@ class HistoryScreen(Browser[Row]):
         self.query_one("#columns").display = self.list.line_width >= history.ONE_LINE_WIDTH
 
     def subheading(self) -> Line:
-        return [brief(self._status_text, "muted")]
+        typed = "" if self.query(Input) else self.filter_input
+        return [brief(f"{self._status_text}  {typed}", "muted")]
 
     def _row_filter(self) -> RowFilter:
         return RowFilter(self.filter_input, filters.FOR_SESSIONS, self.context)

@@ -11,7 +11,7 @@ from dashboard.filters import Filter
 from dashboard.model.cost import Cost
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports.stats import Share
+from dashboard.reports.tallies import Share
 from dashboard.ui.screens.page import Page
 
 
@@ -84,7 +84,7 @@ class HistoryFigures:
             day = max(self._days_to_add)
             scope = self._scope or await backend.narrowed(Scope(), self._filter)
             period = {"since": max(day, scope.since), "until": min(units.midnight(day, 1), scope.until)}
-            parts = await backend.days(structs.replace(scope, **period))
+            parts = (await backend.stats(structs.replace(scope, **period))).by_day
             if typed != self._typed:
                 return
             self._scope, self._days[day] = scope, Share()

@@ -319,6 +319,10 @@ class SessionPage(Page):
         if selected := self.selection():
             self.services.open_changes(selected.session)
 
+    def action_bill(self) -> None:
+        if selected := self.selection():
+            self.services.open_bill(selected.session)
+
     def _start_on_selection(self, action: Callable[[AppServices, Session], Awaitable[None]]) -> None:
         if selected := self.selection():
             self.services.start_action(partial(action, self.services, selected.session))

@@ -1,4 +1,4 @@
-"""A session's timeline, the instructions that its model was given, its changes, and an outline of its prompts."""
+"""A session's timeline, the instructions that its model was given, its changes, its prompts and its bill."""
 
 from __future__ import annotations
 
@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from textual.app import ComposeResult
+from textual.widget import Widget
 
 from dashboard import search_terms, units
 from dashboard.model.items import AnyItem, Body, Prompt, ToolCall, Turn
 from dashboard.model.session import Session
 from dashboard.reports import instructions
+from dashboard.reports.bill import BilledTurn, Filler
 from dashboard.reports.instructions import InstructionRow
 from dashboard.reports.timeline import Entry
 from dashboard.reports.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, cell, highlight, joined, plain
+from dashboard.ui.screens.bill_tab import BillTab
 from dashboard.ui.screens.changes_tab import ChangesTab
 from dashboard.ui.screens.file_history import FileHistoryScreen
 from dashboard.ui.screens.page import Selection, SessionPage
@@ -26,8 +29,8 @@ from dashboard.ui.widgets.rows import Rows
 
 Row = Entry | InstructionRow
 _CACHED_ROWS = 400
-_TIMELINE_TAB, _INSTRUCTIONS_TAB, CHANGES_TAB, _OUTLINE_TAB = range(4)
-_SHORT_TAB_NAMES = ("Timeline", "Told", "Changes", "Outline")
+_TIMELINE_TAB, _INSTRUCTIONS_TAB, CHANGES_TAB, _OUTLINE_TAB, BILL_TAB = range(5)
+_SHORT_TAB_NAMES = ("Timeline", "Told", "Changes", "Outline", "Bill")
 _CONVERSATION = frozenset({"turn", "prompt", "reply", "question", "message", "compaction", "rewind"})
 _ONLY_FOR_CHANGES = ("file_history", "with_subagents")
 _NOT_FOR_CHANGES = ("search", "next_failure", "previous_failure", "next_turn", "previous_turn")
@@ -63,9 +66,9 @@ class TranscriptScreen(SessionPage):
     )
     HINTS = (
         "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "conversation", "next_turn", "next_failure", "why",
-        "next_tab", "resume", "copy",
+        "bill", "next_tab", "resume", "copy",
     )  # fmt: skip
-    TABS = ("Timeline", "What the model was told", "Changes", "Outline")
+    TABS = ("Timeline", "What the model was told", "Changes", "Outline", "Bill")
     FILTER_PLACEHOLDER = "search this session"
     RELOAD_BACKOFF = 0  # Only the first load is long.
 
@@ -75,6 +78,7 @@ class TranscriptScreen(SessionPage):
         super().__init__()
         self.tab = tab
         self.changes = ChangesTab(self, session.id)
+        self.bill = BillTab(self, session.id)
         self.session = session
         self.heading = session.place
         self.rows: Rows[Row] = Rows(self._draw, lambda row: row.item.id, "detail")
@@ -98,6 +102,7 @@ class TranscriptScreen(SessionPage):
     def body(self) -> ComposeResult:
         yield self.rows
         yield self.changes.rows
+        yield self.bill.rows
 
     def on_mount(self) -> None:
         self._show_list_of_tab()
@@ -124,6 +129,8 @@ class TranscriptScreen(SessionPage):
         return self.tab == _TIMELINE_TAB and self.rows.cursor >= len(self.rows.rows) - 1 and self.rows.at_end
 
     async def reload(self) -> None:
+        if self.tab == BILL_TAB:
+            await self.bill.reload()
         live = self.services.snapshot.live
         update = await self.backend.timeline_update(self.session, live, self._bookmark)
         is_first = self._open is None
@@ -198,19 +205,26 @@ class TranscriptScreen(SessionPage):
         self._show_list_of_tab()
         self.rows.move_to(self._cursor_by_tab[self.tab], "upper")
         if self.tab == CHANGES_TAB:
-            self._load_changes(self.changes.reload)
+            self._load_tab(self.changes.reload)
+        elif self.tab == BILL_TAB:
+            self._load_tab(self.bill.reload)
 
     def _show_list_of_tab(self) -> None:
-        self.changes.rows.display = self.tab == CHANGES_TAB
-        self.rows.display = self.tab != CHANGES_TAB
-        self.set_focus(self.changes.rows if self.tab == CHANGES_TAB else self.rows)
+        lists: dict[int, Widget] = {CHANGES_TAB: self.changes.rows, BILL_TAB: self.bill.rows}
+        shown = lists.get(self.tab, self.rows)
+        for rows in (self.rows, *lists.values()):
+            rows.display = rows is shown
+        self.set_focus(shown)
 
-    def _load_changes(self, work: Work) -> None:
+    def _load_tab(self, work: Work) -> None:
         self.load(work, "changes")
         self.services.hold_keys_while_loading(self)
 
     def action_changes(self) -> None:
         self.action_tab(_TIMELINE_TAB if self.tab == CHANGES_TAB else CHANGES_TAB)
+
+    def action_bill(self) -> None:
+        self.action_tab(_TIMELINE_TAB if self.tab == BILL_TAB else BILL_TAB)
 
     def action_conversation(self) -> None:
         """The cursor stays on its row, or goes to the nearest one above that is still shown."""
@@ -226,7 +240,7 @@ class TranscriptScreen(SessionPage):
         self.services.show_message(
             f"Sub-agents' edits are {'included' if self.changes.with_subagents else 'left out'}."
         )
-        self._load_changes(self.changes.reload)
+        self._load_tab(self.changes.reload)
 
     def action_file_history(self) -> None:
         if file := self.changes.rows.current:
@@ -239,9 +253,10 @@ class TranscriptScreen(SessionPage):
             self._cursor_by_tab[_OUTLINE_TAB] = max(0, len(above) - 1)
         self.action_tab(_TIMELINE_TAB if self.tab == _OUTLINE_TAB else _OUTLINE_TAB)
 
-    def _go_to_prompt(self, item_id: int) -> None:
-        self.action_tab(_TIMELINE_TAB)
-        self.rows.move_to_next(lambda row: row.item.id == item_id, 1)
+    def _go_to(self, item: AnyItem) -> None:
+        self._only_conversation &= item.kind in _CONVERSATION
+        self.action_tab(_INSTRUCTIONS_TAB if item.kind == "instruction" else _TIMELINE_TAB)
+        self.rows.move_to_next(lambda row: row.item.id == item.id, 1)
 
     def _body(self, item: AnyItem) -> Body | None:
         """A body that is not here yet is fetched after this frame."""
@@ -313,9 +328,13 @@ class TranscriptScreen(SessionPage):
             self.app.push_screen(WhyScreen(row.item.id))
 
     def on_rows_opened(self) -> None:
+        if self.tab == BILL_TAB:
+            if isinstance(billed := self.bill.rows.current, BilledTurn | Filler):
+                self._go_to(billed.item)
+            return
         row = self.rows.current
         if row and self.tab == _OUTLINE_TAB:
-            self._go_to_prompt(row.item.id)
+            self._go_to(row.item)
             return
         child = None
         if row and row.item.kind == "subagent" and self._open:
@@ -327,7 +346,7 @@ class TranscriptScreen(SessionPage):
 
     def action_fold(self) -> None:
         if self.tab == CHANGES_TAB:
-            self._load_changes(self.changes.fold)
+            self._load_tab(self.changes.fold)
         elif row := self.rows.current:
             self._unfolded ^= {row.item.id}
             self.rows.redraw()
@@ -337,6 +356,8 @@ class TranscriptScreen(SessionPage):
         return Selection(self.session)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.tab == BILL_TAB and action in (*_NOT_FOR_CHANGES, "next_hit", "previous_hit", "fold", "copy"):
+            return False
         if action in ("next_hit", "previous_hit"):
             return bool(self._terms) and self.tab != CHANGES_TAB
         if action == "conversation":

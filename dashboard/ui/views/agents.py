@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dashboard import text, units
 from dashboard.model import groups
-from dashboard.model.cost import Cost
+from dashboard.model.cost import Cost, dollars
 from dashboard.model.hosts import bare
 from dashboard.model.news import count_for
 from dashboard.model.session import Session
@@ -43,6 +44,7 @@ _LEAST_OF_TITLE = 11
 _NAME_WIDTH = 18
 _COLLISION_WIDTH = 144
 _COST_WIDTH = 110
+_LARGE_CONTEXT = 50_000
 _BUSY = ("working", "running_hooks", "error", *NEEDS_USER)
 
 
@@ -130,7 +132,7 @@ def _doing(agent: Agent, context: Context) -> Line:
 
 
 def _remark(agent: Agent, context: Context, width: int) -> Line:
-    """That another agent edits the same file, or else what an agent that has finished changed."""
+    """That another agent edits the same file, or else what waiting costs and what the agent changed."""
     board = context.snapshot.changes
     if collisions := board.collisions.get(agent.session.id):
         latest = max(collisions, key=lambda each: each.at)
@@ -139,7 +141,21 @@ def _remark(agent: Agent, context: Context, width: int) -> Line:
         words = f'⚠ {name} also by "{other}"' if width >= _COLLISION_WIDTH else f"⚠ {name}"
         return [(text.one_line(words, width // 2), "warn")]
     totals = board.totals.get(agent.session.id)
-    return changes.totals(totals) if totals and agent.status.state in ("idle", "ended") else []
+    changed = changes.totals(totals) if totals and agent.status.state in ("idle", "ended") else []
+    cache: Line = [(words, "muted")] if (words := cache_words(agent, context, is_brief=width < _TITLE_WIDTH)) else []
+    return joined([changed, cache], "  ") if width >= _COLLISION_WIDTH else cache or changed
+
+
+def cache_words(agent: Agent, context: Context, *, is_brief: bool = False) -> str:
+    """For an idle agent with a large context: how long its cache stays warm, and what resuming costs after that."""
+    window, costs = agent.session.context, context.snapshot.costs
+    if agent.status.state != "idle" or window.warm_until is None or (window.used or 0) < _LARGE_CONTEXT:
+        return ""
+    usd = costs.resuming.get(agent.session.id) if costs else None
+    minutes = math.ceil((window.warm_until - context.now) / 60)
+    if minutes > 0:
+        return f"cache {minutes}m" + (f", then {dollars(usd)}" if usd and not is_brief else "")
+    return (f"cold {dollars(usd)}" if is_brief else f"cold, {dollars(usd)} to resume") if usd else "cache cold"
 
 
 def _is_nearly_full(agent: Agent, context: Context) -> bool:
@@ -293,7 +309,7 @@ def detail(agent: Agent, width: int, context: Context) -> list[Line]:
     for reason in status.evidence:
         drawn += paragraph(reason, width, lead=[("• ", "faint")])
     hcom_name = agent.identity.display if agent.identity else None
-    own = session_facts(session, context.snapshot.cost(session))
+    own = [("cache", cache_words(agent, context)), *session_facts(session, context.snapshot.cost(session))]
     drawn += [
         BLANK,
         *facts([("terminal", agent.seat.in_words), ("hcom", hcom_name), ("plan", session.turn.plan_step), *own], width),

@@ -29,10 +29,10 @@ def bar(value: float, largest: float, width: int, role: str = "accent") -> Line:
     return [("━" * filled, role), (" " * (width - filled), "")]
 
 
-def columns(values: Sequence[float], roles: Sequence[str], top: float, height: int) -> list[Line]:
+def columns(values: Sequence[float], roles: Sequence[str], top: float, height: int, top_label: str = "") -> list[Line]:
     """One column for each value, beside an axis."""
     levels = [_at_least_one(round(8 * height * value / top), value) if top else 0 for value in values]
-    labels = {0: "0", height - 1: units.count(int(top))}
+    labels = {0: "0", height - 1: top_label or units.count(int(top))}
     chart = []
     for row in reversed(range(height)):
         label = labels.get(row, "")

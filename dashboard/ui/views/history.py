@@ -11,7 +11,7 @@ from dashboard.model.keeping import Results
 from dashboard.model.session import Session
 from dashboard.reports.history import HistoryRow
 from dashboard.reports.search import Hit
-from dashboard.reports.stats import Share
+from dashboard.reports.tallies import Share
 from dashboard.ui.lines import (
     BLANK,
     Line,

@@ -1,118 +1,116 @@
-"""The statistics, as charts."""
+"""The statistics: a summary, and the cost and time of each day, repository and model."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from datetime import date, timedelta
-from itertools import zip_longest
+from collections.abc import Callable, Collection
+from datetime import date
 from typing import NamedTuple
 
 from dashboard import units
 from dashboard.live.snapshot import Snapshot
 from dashboard.model.tokens import RateLimit
 from dashboard.reports import limits
-from dashboard.reports.stats import Share, Stats
-from dashboard.ui.lines import BLANK, Line, brief, cell, heading, paragraph, spread, wrap
-from dashboard.ui.views import charts
+from dashboard.reports.stats import Stats
+from dashboard.reports.tallies import Share
+from dashboard.ui.lines import BLANK, Line, brief, cell, heading_line, length, paragraph, side_by_side, spread, wrap
+from dashboard.ui.views import account, charts
+from dashboard.ui.views.context import ROOMY
 from dashboard.ui.views.header import usage_role
 
-_MOST_RANKED = 8
-_TWO_COLUMN_WIDTH = 110
-_COLUMN_GAP = 4
+_LISTED = 7
+_CHART_HEIGHT = 5
 
 
-class _DayChart(NamedTuple):
-    title: str
-    measure: Callable[[Share], int]
-    height: int
+class Entry(NamedTuple):
+    """A row of a group. With no share, it stands for those that are folded away."""
 
-
-class _Ranked(NamedTuple):
+    group: str
     name: str
-    value: int
-    note: str
+    share: Share | None = None
+    #: The filter that finds its sessions.
+    typed: str = ""
+    largest_usd: float = 0
+    is_first: bool = False
 
 
-_DAY_CHARTS = (
-    _DayChart("Tokens", lambda share: share.tokens, height=7),
-    _DayChart("Turns", lambda share: share.turns, height=4),
-    _DayChart("Sessions", lambda share: share.sessions, height=4),
-)
+def entries(stats: Stats, unfolded: Collection[str]) -> list[Entry]:
+    projects = zip(stats.projects.items(), stats.by_project, strict=True)
+    groups = {
+        "day": [(day, share, f"on:{day}") for day, share in reversed(stats.by_day.items())],
+        "repository": [(name, share, f'project:"{path}"') for (name, share), path in projects],
+        "model": [(name, share, f'model:"{name}"') for name, share in stats.by_model.items()],
+    }
+    found = []
+    for group, rows in groups.items():
+        if group != "day":
+            rows.sort(key=lambda row: -row[1].cost.usd)
+        largest = max((share.cost.usd for _, share, _ in rows), default=0)
+        shown = rows if group in unfolded or len(rows) <= _LISTED + 1 else rows[:_LISTED]
+        found += [Entry(group, *row, largest, row is rows[0]) for row in shown]
+        found += [Entry(group, f"▸ {len(rows) - len(shown):,} more")] if len(shown) < len(rows) else []
+    return found
 
 
-def _by_day(days: dict[str, Share], chart: _DayChart, width: int) -> list[Line]:
-    dates = [date.fromisoformat(day) for day in days if day[0].isdecimal()]
+def group_heading(entry: Entry, width: int) -> list[Line]:
+    titles = "cost   time" + (" sessions  tokens" if width >= ROOMY else "")
+    return [BLANK, spread(heading_line(f"By {entry.group}"), [(titles, "muted")], width)] if entry.is_first else []
+
+
+def row(entry: Entry, width: int) -> list[Line]:
+    share = entry.share
+    if share is None:
+        return [[(entry.name, "muted")]]
+    figures = [cell(share.cost.label, 8, right=True), cell(units.span(share.time_ms), 7, "muted", right=True)]
+    if width >= ROOMY:
+        figures += [
+            cell(f"{share.sessions:,}", 9, "muted", right=True),
+            cell(units.count(share.tokens), 8, "muted", right=True),
+        ]
+    room = width - length(figures)
+    name_width = room if room < 30 else 24
+    bar = charts.bar(share.cost.usd, entry.largest_usd, room - name_width) if room > name_width else []
+    return [[cell(entry.name, name_width), *bar, *figures]]
+
+
+def _by_day(values: dict[str, float], title: str, words: Callable[[float], str], width: int) -> list[Line]:
+    """It covers every day that has a value, with several to a column if need be."""
+    dates = [date.fromisoformat(day) for day in values if day[0].isdecimal()]
     room = width - charts.AXIS
-    if not dates or room < 8:
+    if len(dates) < 2 or room < 8 or max(values.values()) <= 0:
         return []
-    span = max(14, (dates[-1] - dates[0]).days + 1)
+    span = (dates[-1] - dates[0]).days + 1
     days_each = math.ceil(span / room)
-    totals = [0] * math.ceil(span / days_each)
+    totals = [0.0] * math.ceil(span / days_each)
     for day in dates:
-        totals[-1 - (dates[-1] - day).days // days_each] += chart.measure(days[day.isoformat()])
-    values = _widened(totals, min(5, room // len(totals)))
-    plot = charts.columns(values, ["accent"] * len(values), max(totals), chart.height)
-    start = dates[-1] - timedelta(days=span - 1)
-    form = "%b %d" if start.year == dates[-1].year else "%b %Y"
-    first: Line = [(" " * charts.AXIS + start.strftime(form), "muted")]
-    last: Line = [(dates[-1].strftime(form), "muted")]
-    title = f"{chart.title} by {'day' if days_each == 1 else f'{days_each} days'}"
-    return [*heading(title), *plot, spread(first, last, max(24, charts.AXIS + len(values)))]
+        totals[-1 - (dates[-1] - day).days // days_each] += values[day.isoformat()]
+    columns = _widened(totals, min(5, room // len(totals)))
+    plot = charts.columns(columns, ["accent"] * len(columns), max(totals), _CHART_HEIGHT, words(max(totals)))
+    form = "%b %d" if dates[0].year == dates[-1].year else "%b %Y"
+    period = f"  {dates[0].strftime(form)} to {dates[-1].strftime(form)}"
+    return [
+        [*heading_line(f"{title} {'a day' if days_each == 1 else f'per {days_each} days'}"), (period, "muted")],
+        *plot,
+    ]
 
 
-def _widened(totals: list[int], columns_each: int) -> list[int]:
+def _short_dollars(usd: float) -> str:
+    return f"${usd:.2f}" if usd < 9.995 else f"${units.count(round(usd))}"
+
+
+def _widened(totals: list[float], columns_each: int) -> list[float]:
     """Give each total several columns, the last of which is a gap."""
     if columns_each == 1:
         return totals
-    values: list[int] = []
+    values: list[float] = []
     for total in totals:
         values += [total] * (columns_each - 1)
         values.append(0)
     return values
 
 
-def _ranking(title: str, rows: list[_Ranked], width: int) -> list[Line]:
-    shown = rows[:_MOST_RANKED]
-    name_width = min(18, width // 3)
-    note_width = max((len(row.note) for row in shown), default=0)
-    bar_width = max(0, width - name_width - note_width - 2)
-    largest = max((row.value for row in rows), default=0)
-    drawn = heading(title)
-    for row in shown:
-        bar = charts.bar(row.value, largest, bar_width)
-        drawn.append([cell(row.name, name_width), (" ", ""), *bar, (" " + row.note.rjust(note_width), "muted")])
-    if len(rows) > len(shown):
-        drawn.append([(f"and {len(rows) - len(shown):,} more", "muted")])
-    return drawn
-
-
-def _tokens_by(group: str, shares: dict[str, Share], width: int) -> list[Line]:
-    rows = []
-    for name, share in shares.items():
-        note = f"{units.count(share.tokens)} {share.cost.label:>7}"
-        if width >= 46:
-            note += f" {share.sessions:>4} sess"
-        if width >= 64:
-            note += f" {share.turns:>5} turns"
-        rows.append(_Ranked(name, share.tokens, note))
-    return _ranking(f"Tokens by {group}", rows, width)
-
-
-def _cost_by_day(days: dict[str, Share], width: int) -> list[Line]:
-    """The latest days. They are rows and not columns, so that each can say whether its sum is whole."""
-    if not any(share.cost.priced_tokens for share in days.values()):
-        return []
-    rows = [
-        _Ranked(day, round(share.cost.priced_usd * 1_000_000), share.cost.label)
-        for day, share in reversed(days.items())
-        if share.tokens
-    ]
-    return _ranking("Cost by day", rows, width)
-
-
 def _limits(current: list[RateLimit], now: float, width: int) -> list[Line]:
-    drawn = heading("Limits") if current else []
+    drawn = [heading_line("Limits")] if current else []
     for limit in current:
         role = usage_role(limit, now)
         name = f"{limit.label} {units.window(limit.window_minutes)}"
@@ -123,34 +121,23 @@ def _limits(current: list[RateLimit], now: float, width: int) -> list[Line]:
     return drawn
 
 
-def _tools(stats: Stats, width: int) -> list[Line]:
-    rows = [
-        _Ranked(row.tool, row.calls, (f"({row.in_scripts:,} in scripts) " if row.in_scripts else "") + f"{row.calls:,}")
-        for row in stats.tools
-    ]
-    return _ranking("Tool calls", rows, width)
-
-
-def document(stats: Stats, snapshot: Snapshot, width: int) -> list[Line]:
-    """The charts by day and the rankings, next to each other if there is room."""
-    if not stats.sessions:
-        return paragraph("There are no sessions to count yet.", width, "muted")
-    has_two_columns = width >= _TWO_COLUMN_WIDTH
-    column = (width - _COLUMN_GAP) // 2 if has_two_columns else width
-    days = [line for chart in _DAY_CHARTS for line in _by_day(stats.by_day, chart, column)]
-    days += _cost_by_day(stats.by_day, column)
-    current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
-    rankings = [
-        *_limits(current, snapshot.now, column),
-        *_tokens_by("project", stats.projects, column),
-        *_tokens_by("model", stats.by_model, column),
-        *_tools(stats, column),
-    ]
-    drawn = paragraph(stats.headline, width, "bold")
+def summary(stats: Stats, snapshot: Snapshot, width: int) -> list[Line]:
+    top = paragraph(stats.headline, width, "bold")
     for note in stats.cost_notes:
-        drawn += paragraph(note, width, "muted")
-    if not has_two_columns:
-        return drawn + days + rankings
-    for left, right in zip_longest(days, rankings, fillvalue=BLANK):
-        drawn.append(spread(left, [], column + _COLUMN_GAP) + right)
-    return drawn
+        top += paragraph(note, width, "muted")
+    is_wide = width >= account.TWO_COLUMN_WIDTH
+    column = width // 2 - 2 if is_wide else width
+    plots = [
+        _by_day({day: share.cost.usd for day, share in stats.by_day.items()}, "Cost", _short_dollars, column),
+        _by_day({day: share.time_ms for day, share in stats.by_day.items()}, "Time", units.span, column),
+    ]
+    current = [limit for limit in snapshot.limits if limit.holds_at(snapshot.now)]
+    return account.stacked(
+        [
+            top,
+            account.time_and_cost(stats.account, width),
+            account.avoidable(stats.account, width),
+            _limits(current, snapshot.now, width),
+            side_by_side(plots, width // 2) if is_wide else plots[0] or plots[1],
+        ]
+    )

@@ -26,6 +26,7 @@ from dashboard.model.items import (
     ToolCall,
 )
 from dashboard.model.session import Request, RequestKind, Session
+from dashboard.model.work import PERSON_SECONDS
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, string
 
@@ -62,6 +63,7 @@ class Call(Struct, omit_defaults=True, gc=False):
     answered_by_hook: bool = False
     #: Whether it has reported progress, which old versions log in place of a start.
     has_run: bool = False
+    running_since: float | None = None
 
     def doing(self) -> str:
         item = self.item
@@ -92,6 +94,8 @@ class CallTracker(Struct, gc=False):
     #: The id and the subject of the latest call that ended, for the hooks that run after it.
     last_id: str = ""
     last_subject: str = ""
+    #: Whether the session runs in a way in which no permission prompt is ever shown.
+    asks_nobody: bool = False
 
     def call(self, log: Log, block: Json) -> None:
         call_id, tool, arguments = string(block.get("id")), string(block.get("name")), mapping(block.get("input"))
@@ -172,6 +176,10 @@ class CallTracker(Struct, gc=False):
             if exited := decisions.EXIT_CODE.match(error):
                 item.exit_code = int(exited[1])
         _note_duration(log, call, decision)
+        is_unasked = self.asks_nobody or ("permissionDecision" in record and not decision.was_asked)
+        _note_time(log, call, decision, is_unasked=is_unasked)
+        if (size := messages.size_of(block.get("content"))) >= ToolCall.LARGE_OUTPUT:
+            item.detail.output_size = size
         if decision.verdict == "refused_or_stopped":
             item.outcome = "declined"
             self.unsettled.append(call)
@@ -213,6 +221,8 @@ class CallTracker(Struct, gc=False):
         """The turn is over, so the open calls will get no result."""
         for call in self.open.values():
             log.update(call.item).outcome = "aborted"
+            if outcome == "aborted":
+                _note_time(log, call, Decision("cancelled"), is_unasked=self.asks_nobody)
             if call.escalation and call.escalation.outcome is None:
                 log.update(call.escalation).outcome = outcome
         self.open = {}
@@ -259,6 +269,27 @@ def _note_duration(log: Log, call: Call, decision: Decision) -> None:
         call.item.duration_ms = _milliseconds(call.started_at, log.at)
     elif decision.by != "user" and decision.verdict != "denied" and call.escalation is None:
         call.item.duration_ms = _milliseconds(call.item.at, log.at)
+
+
+def _note_time(log: Log, call: Call, decision: Decision, *, is_unasked: bool) -> None:
+    began, started_at = call.item.at, call.started_at or call.running_since
+    if call.request_kind in ("question", "plan") and decision.by != "hook":
+        log.took("wait", call.ready_at, log.at)
+        return
+    # A hook that answers a prompt may itself have waited for a person, as ours does.
+    may_have_waited = call.answered_by_hook or (call.request_kind and not is_unasked)
+    if decision.by == "user" and not call.answered_by_hook:
+        # An edit takes no time to speak of. Anything else may have run for most of it.
+        has_not_run = decision.verdict == "denied" or (call.request_kind == "patch" and decision.verdict == "allowed")
+        is_known = has_not_run or call.started_at is not None
+        log.took("wait" if is_known else "unknown", call.ready_at, started_at or log.at)
+    elif decision.by == "hook" and decision.verdict == "denied" and not call.answered_by_hook:
+        log.took("hook", call.ready_at, log.at)
+    elif decision.by == "auto_review" and (started_at or decision.verdict == "denied"):
+        log.took("review", call.ready_at, started_at or log.at)
+    elif may_have_waited and (started_at or log.at) - call.ready_at >= PERSON_SECONDS:
+        log.took("unknown", call.ready_at, started_at or log.at)
+    log.took("tool", began, log.at)
 
 
 def _add_escalation(log: Log, call: Call, *, leaves_sandbox: bool) -> Item[Escalation]:

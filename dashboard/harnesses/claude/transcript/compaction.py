@@ -69,7 +69,7 @@ class WindowTracker(Struct, gc=False):
         item = self.latest = log.add(compaction)
         item.context = compaction.tokens_before
         item.duration_ms = integer(facts.get("durationMs"))
-        session.context.used = compaction.tokens_after
+        session.context.used, session.context.warm_until = compaction.tokens_after, None
         if not log.inherited:
             session.counts.compactions += 1
 

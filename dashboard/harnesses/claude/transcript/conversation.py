@@ -149,6 +149,8 @@ def _start_turn(state: SessionState, record: Json, written: str) -> None:
         if is_typed:
             state.window.note_any_rewind(log, parent)
         state.turns.begin(log, prompted=True)
+    is_printing = record.get("entrypoint") == "sdk-cli"
+    state.calls.asks_nobody = is_printing or record.get("permissionMode") in ("bypassPermissions", "dontAsk")
     if mode := string(record.get("permissionMode")):
         state.note_settings(approval=mode)
         if mode == "bypassPermissions" and not log.inherited:
@@ -197,6 +199,8 @@ def deliver_hcom(state: SessionState, written: str) -> None:
 
 def _hook_feedback(state: SessionState, event: str, error: str) -> None:
     log = state.log
+    if event in ("Stop", "SubagentStop"):
+        log.took("stop" if "<hcom>" in error else "block", log.session.turn.worked_at or log.at, log.at)
     if "<hcom>" in error:
         state.hooks.delivered = True
         deliver_hcom(state, error[error.index("<hcom>") :])

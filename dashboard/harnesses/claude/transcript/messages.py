@@ -136,3 +136,9 @@ def as_typed(written: str) -> str:
         name = between(written, "command-name") or between(written, "command-message")
         written = f"/{name.removeprefix('/')} {between(written, 'command-args')}".strip()
     return _PASTE_TAG.sub("", written).strip() if "<pasted_content" in written else written
+
+
+def size_of(content: object) -> int:
+    if type(content) is str:
+        return len(content)
+    return sum(len(string(mapping(block).get("text"))) for block in sequence(content))

@@ -18,7 +18,7 @@ from dashboard.model.session import Lineage, Session, Transcript
 from dashboard.sources import discovery, hcom_text, lines
 from dashboard.sources.formats import LogFile
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, parse, sequence, string, timestamp
+from dashboard.sources.values import Json, mapping, number, parse, sequence, string, timestamp
 
 _LARGEST_META_FILE = 1 << 20
 _SIGNS_OF_RUNNING = ("bash_progress", "powershell_progress", "mcp_progress")
@@ -130,7 +130,7 @@ def _inline_subagent(state: SessionState, record: Json) -> None:
     if not state.turns.is_open:
         return
     if record["type"] == "assistant":
-        responses.count_tokens(state, record)
+        responses.count_tokens(state, record, is_aside=True)
         for block in map(mapping, sequence(messages.content_of(record))):
             if block.get("type") == "tool_use":
                 state.calls.call(state.log, block)
@@ -187,6 +187,8 @@ def _notice(state: SessionState, record: Json) -> None:
             state.calls.abandon(log, "aborted")
             state.turns.close(log)
     elif subtype == "stop_hook_summary":
+        if record.get("hookInfos"):
+            log.took("stop", log.session.turn.worked_at or log.at, log.at)
         state.hooks.summary(log, record, "SubagentStop" if state.is_subagent else "Stop")
         state.turns.extend(log)
         state.turns.confirm_end(log)
@@ -216,6 +218,9 @@ def _call_started(state: SessionState, record: Json) -> None:
 def _progress(state: SessionState, record: Json) -> None:
     call = state.calls.open.get(string(record.get("parentToolUseID")))
     if call and mapping(record.get("data")).get("type") in _SIGNS_OF_RUNNING:
+        at, elapsed = timestamp(record.get("timestamp")), number(record["data"].get("elapsedTimeSeconds"))
+        if at and not call.has_run:
+            call.running_since = max(call.ready_at, at - (elapsed or 0))
         call.has_run = True
 
 

@@ -9,7 +9,7 @@ from dashboard.harnesses.claude import limits
 from dashboard.harnesses.claude.transcript import conversation, ignored_types, messages
 from dashboard.harnesses.claude.transcript.state import SessionState
 from dashboard.model.items import Reasoning, Reply
-from dashboard.model.tokens import Tokens, latest_of_each_quota
+from dashboard.model.tokens import CACHE_SECONDS, LONG_CACHE_SECONDS, Tokens, latest_of_each_quota
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, number, sequence, string
 
@@ -38,7 +38,12 @@ def response(state: SessionState, record: Json) -> None:
     turns.work(log)
     _note_model(state, model, string(record.get("effort")))
     if (request := count_tokens(state, record)).total:
-        log.session.context.used = request.total
+        context = log.session.context
+        context.used = request.total
+        if request.cache_write:
+            context.cache_seconds = LONG_CACHE_SECONDS if request.cache_write_1h else CACHE_SECONDS
+        if context.cache_seconds:
+            context.warm_until = log.at + context.cache_seconds
         state.window.note_size(log, request.input)
     has_replied = False
     for block in map(mapping, sequence(content)) if type(content) is not str else [{"type": "text", "text": content}]:
@@ -51,9 +56,9 @@ def response(state: SessionState, record: Json) -> None:
             turns.confirm_end(log)
 
 
-def count_tokens(state: SessionState, record: Json) -> Tokens:
+def count_tokens(state: SessionState, record: Json, *, is_aside: bool = False) -> Tokens:
     """Returns what the response's last request held."""
-    last_request, added = state.usage.count(state.log, record)
+    last_request, added = state.usage.count(state.log, record, is_aside=is_aside)
     state.turns.add_tokens(state.log, added)
     return last_request
 

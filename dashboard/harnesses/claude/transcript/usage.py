@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct, field, structs
 
-from dashboard.model.tokens import Tokens, Usage
+from dashboard.model.tokens import ASIDE, Tokens, Usage
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, sequence, string
 
@@ -15,17 +15,23 @@ _REMEMBERED_RESPONSES = 16
 _MOST_CHARACTERS_A_TOKEN = 12
 
 
-def _count(value: object) -> int:
-    return value if type(value) is int and 0 < value < _LARGEST_COUNT else 0
-
-
 def _tokens_in(usage: Json) -> Tokens:
-    read = _count(usage.get("cache_read_input_tokens"))
-    written = _count(usage.get("cache_creation_input_tokens"))
-    thinking = _count(mapping(usage.get("output_tokens_details")).get("thinking_tokens"))
-    for_an_hour = _count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    sent = _count(usage.get("input_tokens")) + read + written
-    return Tokens(sent, read, written, _count(usage.get("output_tokens")), thinking, min(for_an_hour, written))
+    """It runs for each block of each response, so the checks are written out."""
+    fresh, output = usage.get("input_tokens"), usage.get("output_tokens")
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    details, creation = usage.get("output_tokens_details"), usage.get("cache_creation")
+    thinking = details.get("thinking_tokens") if type(details) is dict else 0
+    for_an_hour = creation.get("ephemeral_1h_input_tokens") if type(creation) is dict else 0
+    read = read if type(read) is int and 0 < read < _LARGEST_COUNT else 0
+    written = written if type(written) is int and 0 < written < _LARGEST_COUNT else 0
+    return Tokens(
+        (fresh if type(fresh) is int and 0 < fresh < _LARGEST_COUNT else 0) + read + written,
+        read,
+        written,
+        output if type(output) is int and 0 < output < _LARGEST_COUNT else 0,
+        thinking if type(thinking) is int and 0 < thinking < _LARGEST_COUNT else 0,
+        min(for_an_hour, written) if type(for_an_hour) is int and for_an_hour > 0 else 0,
+    )
 
 
 def _characters(content: object) -> int:
@@ -51,12 +57,17 @@ class UsageTracker(Struct, gc=False):
     #: How many records in the user's name there have been.
     messages: int = 0
 
-    def count(self, log: Log, record: Json) -> tuple[Tokens, int]:
+    def count(self, log: Log, record: Json, *, is_aside: bool) -> tuple[Tokens, int]:
         """Returns what the response's last request held, and what this record adds to the turn's total."""
         message = mapping(record.get("message"))
         spent, last_request = _spent_on(message, log.at)
         if log.inherited or not last_request.total:
             return last_request, 0
+        if is_aside:
+            spent[0].note = ASIDE
+        elif diagnostics := message.get("diagnostics"):
+            reason = string(mapping(mapping(diagnostics).get("cache_miss_reason")).get("type"))
+            spent[0].note = reason if reason.isidentifier() and len(reason) < 60 else ""
         request_id, turn = string(record.get("requestId")), log.session.counts.turns
         key = string(message.get("id")) + request_id or str(log.offset)
         known = self.responses.get(key)
@@ -86,10 +97,10 @@ def _spent_on(message: Json, at: float) -> tuple[list[Usage], Tokens]:
     logged = mapping(message.get("usage"))
     last_request = own = _tokens_in(logged)
     advice = []
-    for request in map(mapping, sequence(logged.get("iterations"))):
+    for request in map(mapping, sequence(logged["iterations"])) if "iterations" in logged else ():
         if request.get("type") == "advisor_message":
             tokens = _tokens_in(request)
-            advice.append(Usage(at, string(request.get("model")), tokens, tokens.input))
+            advice.append(Usage(at, string(request.get("model")), tokens, tokens.input, note=ASIDE))
         elif advice and request.get("type") == "message":
             last_request = _tokens_in(request)
     speed = "fast" if logged.get("speed") == "fast" else ""

@@ -9,16 +9,18 @@ from __future__ import annotations
 from msgspec import Struct, field, structs
 
 from dashboard import text
-from dashboard.harnesses.codex.rollout import escalations, hook_blocks, outputs, tools
+from dashboard.harnesses.codex.rollout import escalations, hook_blocks, outputs, timing, tools
 from dashboard.harnesses.codex.rollout.envelopes import UserCommand
 from dashboard.harnesses.codex.rollout.executions import Execution
 from dashboard.harnesses.codex.rollout.outcomes import Outcomes
 from dashboard.harnesses.codex.rollout.outputs import Result
 from dashboard.harnesses.codex.rollout.policy import Policy
+from dashboard.harnesses.codex.rollout.timing import CallTimer
 from dashboard.harnesses.codex.rollout.tool_call import LABEL_LENGTH, Call, best_step, item_of
 from dashboard.harnesses.codex.rollout.tools import Step, Wish
-from dashboard.model.items import Command, Escalation, Item, Question, SavedRule, Script
+from dashboard.model.items import Command, Escalation, Item, Question, SavedRule, Script, ToolCall
 from dashboard.model.session import Request, Session
+from dashboard.model.work import PERSON_SECONDS
 from dashboard.sources import git_work
 from dashboard.sources.git_work import GitWork
 from dashboard.sources.reader import Log
@@ -31,6 +33,7 @@ _MAX_OPEN = 64
 
 class CallTracker(Struct, gc=False):
     outcomes: Outcomes = field(default_factory=Outcomes)
+    timer: CallTimer = field(default_factory=CallTimer)
     git: GitWork = field(default_factory=GitWork)
     #: The calls that have no output yet, by id.
     open: dict[str, Call] = field(default_factory=dict)
@@ -47,6 +50,7 @@ class CallTracker(Struct, gc=False):
         return self.outcomes.policy
 
     def call(self, log: Log, call_id: str, tool: str, argument: object) -> None:
+        self.timer.begin(log, call_id)
         if tool == "wait" and (cell := mapping(argument).get("cell_id")) is not None:
             self.waits[call_id] = str(cell)
             return
@@ -95,6 +99,8 @@ class CallTracker(Struct, gc=False):
 
     def reported(self, log: Log, ran: Execution) -> None:
         self._join_report(log, ran)
+        if ran.started_at and ran.held_ms >= 1000 * PERSON_SECONDS:
+            log.took("unknown", ran.started_at, ran.started_at + ran.held_ms / 1000)
         if ran.step.is_command and git_work.may_concern(ran.step.text):
             self.git.ran(log, ran.step.text, ran.output, has_succeeded=ran.status == "completed")
         elif ran.status == "completed" and git_work.opens_pull_request(ran.step.tool):
@@ -172,6 +178,7 @@ class CallTracker(Struct, gc=False):
         return step
 
     def output(self, log: Log, call_id: str, output: object) -> None:
+        began = self.timer.end(log, call_id)
         if (cell := self.waits.pop(call_id, None)) is not None:
             call_id = next((call.id for call in self.open.values() if call.cell == cell), "")
         call = self.open.get(call_id)
@@ -193,6 +200,11 @@ class CallTracker(Struct, gc=False):
             result.queued = was_beside_another and started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
         self._note_git_work(log, call, result)
+        timing.note_waits(log, call, result, self.policy, began, self.last_output_at)
+        if (size := sum(map(len, result.parts))) >= ToolCall.LARGE_OUTPUT and (
+            item := call.script or call.steps[0].item
+        ):
+            log.update(item).detail.output_size = size
         self.last_output_at = log.at
         if result.notice:
             self._add_blocks(log, call, result.notice)
@@ -231,6 +243,7 @@ class CallTracker(Struct, gc=False):
     def end_turn(self, log: Log) -> None:
         for call in self.open.values():
             self._abandon(log, call)
+        self.timer.began = {}
         self.open = {}
         self.waits = {}
         self.answered = []

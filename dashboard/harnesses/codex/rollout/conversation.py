@@ -51,6 +51,7 @@ def _injected(thread: ThreadState, part: str, position: int, kind: str) -> None:
     if part.startswith("<hook_prompt"):
         for block in hook_blocks.in_prompt(part):
             hook_blocks.add(log, block)
+        log.took("block", log.session.turn.worked_at or log.at, log.at)
     elif part.startswith("<hcom>"):
         for delivered in hcom_text.messages(part):
             log.add(Message(hcom_id=delivered.id), text.clip(delivered.text, INDEXED_TEXT), delivered.sender)

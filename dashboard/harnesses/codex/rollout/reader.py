@@ -145,6 +145,7 @@ def _turn_ended(thread: ThreadState, event: Json) -> None:
     if outcome == "completed" and says_no_reply and thread.turns.went_unanswered:
         # Some versions log a failed request to the model in no other way.
         outcome, error = "error", _NO_ANSWER
+    thread.calls.timer.end_turn(log, is_completed=outcome == "completed" and thread.turns.worked)
     thread.calls.end_turn(log)
     thread.window.close(log, "manual" if outcome == "completed" else None)
     thread.turns.end(log, outcome, error or thread.turns.error)
