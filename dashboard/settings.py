@@ -23,11 +23,14 @@ class Settings:
     codex_homes: tuple[Path, ...]
     han_home: Path
     claude_homes: tuple[Path, ...]
+    opencode_home: Path
     hcom_home: Path
     cache_dir: Path
     data_dir: Path
     state_dir: Path
     remote_homes: tuple[Path, ...] = ()
+    #: OpenCode's own variable for a database in another place.
+    opencode_database: str = ""
     hosts: tuple[str, ...] = ()
     remote_command: str = APP
     #: The command for each host that has one of its own.
@@ -188,6 +191,7 @@ OPTIONS: dict[str, tuple[str, Callable[[object], Any]]] = {
     "homes.remote": ("remote_homes", _folders),
     "homes.han": ("han_home", _folder),
     "homes.claude": ("claude_homes", _folders),
+    "homes.opencode": ("opencode_home", _folder),
     "homes.hcom": ("hcom_home", _folder),
     "alerts.muted": ("muted", _switch),
     "alerts.toast": ("toast", _switch),
@@ -213,6 +217,8 @@ def load(config: Path | None = None, codex_homes: Sequence[str] = (), claude_hom
         codex_homes=_default_codex_homes(),
         han_home=_folder("~/.han"),
         claude_homes=_folders(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"),
+        opencode_home=_folder(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "opencode",
+        opencode_database=os.environ.get("OPENCODE_DB", ""),
         hcom_home=_folder(os.environ.get("HCOM_DIR") or "~/.hcom"),
         cache_dir=platformdirs.user_cache_path(APP),
         data_dir=platformdirs.user_data_path(APP),

@@ -14,6 +14,7 @@ _OUTSIDE = (
     "CODEX_",
     "HCOM_",
     "HAN_",
+    "OPENCODE_",
     "CLAUDE_",
     "TMUX",
     "NO_COLOR",

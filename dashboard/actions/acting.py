@@ -128,7 +128,7 @@ class Actor:
         return whole
 
     def _may_have_hook_before_call(self, session: Session) -> bool:
-        config = registry.HARNESSES[session.harness].hook_config(self._settings)
+        config = registry.WITH_HOOKS[session.harness].hook_config(self._settings)
         found = config.load(next(iter(usable_folders([session.cwd or ""])), None))
         return bool(found.errors) or any(hook.event == "PreToolUse" for hook in found.hooks)
 

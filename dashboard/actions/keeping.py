@@ -65,11 +65,16 @@ async def plan_forget(index: Index, settings: Settings, session: Session) -> For
     originals, copies = archive.files_of(logs) if archive else ([], [])
     indexed = {*await index.paths_of(ids), *await index.title_files(ids)} - set(copies)
     own = {path for path in indexed if Path(path).is_relative_to(settings.data_dir)} | _unindexed(settings, ids)
+    files = [file for session_id in ids for file in await index.files_of(session_id)]
+    mirrors = {file.path: mark for file in files if (mark := file.format.mirror_mark(file.path)) is not None}
+    own |= mirrors.keys()
+    if mirrors and session.transcript:
+        indexed.add(session.transcript.home)
     exports = re.compile(rf"(?:{'|'.join(Session(each, '').file_stem for each in ids)})(?:-\d+)?\.md")
     own |= {entry.path for entry in discovery.entries(str(settings.exports_dir)) if exports.fullmatch(entry.name)}
     forks = [each for each in await index.offshoots(ids) if each.id not in ids]
     remaining = sorted(indexed - own | set(originals))
-    return Forgetting(session, ids, await index.keys_of(ids), logs, sorted(own), copies, remaining, forks)
+    return Forgetting(session, ids, await index.keys_of(ids), logs, sorted(own), copies, remaining, forks, mirrors)
 
 
 def _unindexed(settings: Settings, session_ids: list[str]) -> set[str]:
@@ -93,7 +98,8 @@ def _erase(opened: OpenIndex, settings: Settings, plan: Forgetting) -> bool:
     """The marks come first, so that another running copy cannot read or copy the logs again meanwhile."""
     shared = {root.path for root in registry.roots(settings) if root.format.content == "titles"}
     own_logs = (path for path in plan.remaining if os.path.dirname(path) not in shared)
-    forgotten.add(settings.store_path, {path: found.size for path in own_logs if (found := discovery.signature(path))})
+    sizes = {path: found.size for path in own_logs if (found := discovery.signature(path))}
+    forgotten.add(settings.store_path, sizes | plan.mirrors)
     if archive := _archive(settings, plan.session):
         archive.erase(plan.logs)
     for path in plan.own_files:

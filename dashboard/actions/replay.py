@@ -54,7 +54,7 @@ class Replay:
     async def _work(self, waiting: Iterator[Run], on_progress: Callable[[], None]) -> None:
         for run in waiting:
             ended, stdout, stderr = await _run_once(run)
-            harness, hook = registry.HARNESSES[run.found.site.harness], run.found.definition
+            harness, hook = registry.WITH_HOOKS[run.found.site.harness], run.found.definition
             outcome, reason = reruns.judge(harness, hook, ended, stdout, stderr)
             is_heard = outcome == "passed" and not hook.is_async
             decision = (harness.read_hook_answer(hook.event, stdout) if is_heard else HookAnswer()).tool_call

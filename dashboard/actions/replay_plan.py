@@ -105,7 +105,7 @@ async def _calls_by_session(
 ) -> dict[str, list[AnyItem]]:
     by_session = defaultdict(list)
     for harness in {guard.harness for guard in guards}:
-        dialect, own_scope = registry.HARNESSES[harness].dialect(), structs.replace(scope, harness=harness)
+        dialect, own_scope = registry.WITH_HOOKS[harness].dialect(), structs.replace(scope, harness=harness)
         logged = {count.tool for count in await call_queries.call_counts(index, own_scope, ())}
         matchers = [guard.definition.matcher for guard in guards if guard.harness == harness]
         tools = [
@@ -124,7 +124,9 @@ async def _calls_by_session(
 
 def configured_at(site: Site, session: Session, settings: Settings) -> SessionHooks:
     site.check()
-    return registry.HARNESSES[site.harness].hook_config(settings).of_session(session, Path(site.start), GUARD_EVENTS[0])
+    return (
+        registry.WITH_HOOKS[site.harness].hook_config(settings).of_session(session, Path(site.start), GUARD_EVENTS[0])
+    )
 
 
 class _Planner:
@@ -192,7 +194,7 @@ class _Planner:
         self._runs[key].trials.append(trial)
 
     def _fitting(self, site: Site, call: PastCall) -> HookDefinition | None:
-        fit = registry.HARNESSES[site.harness].dialect().fit
+        fit = registry.WITH_HOOKS[site.harness].dialect().fit
         fitting = [
             hook
             for hook in self._configured[site].definitions.hooks

@@ -96,7 +96,7 @@ def _blank_plan(run: HookRun) -> RerunPlan:
 def find(subject: Subject, settings: Settings) -> Found:
     """Raises UserError if the configuration does not hold the hook. It does not ask whether the hook may be run."""
     run = subject.run
-    harness = registry.HARNESSES.get(run.session.harness)
+    harness = registry.WITH_HOOKS.get(run.session.harness)
     if run.source == "han" or harness is None:
         raise UserError("Han runs its own hooks, so codexdash does not run this one.")
     site = Site(harness.name, subject.folder, os.path.normpath(subject.main_session.cwd or subject.folder))

@@ -17,7 +17,7 @@ from dashboard.actions import hook_files, rerun_plan
 from dashboard.actions.rerun_plan import Subject
 from dashboard.errors import UserError
 from dashboard.harnesses import registry
-from dashboard.harnesses.base import Harness
+from dashboard.harnesses.base import HarnessWithHooks
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper
 from dashboard.model.config import HookDefinition, HookJudgement
@@ -135,7 +135,9 @@ async def _load_subject(index: Index, run: HookRun) -> Subject:
     return Subject(run, record, (await hook_detail.bodies_of(index, [run]))[run.item.id].output, main)
 
 
-def judge(harness: Harness, hook: HookDefinition, ended: Exit, stdout: str, stderr: str) -> tuple[HookOutcome, str]:
+def judge(
+    harness: HarnessWithHooks, hook: HookDefinition, ended: Exit, stdout: str, stderr: str
+) -> tuple[HookOutcome, str]:
     """What a harness would make of a run, and the reason that a block gave."""
     outcome: HookOutcome = "killed"
     reason = ""
@@ -148,7 +150,7 @@ def judge(harness: Harness, hook: HookDefinition, ended: Exit, stdout: str, stde
 
 def _result(rerun: _Rerun, ended: Exit) -> RerunResult:
     run, definition = rerun.subject.run, rerun.prepared.found.definition
-    harness, stdout = registry.HARNESSES[run.session.harness], rerun.printed("stdout")
+    harness, stdout = registry.WITH_HOOKS[run.session.harness], rerun.printed("stdout")
     took, code = units.duration(ended.duration_ms), ended.code
     outcome, reason = judge(harness, definition, ended, stdout, rerun.printed("stderr"))
     if ended.cause == "timed out":

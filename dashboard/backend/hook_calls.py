@@ -67,7 +67,7 @@ class HookCalls(BackendBase):
         from dashboard.reports import hook_reasons
 
         call = call._replace(event=hook_reasons.known_event(call.event))
-        chosen = [each for name, each in registry.HARNESSES.items() if harness in (None, name)]
+        chosen = [each for name, each in registry.WITH_HOOKS.items() if harness in (None, name)]
         return [reason for each in chosen for reason in hook_reasons.of_call(each, self.settings, call)]
 
     async def why_then(self, item_id: ItemId) -> Explanation:
@@ -140,7 +140,7 @@ class HookCalls(BackendBase):
         from dashboard.capture import install
         from dashboard.reports import hook_use
 
-        chosen = [each for name, each in registry.HARNESSES.items() if harness in (None, name)]
+        chosen = [each for name, each in registry.WITH_HOOKS.items() if harness in (None, name)]
         if wanted.is_on and not wanted.file and not harness:
             chosen = [each for each in chosen if each.hook_config(self.settings).is_installed()]
         folders = list(current_folders)

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from dashboard.capture import bytecode, command, editing, saving, supervisor, tracking
 from dashboard.errors import UserError
-from dashboard.harnesses.base import Harness, HookConfig
+from dashboard.harnesses.base import HarnessWithHooks, HookConfig
 from dashboard.model.config import CaptureEdit, FileEdit, HookDefinition
 from dashboard.settings import Settings, config_path
 from dashboard.sources import config_files, han
@@ -82,7 +82,9 @@ class Wanted(NamedTuple):
     file: Path | None = None
 
 
-def plan(harnesses: Sequence[Harness], wanted: Wanted, folders: Sequence[Path], settings: Settings) -> CapturePlan:
+def plan(
+    harnesses: Sequence[HarnessWithHooks], wanted: Wanted, folders: Sequence[Path], settings: Settings
+) -> CapturePlan:
     """`folders` are those in which the user works."""
     if wanted.is_on and sys.platform == "win32":
         raise UserError("Capture needs a POSIX shell, so on Windows it would break every hook. Nothing was changed.")

@@ -69,7 +69,7 @@ class _Commands(click.Group):
 @click.option("--mute", is_flag=True, help="Start with alerts muted.")
 @click.pass_context
 def codexdash(context: click.Context, theme: str | None, mute: bool) -> None:
-    """Watch your Codex and Claude Code agents: who needs you, which hooks fail, and what happened before.
+    """Watch your Codex, Claude Code and OpenCode agents: who needs you, which hooks fail, and what happened before.
 
     With no command, opens the dashboard.
     """

@@ -95,7 +95,7 @@ def settings_for(home: Path, base: Settings) -> Settings:
     """The user's looks and keys, with none of the user's folders, and no alert that leaves the window."""
     return replace(
         base, codex_homes=(home / ".codex",), remote_homes=(), han_home=home / ".han",
-        claude_homes=(home / ".claude",),
+        claude_homes=(home / ".claude",), opencode_home=home / "opencode", opencode_database="",
         hcom_home=home / ".hcom", cache_dir=home / "cache", data_dir=home / "data", state_dir=home / "state",
         hosts=(), alert_command=(), desktop=False, bell=False,
     )  # fmt: skip

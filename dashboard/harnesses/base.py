@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from msgspec import structs
+
 from dashboard.harnesses.channel import Channel
 from dashboard.harnesses.target import Target
 from dashboard.model.actions import OpenCall, RequestDetail
@@ -22,6 +24,7 @@ from dashboard.model.config import (
 )
 from dashboard.model.findings import Finding
 from dashboard.model.indexing import Progress
+from dashboard.model.items import Patch
 from dashboard.model.session import Session
 from dashboard.model.status import Evidence, Owner
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
@@ -91,6 +94,9 @@ class Control(Protocol):
 
     def completed(self, detail: RequestDetail, calls: Sequence[OpenCall]) -> RequestDetail:
         """A request with whatever only its session's open calls can tell, such as its diff."""
+        for item, diff in calls:
+            if not detail.body and isinstance(item.detail, Patch) and item.detail.call_id == detail.request.logged_id:
+                return structs.replace(detail, body=diff)
         return detail
 
     async def channels(self, target: Target) -> list[Channel]:
@@ -178,6 +184,8 @@ class MirrorRun(NamedTuple):
     is_forgotten: Callable[[str, int], bool]
     is_stopped: Callable[[], bool]
     on_progress: Callable[[Progress], None]
+    #: Called with each file of codexdash's own that has something new to read, or has gone.
+    on_change: Callable[[str], None]
     #: If this is set, these files are all that need a look.
     only: Collection[str] | None = None
 
@@ -185,8 +193,8 @@ class MirrorRun(NamedTuple):
 class Mirror(Protocol):
     """Copies some of a harness's data into files of codexdash's own, before the logs are read."""
 
-    def update(self, run: MirrorRun) -> None:
-        """This blocks. It raises UserError if something could not be copied."""
+    def update(self, run: MirrorRun) -> float:
+        """Returns the seconds until the next look. It blocks, and raises UserError if something cannot be copied."""
 
 
 class Archive(Mirror, Protocol):
@@ -222,33 +230,42 @@ class Harness(Protocol):
     title: str
     formats: tuple[LogFormat, ...]
     #: Whether it deletes old logs by itself.
-    deletes_logs: bool
+    deletes_logs: bool = False
 
     def days_kept(self, settings: Settings) -> dict[str, float]:
         """For each home whose logs it deletes, how long after their last change."""
+        return {}
 
-    def archive(self, settings: Settings) -> Archive | None: ...
+    def archive(self, settings: Settings) -> Archive | None:
+        return None
 
     def mirrors(self, settings: Settings) -> Sequence[Mirror]:
         """Those that have work to do under the present settings."""
+        return []
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         """`on_change` is for news that arrives between probes."""
 
     def control(self) -> Control: ...
 
+    def connector(self, settings: Settings) -> Connector | None:
+        """None if it needs nothing installed."""
+        return None
+
+    def rule_books(self, settings: Settings) -> Sequence[RuleBook]:
+        return []
+
+
+class HarnessWithHooks(Harness, Protocol):
+    """One whose own settings can define hooks."""
+
     def hook_config(self, settings: Settings) -> HookConfig: ...
 
     def dialect(self) -> Dialect:
         """How it matches hooks with calls."""
-
-    def connector(self, settings: Settings) -> Connector | None:
-        """None if it needs nothing installed."""
 
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         """What the harness makes of a hook that it waited for. This runs in worker processes too."""
 
     def read_hook_answer(self, event: str, stdout: str) -> HookAnswer:
         """It is called only for a hook that did not fail."""
-
-    def rule_books(self, settings: Settings) -> Sequence[RuleBook]: ...

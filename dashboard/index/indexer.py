@@ -99,7 +99,7 @@ class Indexer:
         if self._watcher is None:
             self._ingest.backlog.is_watched = True
             self._watcher = Watcher(self._find_roots, self._ingest, changed)
-            self._keeping.follow()
+            self._keeping.follow(self._watcher.announce)
 
     def poll(self, paths: list[str]) -> None:
         """Name the files of the live sessions, which are checked often in case no event announces their changes."""

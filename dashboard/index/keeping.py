@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Mirror, MirrorRun
@@ -14,8 +15,8 @@ from dashboard.index.writer import Writer
 from dashboard.model.indexing import Progress
 from dashboard.store import forgotten
 
-#: The next look at the mirrors waits this many times as long as the last one took, within these bounds.
-_PATIENCE, _MIN_SECONDS, _MAX_SECONDS = 1000, 2, 120
+_LISTING_SECONDS = 2
+_RETRY_SECONDS = 10
 _TOTALS_SECONDS = 60
 #: Work that ends sooner than this shows no progress.
 _QUIET_SECONDS = 0.25
@@ -27,61 +28,89 @@ class Keeping:
     def __init__(self, writer: Writer, find_mirrors: Callable[[], list[Mirror]], on_notice: Callable[[str], None]):
         self._writer, self._find_mirrors, self._on_notice = writer, find_mirrors, on_notice
         self.progress: Progress | None = None
-        #: What stopped the thread. The owner raises it.
+        #: What stopped a thread. The owner raises it.
         self.failure: Exception | None = None
-        self._notice = ""
+        self._mirrors: dict[type, Mirror] = {}
+        self._failing: set[type] = set()
+        self._on_change: Callable[[str], None] = lambda _: None
         self._stop = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._threads: dict[object, threading.Thread] = {}
 
-    def mirror(self, on_progress: Callable[[Progress], None] = lambda _: None) -> None:
-        shown_from = time.monotonic() + _QUIET_SECONDS
+    def _listed(self) -> list[Mirror]:
+        """A mirror remembers what it has seen, so each is made only once."""
+        for mirror in self._find_mirrors():
+            self._mirrors.setdefault(type(mirror), mirror)
+        return list(self._mirrors.values())
+
+    def mirror(self, on_progress: Callable[[Progress], None]) -> None:
+        for mirror in self._listed():
+            self._update(mirror, on_progress)
+
+    def _update(
+        self, mirror: Mirror, on_progress: Callable[[Progress], None], only: Collection[str] | None = None
+    ) -> float:
+        shown_from, has_shown = time.monotonic() + _QUIET_SECONDS, False
 
         def note(progress: Progress) -> None:
-            if time.monotonic() > shown_from:
+            nonlocal has_shown
+            if has_shown := time.monotonic() > shown_from:
                 self.progress = progress
                 on_progress(progress)
 
+        def is_stopped() -> bool:
+            return only is None and self._stop.is_set()
+
         try:
-            self._update(MirrorRun(self._is_forgotten, self._stop.is_set, note))
+            pause = mirror.update(MirrorRun(self._is_forgotten, is_stopped, note, self._on_change, only))
+        except UserError as error:
+            if type(mirror) not in self._failing:
+                self._on_notice(str(error))
+            self._failing.add(type(mirror))
+            return _RETRY_SECONDS
         finally:
-            self.progress = None
+            self.progress = None if has_shown else self.progress
+        self._failing.discard(type(mirror))
+        return pause
 
     def _is_forgotten(self, path: str, size: int) -> bool:
         return bool(forgotten.among(self._writer.store, {path: size}))
 
-    def _update(self, run: MirrorRun) -> None:
-        notices = []
-        for mirror in self._find_mirrors():
+    def follow(self, on_change: Callable[[str], None]) -> None:
+        """Each mirror gets a thread, so that a long copy by one holds up no other."""
+        self._on_change, next_save = on_change, time.monotonic() + _LISTING_SECONDS
+
+        def look_after() -> float:
+            nonlocal next_save
+            for mirror in self._listed():
+                if mirror not in self._threads:
+                    self._repeat(mirror, partial(self._update, mirror, lambda _: None))
+            if time.monotonic() >= next_save:
+                self._writer.save_totals()
+                next_save = time.monotonic() + _TOTALS_SECONDS
+            return _LISTING_SECONDS
+
+        self._repeat(self, look_after)
+
+    def _repeat(self, name: object, work: Callable[[], float]) -> None:
+        def run() -> None:
             try:
-                mirror.update(run)
-            except UserError as error:
-                notices.append(str(error))
-        if notices and not self._notice:
-            self._on_notice("\n".join(notices))
-        self._notice = "\n".join(notices)
+                while not self._stop.wait(work()):
+                    pass
+            except Exception as error:
+                self.failure = error
 
-    def follow(self) -> None:
-        self._thread = threading.Thread(target=self._run, name="keeping", daemon=True)
-        self._thread.start()
-
-    def _run(self) -> None:
-        pause, next_save = 0.0, time.monotonic() + _MIN_SECONDS
-        try:
-            while not self._stop.wait(pause):
-                began = time.thread_time()
-                self.mirror()
-                pause = min(_MAX_SECONDS, max(_MIN_SECONDS, (time.thread_time() - began) * _PATIENCE))
-                if time.monotonic() >= next_save:
-                    self._writer.save_totals()
-                    next_save = time.monotonic() + _TOTALS_SECONDS
-        except Exception as error:
-            self.failure = error
+        self._threads[name] = threading.Thread(target=run, name="keeping", daemon=True)
+        self._threads[name].start()
 
     def close(self, live_paths: Collection[str]) -> None:
         """The next run may be weeks away, so the last minutes of the live sessions are kept now."""
         self._stop.set()
-        if self._thread:
-            self._thread.join()
-            self._update(MirrorRun(self._is_forgotten, lambda: False, lambda _: None, live_paths))
-            with suppress(UserError, DamagedIndexError):  # It may be closing for that very reason.
-                self._writer.save_totals()
+        if not self._threads:
+            return
+        self._threads[self].join()
+        for thread in self._threads.values():
+            thread.join()
+        for mirror in self._mirrors.values():
+            self._update(mirror, lambda _: None, live_paths)
+        with suppress(UserError, DamagedIndexError):  # It may be closing for that very reason.
+            self._writer.save_totals()

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 def index_path(settings: Settings) -> Path:
     """Each version and each set of folders has its own index, so that running copies never undo each other's work."""
-    folders = (*sorted(settings.all_homes), settings.han_home, *sorted(settings.claude_homes), settings.capture_dir)
+    homes = (*sorted(settings.all_homes), settings.han_home, *sorted(settings.claude_homes), settings.opencode_home)
+    folders = (*homes, Path(settings.opencode_database), settings.capture_dir)
     checksum = zlib.crc32(b"|".join(map(os.fsencode, folders)))
     return settings.cache_dir / f"index-v{schema.VERSION}-{checksum:08x}.db"
 

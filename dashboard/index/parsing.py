@@ -139,7 +139,7 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
     transcript = summary.transcript if summary else None
     if transcript:
         transcript.home = file.root.home
-        transcript.archived = file.root.archived
+        transcript.archived |= file.root.archived
         transcript.kept = file.root.kept
     problems = Problems(log.skipped, log.unknown, log.session.harness, log.session.version, log.unknown_side)
     start, of_earlier = (job.cursor.offset, job.cursor.whole_checksum) if job.cursor and not restart else (0, 0)

@@ -118,6 +118,10 @@ class Watcher:
         self._queue.put(None)
         self._thread.join()
 
+    def announce(self, path: str) -> None:
+        """As a file event would."""
+        self._queue.put({path})
+
     def _run(self) -> None:
         try:
             changed: set[str] | None = set()

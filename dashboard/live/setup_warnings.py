@@ -65,7 +65,7 @@ class SetupWarnings:
         return recent._replace(of_sessions=by_harness)
 
     def _find_files(self, folders: Folders) -> list[str]:
-        configs = [harness.hook_config(self._settings) for harness in registry.HARNESSES.values()]
+        configs = [harness.hook_config(self._settings) for harness in registry.WITH_HOOKS.values()]
         return [str(path) for config in configs for path in config.files(folders.all)]
 
     async def _load(self, index: Index, folders: Folders) -> None:

@@ -91,7 +91,7 @@ def _was_resumed(session: Session, evidence: Evidence) -> bool:
 
 
 def _can_trust_log(session: Session, evidence: Evidence) -> bool:
-    return bool(evidence.reported or (evidence.owner and session.turn.marked))
+    return evidence.reported.certain if evidence.reported else bool(evidence.owner and session.turn.marked)
 
 
 def _turn_start(session: Session) -> float | None:

@@ -59,3 +59,5 @@ class Forgetting(Struct):
     #: What other programs wrote, which is left alone, and the forks that began with a copy of it.
     remaining: list[str]
     forks: list[Session]
+    #: The mark of each of its mirrors, by which it is kept from being made again.
+    mirrors: dict[str, int]

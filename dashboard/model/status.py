@@ -40,7 +40,7 @@ class Reported(NamedTuple):
     #: When the prompt opened, and what the agent does or waits for, where the log cannot tell.
     since: float | None = None
     detail: str | None = None
-    #: False if the prompt could belong to another session of the same process.
+    #: False if it is inferred, or could be about another session of the same process.
     certain: bool = True
 
 

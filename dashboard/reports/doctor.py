@@ -41,7 +41,7 @@ def folders(settings: Settings) -> list[Finding]:
     first_roots: dict[str, Root] = {}  # Several formats may share a folder.
     logs: dict[str, list[LogFile]] = defaultdict(list)
     for root in registry.roots(settings):
-        if root.format.content != "titles" and not root.kept:
+        if root.format.content != "titles" and not root.kept and not Path(root.path).is_relative_to(settings.cache_dir):
             first_roots.setdefault(root.path, root)
             logs[root.path] += discovery.walk(root, root.path, root.depth, walked)
     unreadable = discovery.unreadable_folders(walked)
@@ -67,12 +67,12 @@ def _folder(root: Root, logs: list[LogFile]) -> Finding:
 def hooks(settings: Settings, setup: HookSetup, working_folder: Path | None) -> list[Finding]:
     found = [Finding("hooks", "definition", "problem", error, "Mend the file.") for error in setup.errors]
     found += map(_hook, setup.hooks)
-    for harness in registry.HARNESSES.values():
+    for harness in registry.WITH_HOOKS.values():
         for own in harness.rule_books(settings):
             book = own.in_folder(working_folder) if working_folder else own
             found += [Finding("hooks", "rules", "problem", error, "Mend the file.") for error in book.errors]
             found += [Finding("hooks", "rules", "note", note) for note in book.notes]
-    titles = " or ".join(harness.title for harness in registry.HARNESSES.values())
+    titles = " or ".join(harness.title for harness in registry.WITH_HOOKS.values())
     return found or [Finding("hooks", "hooks", "note", f"none are configured in {titles}")]
 
 

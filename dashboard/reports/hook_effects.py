@@ -67,7 +67,7 @@ def _template(ending: Ending) -> Effect:
             return Effect("The agent {got} no answer from it.")
         case "failed":
             return Effect("The agent {went} on, unaware of the failure.")
-    harness = registry.HARNESSES.get(ending.harness)
+    harness = registry.WITH_HOOKS.get(ending.harness)
     answer = harness.read_hook_answer(ending.event, ending.stdout) if harness else HookAnswer()
     if answer.halts:
         return Effect("The agent {was} stopped.")

@@ -32,7 +32,7 @@ class Guesses:
     def _guess(self, runs: dict[tuple[int, float], HookRun]) -> dict[tuple[int, float], str]:
         places = {(run.session.harness, run.session.cwd or "") for run in runs.values()}
         configured = {
-            (harness, folder): registry.HARNESSES[harness].hook_config(self._settings).load(Path(folder)).hooks
+            (harness, folder): registry.WITH_HOOKS[harness].hook_config(self._settings).load(Path(folder)).hooks
             for harness, folder in places
             if os.path.isabs(folder) and os.path.isdir(folder)
         }
@@ -47,7 +47,7 @@ def _is_nameless(run: HookRun) -> bool:
 
 
 def _only_fitting(run: HookRun, hooks: list[HookDefinition]) -> str:
-    logged, takes = run.item.detail, registry.HARNESSES[run.session.harness].dialect().takes
+    logged, takes = run.item.detail, registry.WITH_HOOKS[run.session.harness].dialect().takes
     fitting = {
         hook_command.as_written(hook.command)
         for hook in hooks

@@ -100,7 +100,7 @@ def rows(
         alike = by_command.get((run.session.harness, run.event, run.identity.command), [])
         if len(alike) < 2:
             return next(iter(alike), None)
-        takes, tool = registry.HARNESSES[run.session.harness].dialect().takes, run.item.detail.tool
+        takes, tool = registry.WITH_HOOKS[run.session.harness].dialect().takes, run.item.detail.tool
         return min(alike, key=lambda hook: (not takes(hook.definition.matcher, tool), bool(hook.problems)))
 
     def key_of(run: HookRun) -> object:

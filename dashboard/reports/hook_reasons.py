@@ -11,7 +11,7 @@ from msgspec import Struct
 from dashboard import text, units
 from dashboard.errors import UserError
 from dashboard.harnesses import matchers, registry
-from dashboard.harnesses.base import Harness
+from dashboard.harnesses.base import HarnessWithHooks
 from dashboard.index.queries import Index
 from dashboard.model.config import HookCall
 from dashboard.model.items import AnyItem, Hook, ToolCall
@@ -50,14 +50,14 @@ class Explanation(Struct):
 
 def known_event(typed: str) -> str:
     """An event that is not known may be a new one, unless it is close to one that is."""
-    events = [event for harness in registry.HARNESSES.values() for event in harness.dialect().events]
+    events = [event for harness in registry.WITH_HOOKS.values() for event in harness.dialect().events]
     meant = matchers.spelt_like(typed, events) or typed
     if meant.lower() != typed.lower():
         raise UserError(f"There is no event {typed}. Is it {meant}?")
     return meant
 
 
-def of_call(harness: Harness, settings: Settings, call: HookCall) -> list[Reason]:
+def of_call(harness: HarnessWithHooks, settings: Settings, call: HookCall) -> list[Reason]:
     """This blocks. A hook whose event is a slip for the call's is listed too."""
     config, dialect = harness.hook_config(settings), harness.dialect()
     folder = Path(call.folder) if call.folder else None
@@ -105,7 +105,7 @@ async def of_past_call(index: Index, settings: Settings, item_id: int) -> Explan
     if not found:
         raise UserError("That is no call of a tool, or none that hooks are run for.")
     (past,) = found
-    harness, start = registry.HARNESSES[past.session.harness], past.main_session.cwd or ""
+    harness, start = registry.WITH_HOOKS[past.session.harness], past.main_session.cwd or ""
     notes = [_TODAY]
     if not (os.path.isabs(start) and os.path.isdir(start)):
         start = ""
@@ -134,7 +134,7 @@ def what_it_did(run: HookRun) -> str:
     return f"It ran, and {ending}{took}." + (f" {run.headline}" if run.item.outcome and run.headline else "")
 
 
-def _without_a_run(reason: Reason, harness: Harness, event: str, call: AnyItem, session: Session) -> None:
+def _without_a_run(reason: Reason, harness: HarnessWithHooks, event: str, call: AnyItem, session: Session) -> None:
     hook = reason.hook
     saved = discovery.signature(hook.definition.file)
     unchanged_since = max(hook.definition.prefixed_at or 0, saved.mtime_ns / 1e9 if saved else 0)

@@ -105,7 +105,7 @@ def doubt_about(hook: ConfiguredHook) -> str | None:
     definition = hook.definition
     if definition.never_runs:
         return f"never runs, because {definition.never_runs.reason}."
-    if definition.event not in registry.HARNESSES[hook.harness].dialect().events:
+    if definition.event not in registry.WITH_HOOKS[hook.harness].dialect().events:
         return f"is on {definition.event}, an event that codexdash does not know. It may be a new one."
     return None
 
@@ -120,7 +120,7 @@ def _sentence(hooks: list[ConfiguredHook], problem: Problem) -> str:
 def load(settings: Settings, folders: Folders, only_harness: str | None = None) -> HookSetup:
     """This blocks. It reads no log, so `hook_use` may yet clear some of its problems."""
     setup = HookSetup()
-    for harness in registry.HARNESSES.values():
+    for harness in registry.WITH_HOOKS.values():
         if only_harness not in (None, harness.name):
             continue
         config = harness.hook_config(settings)
@@ -221,5 +221,5 @@ def missing_program(hook: ConfiguredHook, folder: Path | None, variables: Mappin
 
 
 def matcher_problem(hook: ConfiguredHook, used_tools: Collection[str] = ()) -> Problem | None:
-    mistake = registry.HARNESSES[hook.harness].dialect().mistake(hook.definition, used_tools)
+    mistake = registry.WITH_HOOKS[hook.harness].dialect().mistake(hook.definition, used_tools)
     return Problem("never_matches", mistake) if mistake else None

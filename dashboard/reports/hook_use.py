@@ -54,7 +54,7 @@ async def with_logs(index: Index, setup: HookSetup, scope: Scope) -> HookSetup:
 
 
 def _count_calls(hooks: list[ConfiguredHook], counts: list[CallCount], sessions: Mapping[str, Session]) -> None:
-    for name, harness in registry.HARNESSES.items():
+    for name, harness in registry.WITH_HOOKS.items():
         dialect = harness.dialect()
         calls: dict[tuple[str, str, str], int] = defaultdict(int)
         for count in counts:

@@ -72,9 +72,9 @@ async def load(index: Index, items: Sequence[AnyItem]) -> list[PastCall]:
     found = []
     for file in (await index.files_by_id(by_file)).values():
         session = sessions.get(by_file[file.id][0].session_id)
-        if session is None or session.harness not in registry.HARNESSES:
+        if session is None or session.harness not in registry.WITH_HOOKS:
             continue
-        main, dialect = await main_session_of(index, session), registry.HARNESSES[session.harness].dialect()
+        main, dialect = await main_session_of(index, session), registry.WITH_HOOKS[session.harness].dialect()
         for item, fields in await asyncio.to_thread(_read, file, by_file[file.id]):
             if tool := dialect.tool_name(item.name):
                 found.append(PastCall(item, session, main, tool, fields, file.path))

@@ -143,6 +143,15 @@ def sync_folder(path: str) -> None:
         os.close(folder)
 
 
+def make_private(folder: str) -> None:
+    """`makedirs` gives its mode to the last folder alone."""
+    if not os.path.isdir(folder):
+        make_private(os.path.dirname(folder))
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+        sync_folder(os.path.dirname(folder))
+
+
 def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 

@@ -42,6 +42,10 @@ class LogFormat(ABC):
     def reader(self, file: LogFile, saved: bytes | None) -> Reader:
         """A reader at the start of a file, or the one that was saved as JSON."""
 
+    def mirror_mark(self, path: str) -> int | None:
+        """For a mirror, a negative number that changes when its session goes on. None for a harness's own file."""
+        return None
+
     def source(self, item: AnyItem, record: Json) -> str:
         """What was written or sent, from the record at an item's offset: a script, a diff or a hook's subject."""
         return ""

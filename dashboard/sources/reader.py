@@ -93,9 +93,10 @@ class Log(Struct, gc=False):
 
     def stamp(self, written: object) -> None:
         """Take the time from a record's timestamp. A record without one keeps the time of the record before it."""
-        at = timestamp(written)
-        if not at:
-            return
+        if at := timestamp(written):
+            self.set_time(at)
+
+    def set_time(self, at: float) -> None:
         session = self.session
         if at > self.latest_believed:
             # A time in the future counts as none, unless the file has no better. Then the file's own time is used.

@@ -1,4 +1,4 @@
-"""Finds the user's programs of one name that are in front in a terminal."""
+"""Finds the user's programs by their name, or only those that are in front in a terminal."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ class Program(NamedTuple):
     started_at: float
 
 
-class Foreground:
+class NamedProcesses:
     """It reads the name of each process only while that is new."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, *names: str) -> None:
+        self._names = names
         self._first_seen: dict[int, float] = {}
         self._named: set[int] = set()
 
@@ -35,13 +35,17 @@ class Foreground:
         self._first_seen = {pid: known.get(pid, now if known else 0) for pid in pids}
         new = {pid for pid, at in self._first_seen.items() if pid not in known or now - at < _EXEC_SECONDS}
         self._named = (self._named & self._first_seen.keys()) - new
-        self._named |= {pid for pid in new if processes.name_of(pid) == self._name}
+        self._named |= {pid for pid in new if processes.name_of(pid) in self._names}
         return sorted(filter(None, map(_program, self._named)), key=lambda program: program.started_at)
 
 
+class Foreground(NamedProcesses):
+    def scan(self, pids: list[int]) -> list[Program]:
+        return [program for program in super().scan(pids) if (job := processes.job(program.pid)) and job.is_in_front]
+
+
 def _program(pid: int) -> Program | None:
-    job, process = processes.job(pid), processes.describe(pid)
-    if job is None or process is None or not job.is_in_front:
+    if (process := processes.describe(pid)) is None:
         return None
     try:
         own = psutil.Process(pid)

@@ -94,6 +94,15 @@ def open_file_sizes(pid: int, is_wanted: Callable[[str], bool]) -> list[int]:
         return []
 
 
+def positions(pid: int, is_wanted: Callable[[str], bool]) -> list[tuple[str, int | None]]:
+    """The wanted paths among a process's open files, each with its place in the file. Only Linux gives that."""
+    try:
+        files = psutil.Process(pid).open_files()
+    except (OSError, RuntimeError, psutil.Error):
+        return []
+    return [(file.path, getattr(file, "position", None)) for file in files if is_wanted(file.path)]
+
+
 def job(pid: int) -> Job | None:
     """psutil does not know which group is in front, and its list of terminals goes out of date."""
     return job_by_proc(pid) if psutil.LINUX else job_by_ps(pid)

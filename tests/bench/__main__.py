@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import archive, commands, connected, hooks, hosts, screens
+from tests.bench import archive, commands, connected, hooks, hosts, opencode, screens
 from tests.bench.measuring import Homes
 
 #: Each figure yields rows: its label, what was measured, the target, and whether that was met.
@@ -17,7 +17,7 @@ FIGURES = {
         commands.cold, commands.warm, commands.statistics,
         screens.first_rows, screens.idle, screens.latency, screens.endurance,
         screens.history, screens.long_session, commands.long_line, commands.wrapper, commands.masking,
-        connected.connected, hooks.prefix, hooks.replay, archive.archive, hosts.hosts,
+        connected.connected, hooks.prefix, hooks.replay, archive.archive, opencode.opencode, hosts.hosts,
     )
 }  # fmt: skip
 

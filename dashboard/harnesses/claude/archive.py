@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import tempfile
+import time
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,8 @@ from dashboard.sources.copying import EXACT, SET_ASIDE, SUFFIX
 
 _LOCKS = 64
 _THREADS = 4
+#: The next look waits this many times as long as the last one took, within these bounds.
+_PATIENCE, _MIN_SECONDS, _MAX_SECONDS = 1000, 2, 120
 #: What the archive adds to a file's name.
 _ENDING = re.compile(rf"\{SUFFIX}(?:\{EXACT})?(?:\{copy_file.UNFINISHED}|\{SET_ASIDE}-\d+)?$")
 
@@ -49,7 +52,7 @@ class ClaudeArchive:
 
     def switch(self, *, is_on: bool) -> None:
         if is_on:
-            _make_private(str(self._folder))
+            copy_file.make_private(str(self._folder))
             self._switch.touch(0o600)
         else:
             self._switch.unlink(missing_ok=True)
@@ -59,7 +62,7 @@ class ClaudeArchive:
         """Other threads and other running copies take turns. A lock ends with its process."""
         import fcntl
 
-        _make_private(f"{self._folder}/locks")
+        copy_file.make_private(f"{self._folder}/locks")
         number = zlib.crc32(os.fsencode(os.path.basename(copy))) % _LOCKS
         with open(f"{self._folder}/locks/{number}", "ab", opener=copy_file.private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -67,10 +70,15 @@ class ClaudeArchive:
 
     # Copying
 
-    def update(self, run: MirrorRun) -> None:
+    def update(self, run: MirrorRun) -> float:
+        began = time.thread_time()
         due = dict(self._due(run.only)) if self.is_on() else {}
-        if not due:
-            return
+        pause = min(_MAX_SECONDS, max(_MIN_SECONDS, (time.thread_time() - began) * _PATIENCE))
+        if due:
+            self._copy_all(due, run)
+        return pause
+
+    def _copy_all(self, due: dict[_Pair, int], run: MirrorRun) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
         done, total, failures = 0, sum(due.values()), []
@@ -102,7 +110,7 @@ class ClaudeArchive:
         try:
             with self._locked(pair.copy):
                 if os.path.exists(pair.copy) or not run.is_forgotten(pair.original, size):
-                    _make_private(os.path.dirname(pair.copy))
+                    copy_file.make_private(os.path.dirname(pair.copy))
                     copying.update(*pair)
         except OSError as error:
             if os.path.exists(pair.original):
@@ -201,7 +209,7 @@ def _check(pair: _Pair, status: ArchiveStatus) -> None:
 def _put_back(copy: str, original: str) -> str | None:
     """Returns what is wrong with the copy. The file is dated now, or Claude Code would delete it again at once."""
     folder, damage = os.path.dirname(original), None
-    _make_private(folder)
+    copy_file.make_private(folder)
     with tempfile.NamedTemporaryFile(dir=folder, prefix=".codexdash-") as file:
         try:
             file.writelines(copy_file.content(copy))
@@ -212,15 +220,6 @@ def _put_back(copy: str, original: str) -> str | None:
         with suppress(FileExistsError):
             os.link(file.name, original)  # Unlike a rename, this never replaces a file.
     return damage
-
-
-def _make_private(folder: str) -> None:
-    """`makedirs` gives its mode to the last folder alone."""
-    if not os.path.isdir(folder):
-        _make_private(os.path.dirname(folder))
-        with suppress(FileExistsError):
-            os.mkdir(folder, 0o700)
-        copy_file.sync_folder(os.path.dirname(folder))
 
 
 def _stem(log: str) -> str:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-
-from msgspec import structs
 
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Control
@@ -20,8 +17,6 @@ from dashboard.harnesses.claude.pane_requests import PaneReader
 from dashboard.harnesses.claude.process_reader import ProcessReader, reading
 from dashboard.harnesses.claude.status_files import StatusFiles
 from dashboard.harnesses.target import Target
-from dashboard.model.actions import OpenCall, RequestDetail
-from dashboard.model.items import Patch
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch, LaunchVerb, Pane
 from dashboard.system import terminals
@@ -41,13 +36,6 @@ class ClaudeControl(Control):
         home = session.transcript.home
         is_default = home == str(Path.home() / ".claude") and not os.environ.get("CLAUDE_CONFIG_DIR")
         return Launch(argv, folder, {} if is_default else {"CLAUDE_CONFIG_DIR": home})
-
-    def completed(self, detail: RequestDetail, calls: Sequence[OpenCall]) -> RequestDetail:
-        """An edit that is known only from the log can still be read."""
-        for item, diff in calls:
-            if not detail.body and isinstance(item.detail, Patch) and item.detail.call_id == detail.request.logged_id:
-                return structs.replace(detail, body=diff)
-        return detail
 
     async def channels(self, target: Target) -> list[Channel]:
         owner = target.owner

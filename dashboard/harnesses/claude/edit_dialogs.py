@@ -12,7 +12,7 @@ from dashboard.harnesses.claude.drawing import Rows, essence
 from dashboard.harnesses.claude.open_calls import Call
 from dashboard.harnesses.claude.screens import indent
 from dashboard.harnesses.claude.transcript import edits
-from dashboard.sources import discovery
+from dashboard.sources import diffs, discovery
 from dashboard.sources.values import mapping, sequence, string
 
 #: How much of a call some rows show. It is None if they show something else.
@@ -50,7 +50,7 @@ def _lines_in(rows: list[str], width: int, *, has_signs: bool) -> list[_Line]:
 
 
 def _split(content: str) -> list[str]:
-    return edits.lines_of(content.replace("\r\n", "\n").translate(_PLAIN_QUOTES))
+    return diffs.lines_of(content.replace("\r\n", "\n").translate(_PLAIN_QUOTES))
 
 
 def _in_file(call: Call) -> str | None:
@@ -88,7 +88,7 @@ def diff_in_file(call: Call) -> list[str]:
         if not old or old not in after:
             return []
         after = after.replace(old, new, -1 if edit.get("replace_all") is True else 1)
-    return list(difflib.unified_diff(edits.lines_of(content), edits.lines_of(after), lineterm=""))[2:]
+    return list(difflib.unified_diff(diffs.lines_of(content), diffs.lines_of(after), lineterm=""))[2:]
 
 
 def extent(rows: list[str], width: int, call: Call, *, creates: bool, has_start: bool, has_end: bool) -> Extent:

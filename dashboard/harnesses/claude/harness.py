@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from dashboard.harnesses.base import Archive, Connector, Control, HookConfig, Liveness, Mirror, RuleBook
+from dashboard.harnesses.base import (
+    Archive,
+    Connector,
+    Control,
+    HarnessWithHooks,
+    HookConfig,
+    Liveness,
+    Mirror,
+)
 from dashboard.harnesses.claude.formats import StatusLineFormat, TranscriptFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
@@ -15,7 +23,7 @@ if TYPE_CHECKING:
     from dashboard.harnesses.matchers import Dialect
 
 
-class ClaudeCode:
+class ClaudeCode(HarnessWithHooks):
     name = "claude-code"
     title = "Claude Code"
     formats: tuple[LogFormat, ...] = (TranscriptFormat(), StatusLineFormat())
@@ -68,6 +76,3 @@ class ClaudeCode:
         from dashboard.harnesses.claude import judging
 
         return judging.read(event, stdout)
-
-    def rule_books(self, settings: Settings) -> Sequence[RuleBook]:
-        return []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from dashboard.harnesses.base import Control, HookConfig, Liveness, Mirror, RuleBook
+from dashboard.harnesses.base import Control, HarnessWithHooks, HookConfig, Liveness, RuleBook
 from dashboard.harnesses.codex.formats import DaemonHookFormat, RolloutFormat, TitleFormat
 from dashboard.model.config import HookAnswer, HookJudgement
 from dashboard.settings import Settings
@@ -15,20 +15,10 @@ if TYPE_CHECKING:
     from dashboard.harnesses.matchers import Dialect
 
 
-class Codex:
+class Codex(HarnessWithHooks):
     name = "codex"
     title = "Codex"
     formats: tuple[LogFormat, ...] = (RolloutFormat(), TitleFormat(), DaemonHookFormat())
-    deletes_logs = False
-
-    def days_kept(self, settings: Settings) -> dict[str, float]:
-        return {}
-
-    def archive(self, settings: Settings) -> None:
-        return None
-
-    def mirrors(self, settings: Settings) -> Sequence[Mirror]:
-        return []
 
     def liveness(self, settings: Settings, clock: Callable[[], float], on_change: Callable[[], None]) -> Liveness:
         from dashboard.harnesses.codex.liveness import CodexLiveness
@@ -49,9 +39,6 @@ class Codex:
         from dashboard.harnesses.codex.hook_matching import DIALECT
 
         return DIALECT
-
-    def connector(self, settings: Settings) -> None:
-        """Codex hides its prompt while a `PermissionRequest` hook runs, so it must never get one that waits."""
 
     def judge_hook(self, event: str, exit_code: int, stdout: str, stderr: str) -> HookJudgement:
         from dashboard.harnesses.codex import hook_answers

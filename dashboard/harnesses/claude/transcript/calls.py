@@ -27,6 +27,7 @@ from dashboard.model.items import (
 )
 from dashboard.model.session import Request, RequestKind, Session
 from dashboard.model.work import PERSON_SECONDS
+from dashboard.sources import diffs
 from dashboard.sources.reader import Log
 from dashboard.sources.values import Json, mapping, string
 
@@ -203,7 +204,7 @@ class CallTracker(Struct, gc=False):
             if result.get("type") == "create":
                 detail.files[0].kind = "add"
             if diff := edits.reported_diff(result):
-                edits.count_lines(detail.files[0], diff)
+                diffs.count_lines(detail.files[0], diff)
                 detail.diff_in_result = True
         elif type(detail) is Subagent:
             detail.agent_id = string(result.get("agentId")) or None

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 
 from dashboard.model.items import FileChange
+from dashboard.sources import diffs
 from dashboard.sources.values import Json, integer, mapping, sequence, string, strings
 
 TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
@@ -37,7 +37,7 @@ def during_command(result: Json) -> list[tuple[FileChange, list[str]]]:
         elif file.get("created") or path in created:
             change.kind = "add"
         diff = _hunks(file.get("hunks"))
-        count_lines(change, diff)
+        diffs.count_lines(change, diff)
         change.has_counts = bool(diff)
         found.append((change, diff))
     return found
@@ -49,20 +49,13 @@ def requested_diff(arguments: Json) -> list[str]:
     for edit in map(mapping, sequence(arguments.get("edits")) or [arguments]):
         before = string(edit.get("old_string"))
         after = string(edit.get("new_string") or edit.get("content") or edit.get("new_source"))
-        # The first two lines name the files, of which there are none.
-        lines = list(difflib.unified_diff(lines_of(before), lines_of(after), lineterm=""))[2:]
-        diff += ["@@" if line.startswith("@@") else line for line in lines]
+        diff += diffs.between(before, after)
     return diff
-
-
-def lines_of(content: str) -> list[str]:
-    """`splitlines` would also break at some control characters, and so hide them."""
-    return content.removesuffix("\n").split("\n") if content else []
 
 
 def reported_diff(result: Json) -> list[str]:
     if result.get("type") == "create":
-        return ["+" + line for line in lines_of(string(result.get("content")))]
+        return ["+" + line for line in diffs.lines_of(string(result.get("content")))]
     return _hunks(result.get("structuredPatch"))
 
 
@@ -73,11 +66,6 @@ def _hunks(logged: object) -> list[str]:
         new_start, new_lines = integer(hunk.get("newStart")), integer(hunk.get("newLines"))
         diff += [f"@@ -{old_start},{old_lines} +{new_start},{new_lines} @@", *strings(hunk.get("lines"))]
     return diff
-
-
-def count_lines(change: FileChange, diff: list[str]) -> None:
-    signs = "".join([line[:1] for line in diff])
-    change.added, change.removed = signs.count("+"), signs.count("-")
 
 
 def estimate_lines(change: FileChange, arguments: Json) -> None:
