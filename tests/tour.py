@@ -28,7 +28,7 @@ def demo_stage(home, moment):
     time.tzset()
     with closing(Stage(home, START)) as stage:
         stage.advance(moment)
-        yield stage, settings_for(home, settings.Settings((), *[home] * 6))
+        yield stage, settings_for(home, settings.Settings((), *[home] * 7))
 
 
 class Tour:
