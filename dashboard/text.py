@@ -67,7 +67,7 @@ def clip_middle(text: str, limit: int) -> str:
 
 _GLYPHS_FOR = {
     "!": "◆⚠", "*": "●•", "%": "◐", "o": "○", "x": "✗×", "+": "✓└├╭╮╰╯┌┐┘┤┬┴┼┏┓┗┛", "#": "■▰▇█", ".": "·…",
-    ">": "→▸›❯≥", "<": "←⏎", "^": "↑▲", "v": "↓▾▼", "~": "↯∴↻", "-": "▱─━▃▄▔▀╸╺", "=": "▅▆", "_": "▁▂",
+    ">": "→▸›❯≥", "<": "←⏎❮", "^": "↑▲", "v": "↓▾▼", "~": "↯∴↻", "-": "▱─━▃▄▔▀╸╺", "=": "▅▆", "_": "▁▂",
     "|": "│┃▌▏▎▍▋▊▉▐",
 }  # fmt: skip
 #: One ASCII character for each glyph that the screens and tables draw.
@@ -81,6 +81,8 @@ def from_home(words: str) -> str:
 
 def near(folder: str | None, words: str) -> str:
     """With the paths in a folder made relative to it, as a long path can push the point out of sight."""
-    if folder and len(folder) > 1:
+    if "/" not in words:
+        return words
+    if folder and len(folder) > 1 and folder in words:
         words = re.sub(rf"(?<![\w/.~-]){re.escape(folder)}/(?=\S)", "", words)
     return from_home(words)

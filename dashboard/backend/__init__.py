@@ -30,7 +30,7 @@ from dashboard.model.cost import Cost
 from dashboard.model.hcom import Identity, identify
 from dashboard.model.hosts import HostState, ItemId, Name
 from dashboard.model.indexing import IndexTotals
-from dashboard.model.items import AnyItem, Body, Prompt, Reply
+from dashboard.model.items import AnyItem, Body
 from dashboard.model.news import News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
@@ -95,7 +95,8 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
 
     def log_folders(self) -> list[str]:
         """The folders in which new logs are expected."""
-        return list(dict.fromkeys(root.path for root in registry.roots(self.settings) if root.advice))
+        roots = registry.roots(self.settings)
+        return list(dict.fromkeys(root.mirror_of or root.path for root in roots if root.advice or root.mirror_of))
 
     # The present
 
@@ -181,8 +182,7 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
 
     async def last_exchanges(self, session_id: Name, limit: int) -> list[AnyItem]:
         """A session's latest prompts and replies, newest first."""
-        kinds: list[type[Prompt | Reply]] = [Prompt, Reply]
-        return list(await self._keeper.use(lambda opened: opened.index.of_sessions(kinds, [session_id], limit)))
+        return await self._keeper.use(lambda opened: opened.index.last_exchanges(session_id, limit))
 
     async def activity(self, scope: Scope) -> list[Activity]:
         from dashboard.live import feeds

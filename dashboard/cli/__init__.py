@@ -15,40 +15,22 @@ from dashboard import __version__, text
 from dashboard.cli.options import Flags, current_settings, settings_options
 from dashboard.errors import UserError
 
-COMMANDS = {
-    "status": "status",
-    "inbox": "inbox",
-    "wait": "scripting",
-    "jump": "scripting",
-    "approve": "act",
-    "deny": "act",
-    "answer": "act",
-    "interrupt": "act",
-    "send": "act",
-    "sessions": "lists",
-    "hooks": "hooks",
-    "why": "why",
-    "rerun": "rerun",
-    "replay": "replay",
-    "escalations": "lists",
-    "compactions": "lists",
-    "changes": "changes",
-    "rules": "rules",
-    "search": "search",
-    "show": "show",
-    "stats": "stats",
-    "limits": "limits",
-    "capture": "capture",
-    "connect": "connect",
-    "archive": "archive",
-    "forget": "archive",
-    "index": "maintenance",
-    "hosts": "hosts",
-    "serve": "hosts",
-    "doctor": "doctor",
-    "demo": "dashboard",
-    "completion": "maintenance",
-}
+#: Each command's module, under the heading that `--help` gives it.
+_TASKS = {
+    "See your agents": {"status": "status", "inbox": "inbox", "wait": "scripting", "jump": "scripting"},
+    "Answer and steer them": {
+        **dict.fromkeys(("approve", "deny", "answer", "interrupt", "send"), "act"), "connect": "connect",
+    },
+    "Mend hooks": {"hooks": "hooks", "why": "why", "rerun": "rerun", "replay": "replay", "capture": "capture"},
+    "Look back": {
+        "sessions": "lists", "search": "search", "show": "show", "changes": "changes", "escalations": "lists",
+        "rules": "rules", "compactions": "lists", "archive": "archive", "forget": "archive",
+    },
+    "Follow cost": {"stats": "stats", "limits": "limits"},
+    "Set up": {"demo": "dashboard", "doctor": "doctor", "hosts": "hosts", "completion": "maintenance"},
+}  # fmt: skip
+_FOR_PROGRAMS = {"index": "maintenance", "serve": "hosts"}
+COMMANDS = {name: module for task in (*_TASKS.values(), _FOR_PROGRAMS) for name, module in task.items()}
 
 
 class _Commands(click.Group):
@@ -61,6 +43,15 @@ class _Commands(click.Group):
         command: click.Command = getattr(importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        column = max(map(len, COMMANDS))
+        for task, names in _TASKS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(name.ljust(column), each.get_short_help_str(200)) for name, each in commands.items()]
+                )
+
 
 @click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="codexdash", message="%(prog)s %(version)s")
@@ -71,7 +62,7 @@ class _Commands(click.Group):
 def codexdash(context: click.Context, theme: str | None, mute: bool) -> None:
     """Watch your Codex, Claude Code and OpenCode agents: who needs you, which hooks fail, and what happened before.
 
-    With no command, opens the dashboard.
+    With no command, opens the dashboard. The options from --codex-home to --read-only also work after a command.
     """
     flags = context.ensure_object(Flags)
     flags.theme = theme

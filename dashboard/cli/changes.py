@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
 from typing import Any
 
 import click
@@ -18,6 +19,7 @@ from dashboard.cli.with_backend import with_backend
 from dashboard.filters import part_of_folder
 from dashboard.model.changes import DURING_COMMAND, UNSEEN_CHANGES, ChangedFile, EditDetail
 
+_PATCHES_AT_ONCE = 100
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -62,8 +64,26 @@ def changes(with_diffs: bool, file: str | None, subagents: bool, redact: bool, *
 async def _with_edits(
     backend: Backend, rows: list[ChangedFile], *, are_wanted: bool = True
 ) -> AsyncIterator[tuple[ChangedFile, list[EditDetail] | None]]:
+    for batch in _batches(rows):
+        edits = [edit for row in batch for edit in row.edits]
+        details = iter(await backend.edit_details(edits) if are_wanted else ())
+        for row in batch:
+            yield row, list(islice(details, len(row.edits))) if are_wanted else None
+
+
+def _batches(rows: list[ChangedFile]) -> Iterator[list[ChangedFile]]:
+    """The files of one patch stay together, so that it is read once."""
+    batch: list[ChangedFile] = []
+    patches: set[int] = set()
     for row in rows:
-        yield row, await backend.edit_details(row.edits) if are_wanted else None
+        own = {edit.patch.id for edit in row.edits}
+        if batch and (row.session.id != batch[0].session.id or (len(patches) >= _PATCHES_AT_ONCE and own - patches)):
+            yield batch
+            batch, patches = [], set()
+        batch.append(row)
+        patches |= own
+    if batch:
+        yield batch
 
 
 def _line_counts(row: ChangedFile) -> tuple[str, str]:

@@ -73,8 +73,14 @@ def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
+class _GlobalOption(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        """Every command takes it, so only the main help lists it."""
+        return None if ctx.parent else super().get_help_record(ctx)
+
+
 def settings_options(command: F) -> F:
-    shared: dict[str, Any] = {"callback": _remember, "expose_value": False}
+    shared: dict[str, Any] = {"callback": _remember, "expose_value": False, "cls": _GlobalOption}
     folder = click.Path(file_okay=False)
     return _stacked(
         click.option(
@@ -128,7 +134,7 @@ def filter_options(command: F) -> F:
             "--session",
             metavar="ID",
             shell_complete=complete_session,
-            help="Only this session: a part of its id, or its hcom name.",
+            help="Only this session: a part of its id, or its name on the board.",
         ),
         click.option("--project", metavar="TEXT", help="Only sessions whose folder or repository contains this."),
         click.option("--harness", metavar="NAME", help="Only sessions of this harness, such as codex or claude-code."),

@@ -249,6 +249,16 @@ class Index:
         )
         return await self.select_items(query, json_list(session_ids), _kind_list(kinds), limit or NO_LIMIT)
 
+    async def last_exchanges(self, session_id: str, limit: int) -> list[AnyItem]:
+        """Its latest prompts and replies, whole and newest first. Only the end of each file is looked at."""
+        in_file = f"id BETWEEN files.id << {FILE_SHIFT} AND ((files.id + 1) << {FILE_SHIFT}) - 1"
+        latest = f"SELECT id FROM items WHERE {in_file} AND +kind IN ('prompt', 'reply') AND NOT inherited"
+        query = (
+            f"SELECT {ITEM} FROM files CROSS JOIN items ON items.id IN ({latest} ORDER BY id DESC LIMIT ?2)"
+            " WHERE files.session_id = ?1 AND content = 'transcript' ORDER BY at DESC, items.id DESC LIMIT ?2"
+        )
+        return await self.select_items(query, session_id, limit)
+
     async def runs_since_last_pass(self, session_ids: Iterable[str], most: int) -> list[Item[Hook]]:
         """For each hook of each session, its last pass and the runs after it, or the latest `most` of them."""
         of_session = "FROM items AS run INDEXED BY items_of_hooks WHERE run.session_id = hooks.session"

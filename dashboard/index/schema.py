@@ -97,6 +97,7 @@ _TABLES = (
     """CREATE INDEX items_of_turns ON items (session_id, kind, at, duration_ms, inherited)
         WHERE kind = 'turn' OR kind = 'title' OR kind = 'prompt' OR kind = 'commit' OR kind = 'pull_request'
         OR kind = 'hook' OR kind = 'escalation' OR kind = 'compaction'""",
+    "CREATE INDEX items_asked ON items (id) WHERE kind = 'prompt' OR kind = 'message'",
     "CREATE INDEX items_made ON items (name) WHERE kind = 'commit' OR kind = 'pull_request'",
     "CREATE INDEX items_of_patches ON items (session_id, at) WHERE kind = 'patch'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",

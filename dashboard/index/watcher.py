@@ -6,78 +6,34 @@ and Linux can run out of watches.
 
 from __future__ import annotations
 
-import logging
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable
-from queue import Empty, SimpleQueue
 
+from dashboard.index.file_events import FileEvents
 from dashboard.index.ingest import Ingest
+from dashboard.index.pacing import Pacer
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, Root, Signature
 
-#: watchfiles wakes at each step, and hands over an event at the second step after it. Short steps cost processor time,
-#: so they are taken only for a while after a log has changed.
-_ALERT_STEP_MS, _RESTING_STEP_MS, _ALERT_FOR_MS = 5, 50, 20_000
-_POLL_SECONDS = 0.5
+#: Polls come less often where the system promises an event for each change.
+_POLL_SECONDS, _WATCHED_POLL_SECONDS = 0.5, 2
 #: After a poll has found a change that no event announced, polls come this often for this long.
 _EAGER_POLL_SECONDS, _EAGER_FOR_SECONDS = 0.1, 120
 #: Folders are checked every second, or at this many a second if there are more.
 _FOLDERS_A_SECOND = 100
+#: Those that are watched are checked only this often, unless events have been missed.
+_WATCHED_FOLDERS_SECONDS = 5
+#: While records wait for their turn, events are gathered for this long.
+_GATHER_SECONDS = 0.01
 #: The next sweep waits this many times as long as the last one took, within these bounds.
-_SWEEP_PATIENCE, _MIN_SWEEP_SECONDS, _MAX_SWEEP_SECONDS = 1000, 2, 120
+_SWEEP_PATIENCE, _MIN_SWEEP_SECONDS, _MAX_SWEEP_SECONDS = 2000, 2, 120
 _RECENT_FILES = 16
-logger = logging.getLogger(__name__)
 
 #: A folder's inode and ctime, which change when a file is added to it or removed. None if it is not known.
 FolderStamp = tuple[int, int] | None
-
-
-class FileEvents:
-    """watchfiles on a set of folders, in a thread."""
-
-    def __init__(self, folders: list[str], deliver: Callable[[set[str]], None]) -> None:
-        self.folders = folders
-        self.failure: str | None = None
-        self._deliver, self._stop = deliver, threading.Event()
-        self._thread = threading.Thread(target=self._run, name="file events", daemon=True)
-        self._thread.start()
-
-    def _run(self) -> None:
-        if not self.folders:
-            return
-        # `watchfiles.watch` cannot change its step, so this uses the class behind it, which watchfiles documents too.
-        from watchfiles._rust_notify import RustNotify
-
-        try:
-            # Polling is never forced, because on WSL watchfiles would then rescan every folder three times a second.
-            with RustNotify(
-                self.folders,
-                debug=False,
-                force_polling=False,
-                poll_delay_ms=300,
-                recursive=True,
-                ignore_permission_denied=True,
-            ) as events:
-                step = _RESTING_STEP_MS
-                while (changes := events.watch(0, step, _ALERT_FOR_MS, self._stop)) not in ("stop", "signal"):
-                    if isinstance(changes, str):
-                        step = _RESTING_STEP_MS
-                    elif paths := {path for _, path in changes if ".jsonl" in path}:
-                        step = _ALERT_STEP_MS
-                        self._deliver(paths)
-        except (OSError, RuntimeError) as error:
-            self.failure = str(error)
-            logger.warning("There are no file events, so changes are found by polling", exc_info=True)
-
-    def close(self) -> None:
-        self._stop.set()
-        self._thread.join()
-
-
-def watched_folders(roots: list[Root]) -> list[str]:
-    return list(dict.fromkeys(root.path for root in roots if root.watched and os.path.isdir(root.path)))
 
 
 def _folder_stamp(folder: str) -> FolderStamp:
@@ -100,65 +56,81 @@ class Watcher:
         self.has_swept = False
         #: What stopped the thread. The owner of the watcher raises it.
         self.failure: Exception | None = None
-        self._events: FileEvents | None = None
+        self._events = FileEvents()
+        self._pacer = Pacer(self._known_log)
+        self._is_stopped = self._is_hurried = False
         self._roots: list[Root] = []
         self._logs: dict[str, LogFile] = {}
-        self._keys_of_branches: dict[str, str] = {}
+        self._keys_by_path: dict[str, str] = {}
         #: The files that changed last, oldest first. They are polled too, in case their session is not known to live.
         self._recent: list[str] = []
         self._polled: dict[str, Signature | None] = {}
         self._stamps: dict[tuple[str, Root], FolderStamp] = {}
-        self._next_sweep = self._next_folder_check = self._eager_until = 0.0
-        #: The paths that events named, or None when it is time to stop.
-        self._queue: SimpleQueue[set[str] | None] = SimpleQueue()
+        self._next_sweep = self._next_folder_check = self._next_full_check = self._eager_until = 0.0
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._queue.put(None)
+        self._is_stopped = True
+        self._events.announce(set())
         self._thread.join()
 
     def announce(self, path: str) -> None:
         """As a file event would."""
-        self._queue.put({path})
+        self._events.announce({path})
+
+    def hurry(self) -> None:
+        """Read the records that wait for their turn."""
+        self._is_hurried = True
+        self._events.announce(set())
 
     def _run(self) -> None:
         try:
-            changed: set[str] | None = set()
             next_poll = 0.0
-            while changed is not None:
-                self._read(changed)
+            while not self._is_stopped:
                 now = time.monotonic()
                 if now >= next_poll:
                     self._poll(now)
-                    next_poll = now + (_EAGER_POLL_SECONDS if now < self._eager_until else _POLL_SECONDS)
-                changed = self._next_events(max(0, next_poll - time.monotonic()))
+                    next_poll = now + self._poll_seconds(now)
+                elif now + _GATHER_SECONDS < self._pacer.next_read_at < math.inf:
+                    time.sleep(_GATHER_SECONDS)
+                changed, has_other_folders = self._events.wait(
+                    min(next_poll, self._pacer.next_read_at) - time.monotonic()
+                )
+                is_hurried, self._is_hurried = self._is_hurried, False
+                self._read(self._pacer.due(changed, time.monotonic(), is_hurried=is_hurried))
+                if has_other_folders:
+                    self._check_folders(with_watched=True)
         except Exception as error:
             self.failure = error
             self._on_change()
         finally:
-            if self._events:
-                self._events.close()
+            self._events.close()
 
-    def _next_events(self, timeout: float) -> set[str] | None:
-        """Wait for events, and take all that have come. None means stop."""
-        changed: set[str] = set()
-        try:
-            while (more := self._queue.get(timeout=0 if changed else timeout)) is not None:
-                changed |= more
-        except Empty:
-            return changed
-        return None
+    def _poll_seconds(self, now: float) -> float:
+        if now < self._eager_until:
+            return _EAGER_POLL_SECONDS
+        return _WATCHED_POLL_SECONDS if self._events.exactly_watched else _POLL_SECONDS
 
     def _poll(self, now: float) -> None:
         if now >= self._next_folder_check:
-            self._next_folder_check = now + max(1, min(5, len(self._stamps) / _FOLDERS_A_SECOND))
-            self._update_roots()
-            self._check_folders()
+            is_full = now >= self._next_full_check or now < self._eager_until or not self._events.exactly_watched
+            self._next_folder_check = now + max(1, min(5, len(self._stamps) / _FOLDERS_A_SECOND)) * is_full
+            if is_full:
+                self._next_full_check = now + _WATCHED_FOLDERS_SECONDS
+                self._update_roots()
+            self._check_folders(with_watched=is_full)
         if now >= self._next_sweep or self._ingest.needs_sweep:
             self._sweep()
-        elif self._read(self._touched_since_last_poll()):
-            self._eager_until = now + _EAGER_FOR_SECONDS
+            return
+        touched = self._touched_since_last_poll()
+        if missed := [path for path in touched if not self._pacer.is_waiting(path) and self._changed_log(path)]:
+            announced, has_other_folders = self._events.wait(0)
+            if not announced.issuperset(missed):
+                self._eager_until = now + _EAGER_FOR_SECONDS
+            self._read(self._pacer.due(announced.union(missed), now))
+            if has_other_folders:
+                self._check_folders(with_watched=True)
 
     def _touched_since_last_poll(self) -> list[str]:
         """One stat for each file is all that a quiet poll costs."""
@@ -175,9 +147,11 @@ class Watcher:
         self._stamps = {folder: self._stamps.get(folder) for folder in walked}
         logs_changed = found != self._logs
         self._logs = found
-        self._keys_of_branches = {log.path: log.key for log in found.values() if log.follows}
-        index_changed = self._ingest.sweep(found)
+        self._keys_by_path = {log.path: log.key for log in found.values()}
         is_first = not self.has_swept
+        if self._events.watch(self._stamps):  # What was written before the watches began has no event.
+            self._next_folder_check = self._next_full_check = 0
+        index_changed = self._ingest.sweep(found)
         if is_first:
             by_age = sorted(found.values(), key=lambda log: log.signature.mtime_ns)
             self._recent = [log.path for log in by_age[-_RECENT_FILES:]]
@@ -193,24 +167,32 @@ class Watcher:
         if roots != self._roots:
             self._roots = roots
             self._next_sweep = 0
-        folders = watched_folders(roots)
-        if self._events is None or self._events.folders != folders:
-            if self._events:
-                self._events.close()
-            self._events = FileEvents(folders, self._queue.put)
 
-    def _check_folders(self) -> None:
+    def _check_folders(self, *, with_watched: bool) -> None:
+        skipped = () if with_watched else self._events.exactly_watched
         for (folder, root), stamp in list(self._stamps.items()):
-            current = _folder_stamp(folder)
-            if current == stamp:
-                continue
+            if folder not in skipped and (current := _folder_stamp(folder)) != stamp:
+                if stamp and (current is None or current[0] != stamp[0]):
+                    self._events.replaced(folder)
+                self._stamps[folder, root] = current
+                self._look_through(folder, root)
+
+    def _look_through(self, folder: str, root: Root) -> None:
+        """A folder that has only now come to be watched may have been written to meanwhile, so it is walked again."""
+        is_unsure = True
+        while is_unsure:
             walked: discovery.Folders = set()
-            present = {log.path for log in discovery.walk(root, folder, root.depth, walked)}
-            known = {log.path for log in self._logs.values() if log.path.rpartition("/")[0] == folder}
+            depth = root.depth - folder.count("/", len(root.path))
+            present = {
+                log.path for log in discovery.walk(root, folder, depth, walked) if log != self._logs.get(log.key)
+            }
             for new_folder in walked:
                 self._stamps.setdefault(new_folder, None)
-            self._stamps[folder, root] = current
-            self._read(present | known)
+            is_unsure = self._events.watch(self._stamps)
+        self._read(present | {path for path in self._keys_by_path if path.rpartition("/")[0] == folder})
+
+    def _known_log(self, path: str) -> LogFile | None:
+        return self._logs.get(self._keys_by_path.get(path, ""))
 
     def _read(self, paths: Iterable[str]) -> bool:
         """Ingest those of these files that have changed. Returns whether any had."""
@@ -218,6 +200,7 @@ class Watcher:
         for path in paths:
             if log := self._changed_log(path):
                 changed[log.key] = self._logs[log.key] = log
+                self._keys_by_path[path] = log.key
         if not changed:
             return False
         changed_paths = [log.path for log in changed.values()]
@@ -232,7 +215,7 @@ class Watcher:
         if identified is None:
             return None
         key, root = identified
-        known, signature = self._logs.get(self._keys_of_branches.get(path, key)), discovery.signature(path)
+        known, signature = self._known_log(path) or self._logs.get(key), discovery.signature(path)
         if signature is None:
             if known and known.path == path:
                 self._next_sweep = 0  # It was deleted, moved or compressed, and only a sweep can tell which.

@@ -5,23 +5,32 @@ from __future__ import annotations
 import asyncio
 import os
 import shutil
+from contextlib import closing
 
 from dashboard import units
 from dashboard.harnesses import registry
-from dashboard.index.watcher import FileEvents, watched_folders
+from dashboard.index.file_events import FileEvents
 from dashboard.live.observer import Observer
 from dashboard.model.findings import EvidenceFinding, Finding, WatcherFinding
 from dashboard.settings import Settings
+from dashboard.sources import discovery
 from dashboard.system import terminals
 
 
+def _try_events(settings: Settings) -> tuple[FileEvents, bool]:
+    walked: discovery.Folders = set()
+    discovery.scan(registry.roots(settings), walked)
+    with closing(FileEvents()) as events:
+        events.watch(walked)
+        return events, events.is_watching
+
+
 async def watcher(settings: Settings) -> Finding:
-    events = FileEvents(watched_folders(registry.roots(settings)), lambda _: None)
-    await asyncio.to_thread(events.close)
+    events, is_watching = await asyncio.to_thread(_try_events, settings)
     if events.failure:
         advice = "The board stays right. On Linux, raise fs.inotify.max_user_watches to make it quicker."
         return WatcherFinding("watcher", "mode", "note", f"polling only ({events.failure})", advice, mode="polling")
-    if not events.folders:
+    if not is_watching:
         return WatcherFinding("watcher", "mode", "note", "polling until a log folder appears", mode="polling")
     return WatcherFinding("watcher", "mode", "ok", "file events, with polling behind them", mode="events")
 

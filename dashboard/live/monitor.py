@@ -85,6 +85,7 @@ class Monitor:
 
         await prober.wait_for_probe(_FIRST_PROBE_SECONDS)
         alive: frozenset[str] = frozenset()
+        waiting: set[str] = set()
         feeds: IndexedFeeds | None = None
         while True:
             self._wake.clear()
@@ -105,7 +106,11 @@ class Monitor:
                 await self._guesses.name(feeds.hooks)
                 await self._edited.refresh(index, self._sessions.values())
             await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
-            await on_snapshot(self._snapshot(feeds, opened, is_complete=is_complete))
+            snapshot = self._snapshot(feeds, opened, is_complete=is_complete)
+            waited, waiting = waiting, {agent.session.id for agent in groups.longest_waiting_first(snapshot.agents)}
+            if waiting - waited:
+                indexer.hurry()  # What it asks may be in a record that waits for its turn.
+            await on_snapshot(snapshot)
             if is_complete:
                 shown = [*self._sessions, *(session.id for session in feeds.latest_sessions)]
                 self._costs.follow(shown, self._revision, self._clock())

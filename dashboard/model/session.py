@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from msgspec import Struct, field
@@ -61,7 +62,9 @@ class LastTurn(Struct, omit_defaults=True, gc=False):
     error: str | None = None
     doing: str | None = None
     plan_step: str | None = None
+    #: The start of its latest reply, and the last sentence of it if that asks something.
     last_reply: str | None = None
+    closing_question: str | None = None
     #: When the oldest call that still has no output was made.
     call_at: Time | None = None
     #: The folders that its open commands name. None stands for the session's own.
@@ -74,6 +77,11 @@ class LastTurn(Struct, omit_defaults=True, gc=False):
     @property
     def is_open(self) -> bool:
         return self.outcome == "unfinished"
+
+    def note_reply(self, said: str) -> None:
+        end = said[-300:].rstrip("* \n")
+        self.last_reply = said[:400]
+        self.closing_question = re.split(r"(?<=[.!?])\s+|\n", end)[-1] if end.endswith(("?", "\uff1f")) else None
 
 
 class Request(Struct, frozen=True, omit_defaults=True):

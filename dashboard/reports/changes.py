@@ -5,6 +5,7 @@ from __future__ import annotations
 import ntpath
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import structs
@@ -62,19 +63,22 @@ def absolute(path: str, folder: str) -> str:
 
 
 async def details(index: Index, edits: list[Edit]) -> list[EditDetail]:
-    patches = [edit.patch for edit in edits]
-    sources = await bodies.load(index, patches)
-    prompts = await edit_queries.prompts_before(index, [patch.id for patch in patches])
-    return [
-        EditDetail(edit.patch.at, _own_part(sources[edit.patch.id].source, edit), prompts.get(edit.patch.id))
-        for edit in edits
-    ]
+    patches = {edit.patch.id: edit.patch for edit in edits}
+    sources = await bodies.load(index, list(patches.values()))
+    parts = {each: _parts(sources[each].source, patch.detail.folder) for each, patch in patches.items()}
+    prompts = await edit_queries.prompts_before(index, list(patches))
+
+    def own_part(edit: Edit) -> str:
+        own = parts[edit.patch.id]
+        return (own[absolute(edit.change.path, edit.patch.detail.folder)] or own[""]).strip("\n")
+
+    return [EditDetail(edit.patch.at, own_part(edit), prompts.get(edit.patch.id)) for edit in edits]
 
 
-def _own_part(source: str, edit: Edit) -> str:
-    """A patch's source has a line that starts with three stars before the changes to each file."""
+def _parts(source: str, folder: str) -> dict[str, str]:
+    """By path. A patch's source has a line that starts with three stars before the changes to each file."""
     before_first, *rest = _FILE_HEADER.split(source)
-    folder = edit.patch.detail.folder
-    own_path = absolute(edit.change.path, folder)
-    parts = [part for path, part in zip(rest[::2], rest[1::2], strict=True) if absolute(path, folder) == own_path]
-    return ("".join(parts) or before_first).strip("\n")
+    parts = defaultdict(str, {"": before_first})
+    for path, part in zip(rest[::2], rest[1::2], strict=True):
+        parts[absolute(path, folder)] += part
+    return parts

@@ -19,7 +19,7 @@ from dashboard.reports import hook_repeats
 from dashboard.sources import hook_names
 
 BAD: tuple[HookOutcome, ...] = ("failed", "blocked", "killed")
-OUTCOME_GLYPHS: dict[HookOutcome, str] = {"running": "◐", "passed": "✓", "failed": "✗", "blocked": "■", "killed": "×"}
+OUTCOME_GLYPHS: dict[HookOutcome, str] = {"running": "◐", "passed": "✓", "failed": "✗", "blocked": "■", "killed": "✗"}
 #: The usual limit for a hook that sets none.
 _LONGEST_RUN_SECONDS = 600
 _SLACK_SECONDS = 2

@@ -22,6 +22,8 @@ class LogFormat(ABC):
 
     name: ClassVar[str]
     content: ClassVar[Content]
+    #: A record with one of these may be a failure, a request or a turn's end, so it never waits. None stands for all.
+    urgent: ClassVar[tuple[bytes, ...] | None] = None
 
     @abstractmethod
     def roots(self, settings: Settings) -> list[Root]:
@@ -81,6 +83,8 @@ class Root(NamedTuple):
     advice: str | None = None
     #: Whether it holds codexdash's copies of the logs of `home`.
     kept: bool = False
+    #: The harness's own folder, if these files are only a cache of what it holds.
+    mirror_of: str = ""
 
 
 class Signature(NamedTuple):

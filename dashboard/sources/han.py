@@ -26,6 +26,7 @@ SUFFIX = "-han.jsonl"
 class HanFormat(LogFormat):
     name: ClassVar[HookSource] = "han"
     content = "hooks"
+    urgent = (b'"success":false', b'"success": false', b"deny", b"block")
     #: Han judges its own hooks.
     _judges: Mapping[str, HookJudge] = {}
 

@@ -38,7 +38,8 @@ from dashboard.ui import bindings, export, input_queue, theme
 from dashboard.ui.bindings import bind
 from dashboard.ui.dialogs import CommandPrompt
 from dashboard.ui.lines import Line
-from dashboard.ui.screens.board import WIDE, Board
+from dashboard.ui.screens.board import Board
+from dashboard.ui.screens.board_panes import WIDE
 from dashboard.ui.screens.page import Page
 from dashboard.ui.services import Answer, AppServices, Work
 from dashboard.ui.widgets.line_widget import LineWidget

@@ -6,6 +6,7 @@ import codecs
 import io
 import logging
 import os
+import re
 import select
 import signal
 import sys
@@ -20,9 +21,12 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-#: The parser needs a tick soon after input, to tell Esc from the start of a sequence. Otherwise a poll is only to stop.
-_POLL_SECONDS, _RESTING_POLL_SECONDS, _REST_AFTER_SECONDS = 0.1, 0.5, 3
+#: The parser needs a tick soon after input, to give up on a sequence that never ends. Otherwise a poll is only to stop.
+_POLL_SECONDS, _RESTING_POLL_SECONDS, _REST_AFTER_SECONDS = 0.1, 1, 3
 _READ_BYTES = 4096
+#: An Esc that starts no sequence. Textual would join it to the next key as Alt, and no key here uses Alt.
+_LONE_ESCAPE = re.compile(rb"\x1b(?!\[.|O[A-FHMP-S])", re.DOTALL)
+_ESCAPE_KEY = b"\x1b[27u"
 logger = logging.getLogger(__name__)
 
 
@@ -65,10 +69,15 @@ class TerminalDriver(LinuxDriver):
             is_resting = time.monotonic() - typed_at > _REST_AFTER_SECONDS
             received = self._read(_RESTING_POLL_SECONDS if is_resting else _POLL_SECONDS)
             if received is None:
+                for output in (1, 2):  # Whatever failed to be printed from now on would change the exit code.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), output)
                 self._end_app(signal.SIGHUP)
                 return
             if received:
                 typed_at = time.monotonic()
+            while received.endswith((b"\x1b", b"\x1b[", b"\x1bO")) and (more := self._read(_POLL_SECONDS)):
+                received += more
+            received = _LONE_ESCAPE.sub(_ESCAPE_KEY, received)
             try:
                 if typed := decoder.decode(received):  # The parser would take an empty text for the end of the input.
                     for message in parser.feed(typed):

@@ -18,7 +18,7 @@ BLANK: Line = []
 
 def length(line: Line) -> int:
     """The width of a line, in terminal cells."""
-    return sum(cell_len(words) for words, _ in line)
+    return sum([len(words) if words.isascii() else cell_len(words) for words, _ in line])
 
 
 def plain(line: Line) -> str:

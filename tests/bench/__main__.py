@@ -15,7 +15,7 @@ FIGURES = {
     figure.__name__: figure
     for figure in (
         commands.cold, commands.warm, commands.statistics,
-        screens.first_rows, screens.idle, screens.latency, screens.endurance,
+        screens.first_rows, screens.idle, screens.busy, screens.after_silence, screens.latency, screens.endurance,
         screens.history, screens.long_session, commands.long_line, commands.wrapper, commands.masking,
         connected.connected, hooks.prefix, hooks.replay, archive.archive, opencode.opencode, hosts.hosts,
     )

@@ -82,14 +82,14 @@ def p90_ms(seconds):
     return statistics.quantiles(seconds, n=10)[-1] * 1000
 
 
-def delays(terminal, thread, count, keep_going=lambda: True):
+def delays(terminal, thread, count, keep_going=lambda: True, pause=0):
     """From appending a hook's failure, through a file that stays open, to its bytes reaching the terminal."""
     thread.hook("bench", "first").exits("ok")
     path, rng, found = next(thread.home.glob(f".han/codex/projects/*/{thread.id}-han.jsonl")), random.Random(1), []
     result = json.loads(path.read_text().splitlines()[-1])
     with path.open("ab", buffering=0) as file:
         while len(found) < count and keep_going():
-            time.sleep(rng.uniform(0.1, 0.25))
+            time.sleep(pause + rng.uniform(0.1, 0.25))
             marker = f"FAILED marker{len(found)}x"
             stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time())) + f"{now % 1:.6f}"[1:] + "Z"
             data = result["data"] | {"hook": f"h{len(found)}", "success": False, "exit_code": 1, "output": marker}
@@ -124,15 +124,13 @@ def writing(agents):
 
 def latency(homes, rounds=5):
     """A few slow seconds on a shared machine decide a p90, so each figure is the median of several rounds."""
-    quiet, busy, indexing = [], [], []
+    quiet, indexing = [], []
     for _ in range(rounds):
         home = homes.get("year")
-        with live_agents(home, 10, 10) as (threads, others), Terminal([CODEXDASH], environment(home)) as terminal:
+        with live_agents(home, 10, 10) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:
             terminal.wait_for("20 working")
             time.sleep(2)
             quiet.append(p90_ms(delays(terminal, threads[0], 60)))
-            with writing([*threads, *others]):
-                busy.append(p90_ms(delays(terminal, threads[1], 60)))
         home = homes.get("year", indexed=False)
         with live_agents(home, 1) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:
             terminal.wait_for("indexing")
@@ -140,7 +138,6 @@ def latency(homes, rounds=5):
             indexing.append(p90_ms(delays(terminal, threads[0], 60, psutil.Process(terminal.process.pid).children)))
     for label, limit, found in (
         ("otherwise quiet", 50, quiet),
-        ("20 agents writing", 80, busy),
         ("during a cold index", 150, indexing),
     ):
         p90 = statistics.median(found)
@@ -198,3 +195,49 @@ def long_session(homes):
                 terminal.type("\x1b")
         measured = f"{statistics.median(times):.2f} s (slowest {max(times):.2f})"
         yield f"{label} a 200 MB session", measured, "0.5 s", max(times) <= 0.5
+
+
+def request_delays(terminal, agent, count):
+    """From an agent's asking to its request reaching the terminal."""
+    found, rng = [], random.Random(1)
+    for number in range(count):
+        time.sleep(rng.uniform(0.3, 0.5))
+        terminal.forget()
+        began = time.perf_counter()
+        if isinstance(agent, Thread):
+            call = agent.command(f"asked{number}x", "May I?")
+            found.append(terminal.wait_for(f"asked{number}x") - began)
+            call.exits("")
+        else:
+            call = agent.call("Bash", command=f"asked{number}x")
+            agent.wait_for_permission()
+            found.append(max(map(terminal.wait_for, (f"asked{number}x", "needs you"))) - began)
+            agent.result(call, "")
+    return found
+
+
+def busy(homes):
+    home = homes.get("year")
+    with live_agents(home, 11, 11) as (threads, others), Terminal([CODEXDASH], environment(home)) as terminal:
+        terminal.wait_for("22 working")
+        with writing([*threads[1:], *others[1:]]):
+            time.sleep(5)
+            share = cpu_share([psutil.Process(terminal.process.pid)], 20)
+            found = {
+                "a hook's failure": delays(terminal, threads[1], 60),
+                "a request of Codex": request_delays(terminal, threads[0], 30),
+                "a request of Claude Code": request_delays(terminal, others[0], 30),
+            }
+    yield "20 agents running 40 commands a second", f"{share:.0%} of a core", "20%", share <= 0.2
+    for label, seconds in found.items():
+        yield f"Meanwhile, {label} on screen, p90", f"{p90_ms(seconds):.0f} ms", "80 ms", p90_ms(seconds) <= 80
+
+
+def after_silence(homes):
+    home = homes.get("year")
+    with live_agents(home, 1) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:
+        terminal.wait_for("1 working")
+        usual = statistics.median(delays(terminal, threads[0], 20))
+        first = statistics.median(delays(terminal, threads[0], 5, pause=22))
+    measured = f"{first * 1000:.0f} ms, where others take {usual * 1000:.0f} ms"
+    yield "The first record after a silence", measured, "the same", first <= usual + 0.005

@@ -138,7 +138,8 @@ class Other(Codex):
 
 
 def test_each_harness_is_captured_on_its_own(home, path, monkeypatch):
-    monkeypatch.setitem(registry.HARNESSES, "other", Other())
+    for known in (registry.HARNESSES, registry.WITH_HOOKS):
+        monkeypatch.setitem(known, "other", Other())
     (home.path / "other").mkdir()
     (theirs := home.path / "other/hooks.json").write_text(ORIGINAL)
     home.run("capture", "on", "--yes", "--harness", "other")

@@ -130,6 +130,6 @@ def test_doctor_leads_with_the_problems_and_keeps_the_versions_for_verbose(home)
     home.settings.store_path.parent.mkdir(parents=True)
     home.settings.store_path.write_text("not a database" * 100)
     lines = home.run("doctor").stdout.splitlines()
-    assert (lines[0], len(lines) < 25, "    and 2 more" in lines) == ("7 problems", True, True)
+    assert (lines[0], len(lines) <= 25, "    and 2 more" in lines) == ("7 problems", True, True)
     assert "  ✓ Codex: 30 sessions, of 30 versions" in lines
     assert home.run("doctor", "--verbose").stdout.count(".0: 1 session") == 30

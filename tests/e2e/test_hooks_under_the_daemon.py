@@ -93,7 +93,7 @@ def main(codex, source):
     assert (lint["command"], "app.py" in lint["output"]) == (f"exec sh {stage.home}/lint.sh", source == "capture")
     assert json.loads(stage.does("sessions", "--json"))[0]["failed_hooks"] == 5
     failures = [row["text"] for row in json.loads(stage.does("inbox", "--json")) if row["kind"] == "hook_failed"]
-    assert (len(failures), "lint" in failures[0], "slow" in failures[0]) == (3, True, True), failures
+    assert (len(failures), "lint" in failures[-1], "slow" in failures[-1]) == (3, True, True), failures
 
 
 if __name__ == "__main__":

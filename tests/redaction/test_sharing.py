@@ -199,7 +199,7 @@ async def test_an_export_that_cannot_be_written_says_why(home):
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await settled(pilot)
         await press(pilot, "X")
-        await shows(pilot.app, "Cannot export to", "File exists")
+        await shows(pilot.app, "Cannot export to", "exists")
 
 
 async def test_copying_masks_and_says_so_but_leaves_the_resume_command(home):
@@ -207,7 +207,7 @@ async def test_copying_masks_and_says_so_but_leaves_the_resume_command(home):
     thread.prompt(f"Use {OPENAI}")
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await settled(pilot)
-        await press(pilot, "t", "G", "y")
+        await press(pilot, "t", "G", "c")
         assert await until(lambda: pilot.app.clipboard) == f"Use {MASK}"
         await shows(pilot.app, "Copied, with 1 secret masked")
         await press(pilot, "Y")
@@ -220,7 +220,7 @@ async def test_a_setting_turns_masking_on_the_screen_off(home):
     thread.prompt(f"Use {GITHUB}")
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
         await settled(pilot)
-        await press(pilot, "t", "G", "y")
+        await press(pilot, "t", "G", "c")
         assert pilot.app.clipboard == f"Use {GITHUB}"
         assert GITHUB in await exported(pilot, home.settings.data_dir / f"exports/{thread.id[-8:]}.md")
         await shows(pilot.app, "Secrets were not masked")

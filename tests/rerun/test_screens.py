@@ -148,8 +148,8 @@ async def test_hans_command_line_can_be_copied(home):
     async with home.app().run_test(size=(140, 24)) as pilot:
         await settled(pilot)
         await press(pilot, "2", "R")
-        await shows(pilot.app, "Not run", "Han runs its own hooks", "y copy")
-        await press(pilot, "y")
+        await shows(pilot.app, "Not run", "Han runs its own hooks", "c copy")
+        await press(pilot, "c")
         await until(lambda: pilot.app.clipboard == f"cd {thread.cwd} && han hook run ruff lint --no-cache")
 
 

@@ -23,7 +23,7 @@ def two_agents(home):
 @pytest.mark.parametrize("size", SIZES, ids=str)
 async def test_an_agent_appears_works_asks_idles_and_ends(home, size):
     async with home.app().run_test(size=size) as pilot:
-        await shows(pilot.app, "No Codex, Claude Code or Han logs")
+        await shows(pilot.app, "No Codex, Claude Code, OpenCode or")
         thread = home.thread()
         thread.prompt("Go")
         await shows(pilot.app, "● working", "shop")
@@ -122,7 +122,7 @@ async def test_zoom_tabs_resizing_and_the_mouse(home, two_agents):
 
 async def test_with_nothing_running_the_latest_sessions_are_shown(home):
     async with home.copy("codex-0.177.3").app(clock=lambda: 1_799_000_000).run_test(size=(140, 40)) as pilot:
-        await shows(pilot.app, "· ended", "Install and deploy", "denied")
+        await shows(pilot.app, "· ended", "Install and deploy", "3 Escalations: last ")
 
 
 async def test_a_full_context_and_a_long_silence_are_marked(home):
@@ -131,7 +131,7 @@ async def test_a_full_context_and_a_long_silence_are_marked(home):
     thread.prompt("Go")
     thread.bill(220_000)
     async with home.app().run_test(size=(140, 40)) as pilot:
-        await shows(pilot.app, "▲90%", "silent 3:5")
+        await shows(pilot.app, "⚠90%", "silent 3:5")
 
 
 async def test_help_and_the_palette_follow_the_bindings(home, two_agents):
@@ -233,6 +233,6 @@ async def test_a_reply_on_one_line_has_no_markdown_and_a_command_keeps_its_stars
     thread.end_turn()
     plain = "Done Both use retry(), see the docs. 2 ** 3"
     async with home.app().run_test(size=(200, 30)) as pilot:
-        await shows(pilot.app, f'"{plain}"', f"• {plain}", "ls **/`pwd`")
+        await shows(pilot.app, f'"{plain}"', f"❮ {plain}", "ls **/`pwd`")
         await press(pilot, "H", "slash", "'both")
         await shows(pilot.app, f"reply {plain}")

@@ -21,7 +21,7 @@ async def test_a_finished_agent_shows_its_totals_and_one_key_opens_its_diffs(hom
         assert "new_line" not in screen_text(pilot.app)
         await press(pilot, "down", "enter")
         await shows(pilot.app, "-old_line", "+new_line", "❯ Do A title")
-        await press(pilot, "s")
+        await press(pilot, "plus")
         await shows(pilot.app, "3 files +4 -1", "child.py")
         update(thread, "src/cart.py", "+later_line")
         await shows(pilot.app, "+later_line")

@@ -146,7 +146,7 @@ async def test_a_question_takes_an_option_or_words_and_never_a_yes(home, daemon,
         await until(lambda: pilot.app.snapshot.agents and pilot.app.snapshot.agents[0].requests)
         await press(pilot, "a")
         await decide(pilot, "y", "Which database?", "2 Postgres")
-        await decide(pilot, "w" if keys else "2")
+        await decide(pilot, "0" if keys else "2")
         await press(pilot, *keys)
         await until(lambda: daemon.replies)
     assert daemon.replies == [(0, {"answers": {"db": {"answers": [answer]}}})]
@@ -196,7 +196,7 @@ async def test_the_demos_agents_can_be_approved_and_answered(home):
             await shows(app, "◆ 2")
             await press(pilot, "a")
             await decide(pilot, "y", "./scripts/migrate.sh", "just failed in the sandbox", "y approve")
-            await decide(pilot, "2", "Which batch size?", "w write")
+            await decide(pilot, "2", "Which batch size?", "0 write")
             await until(lambda: screens(app) == ["Board"])
             stage.advance(time.time() + 3)
             await shows(app, "edit loader.py")

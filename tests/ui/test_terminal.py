@@ -97,3 +97,13 @@ def test_bytes_that_make_no_sense_are_survived(start):
     running.master.write(b"\r\x1b[99999999999u")
     running.read_until(lambda: running.master.write(b"q") and running.process.poll() is not None)
     assert (running.exit_code(), b"Traceback" in running.output) == (0, False)
+
+
+def test_a_letter_right_after_esc_is_not_read_as_alt(start):
+    running = start()
+    running.master.write(b"S")
+    running.shows("All time")
+    running.master.write(b"\x1bH")
+    running.shows("by age")
+    running.master.write(b"\x1bO\x1b[B\x1bq")
+    assert running.exit_code() == 0

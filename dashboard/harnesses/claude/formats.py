@@ -35,6 +35,10 @@ def kept_folder(settings: Settings, home: Path) -> str:
 class TranscriptFormat(LogFormat):
     name = "claude-transcript"
     content = "transcript"
+    urgent = (
+        b"blocking_error", b"hook_cancelled", b"hook_error", b"hook error", b"stop_hook_summary", b"turn_duration",
+        b"AskUserQuestion", b"ExitPlanMode",
+    )  # fmt: skip
 
     def roots(self, settings: Settings) -> list[Root]:
         advice = "Run Claude Code once, or set homes.claude to its home."
@@ -83,6 +87,7 @@ class TranscriptFormat(LogFormat):
 class StatusLineFormat(LogFormat):
     name = "claude-status-line"
     content = "gauges"
+    urgent = ()
 
     def roots(self, settings: Settings) -> list[Root]:
         return [Root(f"{settings.connect_dir}/status", self, 0)]

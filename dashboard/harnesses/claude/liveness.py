@@ -8,15 +8,16 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from dashboard import units
 from dashboard.harnesses import starting
 from dashboard.harnesses.base import FindLogs
-from dashboard.harnesses.claude.pane_requests import PaneRequest
 from dashboard.harnesses.claude.prompts import Prompts
 from dashboard.harnesses.claude.starting import StuckAgents
+from dashboard.harnesses.claude.status_bell import StatusBell
 from dashboard.harnesses.claude.status_files import DIALOG, INPUT, Running, StatusFiles, StatusScan
 from dashboard.harnesses.starting import Starting
 from dashboard.model.actions import OpenRequest, Verb
@@ -32,9 +33,22 @@ _STALE_SECONDS = 8
 _WRITES_STATUS_SINCE = (2, 1, 224)
 #: A prompt, its call in the log and the status do not all come at once.
 _PROMPT_DELAY_SECONDS, _HOOK_DELAY_SECONDS = 2, 0.5
+#: The search for agents that are stuck at start-up lists every process.
+_PROBES_BETWEEN_SEARCHES = 3
 _SOURCE = "Claude Code"
 _DEEPEST_FAMILY = 10
 logger = logging.getLogger(__name__)
+
+
+class _Family:
+    """The sessions that are at work in one process."""
+
+    def __init__(self, members: list[Session], probed_at: float, process: Running) -> None:
+        self.members = {member.id: member for member in members}
+        self.requests = sum(member.request is not None for member in members)
+        self.worked_at = max(member.turn.worked_at or 0 for member in members)
+        self.is_in_turn = any(member.turn.is_open for member in members)
+        self.askers = likely_askers(members, probed_at, wants_input=process.waiting_for == INPUT)
 
 
 class ClaudeLiveness:
@@ -47,9 +61,12 @@ class ClaudeLiveness:
         self._owners: dict[str, Owner] = {}
         self._versions_with_status: set[str] = set()
         self._prompts = Prompts(self._files, settings.connect_dir)
+        self._status_bell = StatusBell(settings.claude_homes, self._ring)
         self._stuck_agents = StuckAgents(settings.claude_homes)
         self._stuck: dict[str, Starting] = {}
         self._is_following = False
+        self._probes = 0
+        self._families_of: tuple[object, object, dict[int, _Family]] = (None, None, {})
         #: One look at a time, so that an older one never replaces a newer.
         self._looking = asyncio.Lock()
         self._rings: set[asyncio.Task[None]] = set()
@@ -78,9 +95,12 @@ class ClaudeLiveness:
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         if self._is_following:
             self._prompts.hooks.listen(self._ring)
+            self._status_bell.listen()
         try:
             async with self._looking:
-                self._scan = await asyncio.to_thread(self._read_files, self._clock(), with_stuck=True)
+                with_stuck = thorough or bool(self._stuck) or self._probes % _PROBES_BETWEEN_SEARCHES == 0
+                self._probes += 1
+                self._scan = await asyncio.to_thread(self._read_files, self._clock(), with_stuck=with_stuck)
                 await self._prompts.read_hooks(self._asking())
         except OSError:
             if not self._scan_failed:  # It is tried every second, and one traceback is enough.
@@ -112,6 +132,7 @@ class ClaudeLiveness:
 
     async def close(self) -> None:
         self._prompts.hooks.close()
+        self._status_bell.close()
         for task in self._rings:
             task.cancel()
 
@@ -161,8 +182,7 @@ class ClaudeLiveness:
             owner_started_at=process.owner.started_at,
             probed_at=scan.at,
         )
-        family = [other for other in others.values() if other.harness == session.harness and other.id != session.id]
-        family = [session, *(other for other in family if self._process_of(other, others) is process)]
+        family = self._families(scan, others).get(process.owner.pid) or _Family([session], scan.at, process)
         evidence.reported = _reported(session, family, process, scan.at)
         if session.lineage.role == "main":
             typing: tuple[Verb, ...] = ("interrupt", "send") if terminals.can_type(process.owner) else ()
@@ -171,11 +191,26 @@ class ClaudeLiveness:
             self._note_prompt(evidence, session, family, process)
         if session.request and process.status == "busy" and process.changed_at:
             # It went back to work after the call was made, so it has been answered. A refusal would be in the log.
-            is_only_request = not any(other.request for other in family[1:])
+            is_only_request = family.requests == 1
             evidence.command_running = is_only_request and process.changed_at > session.request.at
         return evidence
 
-    def _note_prompt(self, evidence: Evidence, session: Session, family: list[Session], process: Running) -> None:
+    def _families(self, scan: StatusScan, sessions: Mapping[str, Session]) -> dict[int, _Family]:
+        """By process. Every member asks, so they are worked out once for each set of sessions."""
+        if self._families_of[0] is not scan or self._families_of[1] is not sessions:
+            members = defaultdict(list)
+            for session in sessions.values():
+                if session.harness == "claude-code" and (process := self._process_of(session, sessions)):
+                    members[process.owner.pid].append(session)
+            found = {
+                process.owner.pid: _Family(own, scan.at, process)
+                for process in scan.running.values()
+                if (own := members.get(process.owner.pid))
+            }
+            self._families_of = scan, sessions, found
+        return self._families_of[2]
+
+    def _note_prompt(self, evidence: Evidence, session: Session, family: _Family, process: Running) -> None:
         sighting, hooked = self._prompts.sighting(process), self._prompts.from_hooks(process)
         if process.waiting_for == DIALOG:
             evidence.requests_are_coming = True  # The dialog is about none of the open calls.
@@ -191,13 +226,15 @@ class ClaudeLiveness:
                 f"This request can be answered only in {process.owner.seat.in_words or 'its terminal'}."
             )
             evidence.needs_connect = is_main and not self._prompts.is_connected
-        elif sighting and sighting.request and (asker := _asker(sighting.request, family)):
+        elif (
+            sighting and sighting.request and (asker := family.members.get(sighting.request.detail.request.session_id))
+        ):
             evidence.reported = Reported("active", _SOURCE)
             if asker is session:
                 evidence.reported = _asking(sighting.request.detail.request, session, process)
                 evidence.requests = (sighting.request.detail,)
         elif process.is_asking:
-            changed_at = max(process.changed_at or 0, *(member.turn.worked_at or 0 for member in family))
+            changed_at = max(process.changed_at or 0, family.worked_at)
             is_new = self._clock() - changed_at < _PROMPT_DELAY_SECONDS
             evidence.requests_are_coming = is_new or (sighting is not None and sighting.why_not is None)
             evidence.out_of_reach = (sighting and sighting.why_not) or evidence.out_of_reach
@@ -229,11 +266,6 @@ class ClaudeLiveness:
         return [EvidenceFinding.present(subject, f"{units.plural(len(scan.running), 'session')} running")]
 
 
-def _asker(shown: PaneRequest, family: list[Session]) -> Session | None:
-    """None until the index has the session's log."""
-    return next((member for member in family if member.id == shown.detail.request.session_id), None)
-
-
 def _asking(request: OpenRequest, session: Session, process: Running) -> Reported:
     """The log's request is the oldest open call, which need not be the one in the pane."""
     logged = session.request
@@ -255,8 +287,7 @@ def _root_id(session: Session, others: Mapping[str, Session]) -> str:
     return session.id
 
 
-def _reported(session: Session, family: list[Session], process: Running, probed_at: float) -> Reported | None:
-    """`family` has the sessions that are at work in the process."""
+def _reported(session: Session, family: _Family, process: Running, probed_at: float) -> Reported | None:
     if process.is_idle:
         # The file is read once a second, so the transcript may already show the next turn.
         is_newer = session.turn.is_open and (session.turn.worked_at or 0) > probed_at
@@ -268,21 +299,21 @@ def _reported(session: Session, family: list[Session], process: Running, probed_
         return None
     if session.turn.is_open:
         return Reported("active", _SOURCE)
-    return Reported("active", _SOURCE, detail="waiting for sub-agents" if len(family) > 1 else "busy")
+    return Reported("active", _SOURCE, detail="waiting for sub-agents" if len(family.members) > 1 else "busy")
 
 
-def _waiting(session: Session, family: list[Session], process: Running, probed_at: float) -> Reported | None:
+def _waiting(session: Session, family: _Family, process: Running, probed_at: float) -> Reported | None:
     """None unless it is this session that waits."""
     is_main = session.lineage.role == "main"
     if process.waiting_for == DIALOG:
         # A menu that the user has opened between turns holds up nothing.
-        if session.transcript and not any(member.turn.is_open for member in family):
+        if session.transcript and not family.is_in_turn:
             return Reported("idle", _SOURCE)
         return Reported("answer", _SOURCE, process.changed_at, "a dialog is open") if is_main else None
     wants_input = process.waiting_for == INPUT
-    askers = likely_askers(family, probed_at, wants_input=wants_input)
+    askers = family.askers
     if not askers:
-        was_answered = any((member.turn.worked_at or 0) > probed_at for member in family)
+        was_answered = family.worked_at > probed_at
         if was_answered or not is_main:
             return None
     elif askers[0] is not session:

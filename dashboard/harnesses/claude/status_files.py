@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,8 +114,19 @@ def _pids(home: Path) -> list[int]:
     return [int(found[1]) for name in names if (found := _NAME.fullmatch(name))]
 
 
+def says_waiting(path: str) -> bool:
+    if not _NAME.fullmatch(os.path.basename(path)):
+        return False
+    with suppress(OSError):
+        return _facts_in(path).get("status") == "waiting"
+    return False
+
+
 def _read(home: Path, pid: int) -> Json:
-    path = f"{home}/sessions/{pid}.json"
+    return _facts_in(f"{home}/sessions/{pid}.json")
+
+
+def _facts_in(path: str) -> Json:
     found = discovery.signature(path)
     if found is None or found.size > _LARGEST_FILE:
         return {}

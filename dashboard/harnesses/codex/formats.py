@@ -23,6 +23,10 @@ _DEPTH = 5
 class RolloutFormat(LogFormat):
     name = "rollout"
     content = "transcript"
+    urgent = (
+        b"require_escalated", b"additional_permissions", b"request_user_input", b"request_permissions",
+        b"task_complete", b"turn_aborted", b"<hook_prompt", b"blocked by",
+    )  # fmt: skip
 
     def roots(self, settings: Settings) -> list[Root]:
         roots = []
@@ -85,6 +89,7 @@ class DaemonHookFormat(LogFormat):
 
     name = "daemon-hooks"
     content = "hooks"
+    urgent = (b'"failed"', b'"blocked"', b'"stopped"')
     SUFFIX = ".jsonl"
 
     def roots(self, settings: Settings) -> list[Root]:

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 class MirrorFormat(LogFormat):
     name = "opencode-mirror"
     content = "transcript"
+    urgent = (b'"question"', b'"error"')
 
     def roots(self, settings: Settings) -> list[Root]:
         """The mirror itself says when it has written, so no file events are needed."""
-        return [Root(str(places.mirrors_folder(settings)), self, 1, str(settings.opencode_home), watched=False)]
+        home = str(settings.opencode_home)
+        return [Root(str(places.mirrors_folder(settings)), self, 1, home, watched=False, mirror_of=home)]
 
     def key(self, path: str, name: str) -> str | None:
         return name if name.startswith("ses_") and name.endswith(".jsonl") else None

@@ -204,7 +204,7 @@ class MirrorReader(Struct, gc=False):
         log.add(Reply(), text.clip(said, _INDEXED_TEXT))
         self._work()
         if not log.inherited:
-            log.session.turn.last_reply = said[:400]
+            log.session.turn.note_reply(said)
 
     def _reasoning(self, record: Json) -> None:
         self.log.add(Reasoning(), text.clip(string(record.get("text")).strip().partition("\n")[0].strip("* "), 200))

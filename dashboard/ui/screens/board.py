@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -16,6 +17,7 @@ from dashboard.live.snapshot import Activity, Snapshot
 from dashboard.model import groups
 from dashboard.model.items import ToolCall
 from dashboard.model.scope import Scope
+from dashboard.model.status import Agent
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import UNLOGGED, EscalationRow
 from dashboard.reports.hook_health import HookWarning
@@ -23,10 +25,23 @@ from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.row_filter import SEARCHING, OlderRows, Row, RowFilter
+from dashboard.ui.screens.board_panes import Panes
 from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage
 from dashboard.ui.screens.page import Selection
-from dashboard.ui.views import activity, agents, compactions, escalations, header, hooks, welcome
-from dashboard.ui.views.agents import AgentRow
+from dashboard.ui.screens.selected_agent import Selected
+from dashboard.ui.views import (
+    activity,
+    agent_rows,
+    board_layout,
+    compactions,
+    escalations,
+    header,
+    hooks,
+    selected,
+    welcome,
+)
+from dashboard.ui.views.agent_rows import AgentRow, Columns, EndedRow
+from dashboard.ui.views.board_layout import FEEDS
 from dashboard.ui.views.context import Context
 from dashboard.ui.views.header import Tab
 from dashboard.ui.widgets.bar import Bar
@@ -34,9 +49,7 @@ from dashboard.ui.widgets.pane_view import PaneView
 from dashboard.ui.widgets.rows import MARGINS, Rows
 
 T = TypeVar("T")
-#: From this width all five panes are shown. Below it, the feeds are tabs.
-WIDE = 110
-_PANES = ("Agents", "Hooks", "Escalations", "Compactions", "Activity")
+_PANES = ("Agents", *FEEDS)
 _AGENTS_PANE = 0
 _FIRST_FEED_PANE = 1
 
@@ -55,11 +68,13 @@ class Board(HookPage):
     def __init__(self) -> None:
         super().__init__()
         self.pinned: str | None = None
-        self._has_several_harnesses = False
+        self._columns = Columns()
+        self._shows_ended = False
+        self._reading_until = 0.0
         self._has_chosen_tab = False
         #: What the four feeds show while they are paused.
         self.paused_snapshot: Snapshot | None = None
-        self.agents: Rows[AgentRow] = Rows(self._draw_agent, lambda row: row.agent.session.id, "agents")
+        self.agents: Rows[agent_rows.Row] = Rows(self._draw_agent, agent_rows.key, "agents")
         self.agents.keeps_top_in_view = True  # Whoever needs the user is there.
         self.hooks: Rows[hooks.FeedRow] = self._feed(hooks.row, hooks.key, "hooks")
         self.escalations: Rows[EscalationRow] = self._feed(escalations.row, escalations.key, "escalations")
@@ -67,6 +82,10 @@ class Board(HookPage):
         self.activity: Rows[Activity] = self._feed(activity.row, lambda row: row.item.id, "activity")
         self.feeds: list[Rows[Any]] = [self.hooks, self.escalations, self.compactions, self.activity]
         self.panes: list[Rows[Any]] = [self.agents, *self.feeds]
+        self._selected = Selected(self, self._agent_at_cursor)
+        headings, rule = Bar(self._headings_line, "columns"), Bar(self._selected_line, "whose")
+        self._top = Container(headings, self.agents, rule, self._selected, id="top")
+        self._panes = Panes(self, self._top, self.agents, self.feeds)
         self._pane_view = PaneView(self.read_pane)
         self._pane_view.border_title = " Its pane "
         #: What each feed was last drawn from.
@@ -89,8 +108,19 @@ class Board(HookPage):
     async def _fetch_activity(self, scope: Scope) -> list[Activity]:
         return await self.backend.activity(scope)
 
-    def _draw_agent(self, row: AgentRow, width: int) -> list[Line]:
-        return agents.row(row, width, self.context, self.pinned, with_harness=self._has_several_harnesses)
+    def _draw_agent(self, row: agent_rows.Row, width: int) -> list[Line]:
+        return agent_rows.row(row, self._columns, width, self.context, self.pinned)
+
+    def _headings_line(self, width: int) -> Line:
+        return [(" ", ""), *agent_rows.headings(self._columns, width - MARGINS)] if self.agents.rows else []
+
+    def _agent_at_cursor(self) -> Agent | None:
+        row = self.agents.current
+        return row.agent if isinstance(row, AgentRow) else None
+
+    def _selected_line(self, width: int) -> Line:
+        agent = self._agent_at_cursor()
+        return selected.title(agent, width, self.context) if agent else []
 
     def _feed(self, draw: Callable[[T, int, Context], list[Line]], key: Callable[[T], Hashable], name: str) -> Rows[T]:
         feed: Rows[T] = Rows(lambda row, width: draw(row, width, self.context), key, name)
@@ -98,13 +128,14 @@ class Board(HookPage):
         return feed
 
     def body(self) -> ComposeResult:
-        for number, (pane, name) in enumerate(zip(self.panes, _PANES, strict=True), 1):
+        for number, (pane, name) in enumerate(zip((self._top, *self.feeds), _PANES, strict=True), 1):
             pane.border_title = f"{number} {name}"
         self.hooks.add_class("-current")
         yield Bar(lambda _: header.host_trouble(self.services.snapshot), "hosts")
-        yield self.agents
+        yield self._top
         yield Bar(self.tab_line, "tabs")
-        yield Container(*self.feeds, id="feeds")
+        yield Container(self.hooks, self.activity, self.escalations, self.compactions, id="feeds")
+        yield Bar(lambda width: board_layout.quiet_line(self.services.snapshot, self._panes.opened, width), "quiet")
         yield self._pane_view
 
     def header_line(self, width: int) -> Line:
@@ -116,14 +147,8 @@ class Board(HookPage):
         return header.board(self.services.snapshot, flags, width)
 
     def tab_line(self, width: int) -> Line:
-        snapshot = self.services.snapshot
-        tabs = [
-            Tab("Hooks", "Hooks", header.hooks_badge(snapshot)),
-            Tab("Escalations", "Escal", header.escalations_badge(snapshot)),
-            Tab("Compactions", "Compact"),
-            Tab("Activity", "Log"),
-        ]
-        return header.tabs(tabs, self.tab, width)
+        badges = board_layout.badges(self.services.snapshot)
+        return header.tabs(list(map(Tab, FEEDS, badges)), self.tab if self._has_feeds else -1, width)
 
     def _row_filter(self) -> RowFilter:
         pinned_ids = {self.pinned} if self.pinned else set()
@@ -162,18 +187,40 @@ class Board(HookPage):
         self._show_feeds(self.paused_snapshot or snapshot, wanted)
         self.set_class(any(host.reason for host in snapshot.hosts), "-host-trouble")
         self._update_hints()
-        if not self._has_chosen_tab and not wanted.is_active:
-            self._show_feed_with_content()
         if self.has_class("-empty") != self._is_empty:
             self.set_class(self._is_empty, "-empty")
             self.agents.has_cursor = not self._is_empty
             self.refresh_hints()
+        self._arrange()
 
-    def _show_feed_with_content(self) -> None:
-        """Until the user chooses a tab, a narrow board shows the hooks if any have run, and otherwise the activity."""
-        tab = self.feeds.index(self.activity if self.activity.rows and not self.hooks.rows else self.hooks)
-        if tab != self.tab:
-            self._select_feed(tab)
+    @property
+    def _is_being_read(self) -> bool:
+        return bool(self.paused_snapshot) or self.services.snapshot.now < self._reading_until
+
+    @property
+    def _has_feeds(self) -> bool:
+        return bool(self._panes.opened) if self._panes.is_wide else self.tab in self._panes.opened
+
+    def _arrange(self) -> None:
+        """While someone reads, no pane shrinks or closes. While they read a feed, none opens beside it either."""
+        panes, is_read = self._panes, self._is_being_read
+        is_narrowed = self.filter_input or self.pinned
+        wanted = {number for number, feed in enumerate(self.feeds) if is_narrowed or feed is self.focused}
+        if self._has_chosen_tab and not panes.is_wide:
+            wanted.add(self.tab)
+        if not (self.paused_snapshot or (is_read and self.focused in self.feeds)):
+            wanted |= board_layout.recent(self.services.snapshot)
+        panes.open(wanted | panes.opened if is_read else wanted)
+        if panes.opened and not (self._has_chosen_tab or is_narrowed):
+            self._select_feed(0 if 0 in panes.opened else max(panes.opened))  # The hooks, or else the activity.
+        self.set_class(not self._has_feeds, "-no-feeds")
+        is_alone = self._is_empty or self.has_class("-zoomed") or not (self._has_feeds or self._pane_view.is_on)
+        panes.size(is_alone=is_alone, is_empty=self._is_empty, may_shrink=not is_read)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp):
+            self._reading_until = self.backend.clock() + board_layout.READING_SECONDS
+        await super().on_event(event)
 
     def _update_hints(self) -> None:
         snapshot = self.services.snapshot
@@ -196,10 +243,11 @@ class Board(HookPage):
 
     def _show_agents(self, snapshot: Snapshot, wanted: RowFilter) -> None:
         everyone = snapshot.agents + snapshot.latest
-        self._has_several_harnesses = len({agent.session.harness for agent in everyone}) > 1
-        rows = agents.rows(list(filter(wanted.agent, everyone)) if self.filter_input else everyone)
+        shown = list(filter(wanted.agent, everyone)) if self.filter_input else everyone
+        rows = agent_rows.rows(shown, folds_ended=not self.filter_input, is_unfolded=self._shows_ended)
+        self._columns = Columns.of(rows)
         self.agents.show(rows, "" if rows else self._why_no_agents(snapshot, wanted))
-        self._size_agents()
+        self._selected.follow()
 
     def _why_no_agents(self, snapshot: Snapshot, wanted: RowFilter) -> str:
         if self.filter_input:
@@ -245,20 +293,8 @@ class Board(HookPage):
             done = matching(snapshot.activity, self._older_activity, wanted.activity)
             self.activity.show(done, when_empty(self._older_activity, activity.EMPTY_MESSAGE))
 
-    def _size_agents(self) -> None:
-        """Give the agents the lines that they need, up to about half the screen."""
-        width, height = self.app.size
-        borders = 2 if width >= WIDE else 0
-        needed = sum(agents.height(row, width - borders - MARGINS) for row in self.agents.rows)
-        most = (height - 2) * 11 // 20 - borders
-        lines = max(2, min(needed, most)) + borders
-        is_alone = self._is_empty or self.has_class("-zoomed")
-        size = "1fr" if is_alone else str(lines)
-        if size != str(self.agents.styles.height):
-            self.agents.styles.height = size
-
     def on_resize(self) -> None:
-        self._size_agents()
+        self._arrange()
 
     def on_descendant_focus(self) -> None:
         if self.focused in self.feeds:
@@ -268,6 +304,8 @@ class Board(HookPage):
             self.set_class(self.focused is self.agents, "-on-agents")
 
     def _select_feed(self, tab: int) -> None:
+        if tab == self.tab:
+            return
         self.tab = tab
         for number, feed in enumerate(self.feeds):
             feed.set_class(number == tab, "-current")
@@ -282,6 +320,8 @@ class Board(HookPage):
         self._update_hints()
         if event.rows is self.agents:
             self._pane_view.read_again()
+            self._selected.follow()
+            self.redraw_bars()
 
     def action_pane(self, number: int) -> None:
         if number != _AGENTS_PANE and self._pane_view.is_on:
@@ -290,14 +330,17 @@ class Board(HookPage):
         if number != _AGENTS_PANE:
             self._has_chosen_tab = True
             self._select_feed(number - _FIRST_FEED_PANE)
+            self._panes.open(self._panes.opened | {number - _FIRST_FEED_PANE})
         self.set_focus(self.panes[number])
+        self._arrange()
 
     def action_tab(self, number: int) -> None:
         """On a narrow screen, changing the feed leaves the focus on the agents."""
         tab = number % len(self.feeds)
         self._has_chosen_tab = True
-        if self.focused is self.agents and self.size.width < WIDE and not self.has_class("-zoomed"):
+        if self.focused is self.agents and not self._panes.is_wide and not self.has_class("-zoomed"):
             self._select_feed(tab)
+            self._changed_mode()
         else:
             self.action_pane(_FIRST_FEED_PANE + tab)
 
@@ -326,8 +369,8 @@ class Board(HookPage):
 
     def selected_warnings(self) -> list[HookWarning]:
         if self.focused is self.agents:
-            row, warnings = self.agents.current, self.services.snapshot.live_warnings
-            return [each for each in warnings if row and each.session and each.session.id == row.agent.session.id]
+            agent, warnings = self._agent_at_cursor(), self.services.snapshot.live_warnings
+            return [each for each in warnings if agent and each.session and each.session.id == agent.session.id]
         return [self.hooks.current] if isinstance(self.hooks.current, HookWarning) else []
 
     def action_zoom(self) -> None:
@@ -390,6 +433,10 @@ class Board(HookPage):
         from dashboard.ui.screens import details
 
         row = event.rows.current
+        if isinstance(row, EndedRow):
+            self._shows_ended = not self._shows_ended
+            self._changed_mode()
+            return
         if isinstance(row, AgentRow):
             self.services.mark_seen(row.agent.session)
         self.app.push_screen(details.for_row(row))

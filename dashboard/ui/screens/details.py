@@ -22,7 +22,7 @@ from dashboard.ui.screens.compaction_detail import CompactionDetailScreen
 from dashboard.ui.screens.hook_run import FoldedRunsScreen, HookRunScreen
 from dashboard.ui.screens.page import Page, Selection, SessionPage
 from dashboard.ui.views import activity, agents, escalations, transcript
-from dashboard.ui.views.agents import AgentRow
+from dashboard.ui.views.agent_rows import AgentRow
 from dashboard.ui.views.context import Context
 from dashboard.ui.widgets.pager import Pager
 

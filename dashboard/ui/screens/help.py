@@ -24,14 +24,17 @@ _MEANINGS = {
 }
 _MARKS = (
     ("approval?", "warn italic", "a guess; open the row for its evidence"),
-    ("•", "info", "something has happened that you have not seen"),
-    ("⚠ cart.ts", "warn", "another live agent has edited this file too"),
+    ("✗ stopped", "bad", "its turn ended while a hook still failed"),
+    ("↻ looping", "bad", "a hook keeps it from finishing"),
     ("$1.10+", "muted", "an estimate at API prices; + means that some tokens have no price"),
-    ("▲85%", "warn", "the context is nearly full"),
-    ("✗ ■ ◆ ↯ ⚠", "", "in history: errors, failed hooks, escalations, compactions, no sandbox"),
+    ("•", "info", "something that you have not seen"),
+    ("⚠", "warn", "a warning, such as a nearly full context or a file that two agents edit"),
+    ("✓ ✗ ■", "", "it passed or was allowed; it failed; it was blocked or denied"),
+    ("↑ ↯", "", "an escalation; a compaction"),
+    ("❯ ❮", "", "your prompt; the agent's reply"),
 )
 _WORDS = {
-    "harness": "the program that runs an agent, such as Codex or Claude Code",
+    "harness": "the program that runs an agent, such as Codex, Claude Code or OpenCode",
     "turn": "an agent's work from one prompt until it stops",
     "rollout": "the file in which Codex logs a session",
     "hook": "a command of yours that a harness runs at an event, such as the end of a turn",

@@ -71,9 +71,7 @@ class InboxScreen(Browser[SessionNews]):
     def show_preview(self, row: SessionNews) -> None:
         async def show() -> None:
             latest = await self.backend.last_exchanges(row.session.id, _LATEST_EXCHANGES)
-            reply = next((item for item in latest if item.kind == "reply"), None)
-            whole = reply and await self.backend.item(reply.id)
-            message = whole.text if whole else None
+            message = next((item.text for item in latest if item.kind == "reply"), None)
             self.preview.display_document(lambda width: inbox.detail(row, message, width, self.context))
 
         self.load(show, "preview")

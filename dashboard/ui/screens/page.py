@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 from textual import events
@@ -75,6 +76,7 @@ class Page(Screen[Any]):
         self._reload_after = 0.0
         self._is_reloading = False
         self._has_loaded = False
+        self._is_filling = True
 
     @property
     def services(self) -> AppServices:
@@ -109,16 +111,15 @@ class Page(Screen[Any]):
         return []
 
     def tab_line(self, width: int) -> Line:
-        return header.tabs([header.Tab(name, name) for name in self.TABS], self.tab, width)
+        return header.tabs([header.Tab(name) for name in self.TABS], self.tab, width)
 
     def _footer_line(self, width: int) -> Line:
         """As many hints as fit. The last one always stays."""
         if not self._hints:
             return []
         *hints, last = self._hints
-        while hints and length(joined([*hints, last], "  ")) > width:
-            hints.pop()
-        return joined([*hints, last], "  ")
+        ends = accumulate((length(hint) + 2 for hint in hints), initial=length(last))
+        return joined([*hints[: sum(end <= width for end in list(ends)[1:])], last], "  ")
 
     def refresh_hints(self) -> None:
         """Name the keys that work now at the bottom of the screen."""
@@ -168,7 +169,9 @@ class Page(Screen[Any]):
         """Called each second and on every change, while this screen is on top."""
         self._reload_if_due()
         self.redraw()
-        self.redraw_bars()
+        for bar in self.walk_children(Bar):
+            if bar.id != "footer":  # It changes only with the hints.
+                bar.redraw()
         self._end_filling_if_whole()
 
     def _reload_if_due(self) -> None:
@@ -197,7 +200,8 @@ class Page(Screen[Any]):
         snapshot = self.services.snapshot
         is_current = snapshot.revision == self._loaded_revision and not self._is_reloading
         is_indexing = snapshot.progress and not snapshot.progress.is_archiving
-        if is_current and snapshot.complete and not is_indexing:
+        if self._is_filling and is_current and snapshot.complete and not is_indexing:
+            self._is_filling = False
             for rows in self.walk_children(Rows):
                 rows.is_filling = False
 

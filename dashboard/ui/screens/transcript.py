@@ -24,13 +24,13 @@ from dashboard.ui.screens.file_history import FileHistoryScreen
 from dashboard.ui.screens.page import Selection, SessionPage
 from dashboard.ui.screens.why import WhyScreen
 from dashboard.ui.services import Work
-from dashboard.ui.views import header, transcript
+from dashboard.ui.views import transcript
 from dashboard.ui.widgets.rows import Rows
 
 Row = Entry | InstructionRow
 _CACHED_ROWS = 400
 _TIMELINE_TAB, _INSTRUCTIONS_TAB, CHANGES_TAB, _OUTLINE_TAB, BILL_TAB = range(5)
-_SHORT_TAB_NAMES = ("Timeline", "Told", "Changes", "Outline", "Bill")
+
 _CONVERSATION = frozenset({"turn", "prompt", "reply", "question", "message", "compaction", "rewind"})
 _ONLY_FOR_CHANGES = ("file_history", "with_subagents")
 _NOT_FOR_CHANGES = ("search", "next_failure", "previous_failure", "next_turn", "previous_turn")
@@ -68,7 +68,7 @@ class TranscriptScreen(SessionPage):
         "open", "search", *_ONLY_FOR_CHANGES, "next_hit", "conversation", "next_turn", "next_failure", "why",
         "bill", "next_tab", "resume", "copy",
     )  # fmt: skip
-    TABS = ("Timeline", "What the model was told", "Changes", "Outline", "Bill")
+    TABS = ("Timeline", "Instructions", "Changes", "Outline", "Bill")
     FILTER_PLACEHOLDER = "search this session"
     RELOAD_BACKOFF = 0  # Only the first load is long.
 
@@ -111,9 +111,6 @@ class TranscriptScreen(SessionPage):
     def leave(self) -> None:
         self.services.mark_seen(self.session)
         super().leave()
-
-    def tab_line(self, width: int) -> Line:
-        return header.tabs(list(map(header.Tab, self.TABS, _SHORT_TAB_NAMES)), self.tab, width)
 
     def subheading(self) -> Line:
         title = brief(self.session.title or self.session.short_id)

@@ -9,7 +9,7 @@ from dashboard.ui.lines import Line, brief, cell, spread
 from dashboard.ui.views.context import Context
 
 EMPTY_MESSAGE = "Prompts, commands, edits and replies appear here as agents work."
-_MARKS = {"prompt": ("❯", "accent"), "reply": ("•", "muted"), "question": ("?", "warn"), "subagent": ("└", "info")}
+_MARKS = {"prompt": ("❯", "accent"), "reply": ("❮", "muted"), "question": ("asks", "warn"), "subagent": ("└", "info")}
 _OUTCOME_ROLES = {"failed": "bad", "declined": "bad", "aborted": "warn", "background": "muted"}
 _PATCH_VERBS: dict[str | None, str] = {"completed": "edited ", None: "editing "}
 
@@ -52,13 +52,13 @@ def row(entry: Activity, width: int, context: Context) -> list[Line]:
     if entry.session is None:
         return [_hcom_message(item, width, context)]
     left = [*context.time_column(item.at, width), context.name_cell(entry.session, width), (" ", "")]
-    right = outcome_mark(item)
+    right, said = outcome_mark(item), text.near(entry.session.cwd, item.text[:2000])
     if isinstance(item.detail, Patch):
         verb = "changed " if item.detail.during_command else _PATCH_VERBS.get(item.outcome, "edit ")
-        left += [(verb, "muted"), brief(item.text)]
+        left += [(verb, "muted"), brief(said)]
         right = right or line_counts(item)
     else:
         glyph, role = _MARKS.get(item.kind, ("$", "muted"))
-        words = brief(text.without_markdown(item.text), "muted") if item.kind == "reply" else brief(item.text)
+        words = brief(text.without_markdown(said), "muted") if item.kind == "reply" else brief(said)
         left += [(f"{glyph} ", role), words]
     return [spread(left, right, width)]

@@ -20,7 +20,7 @@ EMPTY_MESSAGE = "No compactions. A compaction replaces most of an agent's contex
 _CHART_HEIGHT = 5
 #: How many compactions are listed on each side of the one that is shown.
 _CHAIN_NEIGHBOURS = 4
-_KEPT_LABELS = {True: ("✓ kept", "good"), False: ("✗ dropped", "bad"), None: ("? unknown", "muted")}
+_KEPT_LABELS = {True: ("✓ kept", "good"), False: ("- dropped", "bad"), None: ("? unknown", "muted")}
 _NOUNS = {"prompts": "prompt", "replies": "reply", "tool_calls": "call"}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 
-from dashboard import units
+from dashboard import text, units
 from dashboard.model.session import Session
 from dashboard.reports import escalations
 from dashboard.reports.escalations import UNLOGGED, EscalationRow
@@ -16,8 +16,8 @@ from dashboard.ui.views.context import ROOMY, Context, second_line
 OUTCOMES = {
     "pending": ("◆", "warn bold"),
     "allowed": ("✓", "good"),
-    "denied": ("✗", "bad"),
-    "aborted": ("×", "warn"),
+    "denied": ("■", "bad"),
+    "aborted": ("·", "warn"),
     "abandoned": ("·", "muted"),
     "unconfirmed": ("?", "muted"),
 }
@@ -67,7 +67,7 @@ def _explanation(entry: EscalationRow) -> str | None:
 def row(entry: EscalationRow, width: int, context: Context) -> list[Line]:
     item = entry.item
     glyph, role = OUTCOMES[entry.outcome]
-    command = brief(item.detail.host or item.text, "muted" if role == "muted" else "")
+    command = brief(item.detail.host or text.near(entry.session.cwd, item.text), "muted" if role == "muted" else "")
     left = [*context.time_column(item.at, width), (f"{glyph} ", role)]
     right: Line = [(entry.outcome, role)]
     if width >= ROOMY:

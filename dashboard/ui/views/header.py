@@ -29,19 +29,18 @@ _HIGH_PERCENT = 75
 
 class Tab(NamedTuple):
     name: str
-    short_name: str
     badge: Line = BLANK
 
 
 class _Figure(NamedTuple):
-    """A count or a rate limit in the header, in full and shortened."""
+    """A rate limit in the header, with its gauge and without."""
 
     full: Line
     short: Line
 
 
 def board(snapshot: Snapshot, flags: list[Line], width: int) -> Line:
-    """The board's header, in the fullest layout that fits. The counts are the last to go."""
+    """The board's header, in the fullest layout that fits. No count is shown without its word."""
     for left_parts, right_parts in _layouts(snapshot):
         left = joined(left_parts, "  ")
         right = joined([*flags, *right_parts], "  ")
@@ -56,19 +55,11 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
     """What to put on the left, and which limits and sum on the right, from the widest choice to the narrowest."""
     name: Line = [("codexdash", "accent bold")]
     counts = _counts(snapshot)
-    full = [count.full for count in counts]
-    short = [count.short for count in counts]
-    with_name = [name, *full]
-    if not counts:
-        full, short = [name], [name]
-        if snapshot.complete:
-            with_name.append([("none running", "muted")])
     if unseen := len(snapshot.unseen):
-        number = str(unseen) if unseen < MOST_NEWS else f"{MOST_NEWS - 1}+"
-        with_name.append([(f"• {number} new", "info")])
-        full.append(with_name[-1])
-        short.append([(f"• {number}", "info")])
-    first_in_full = full[:1] + short[1:]
+        counts.append([(f"• {unseen if unseen < MOST_NEWS else f'{MOST_NEWS - 1}+'} new", "info")])
+    is_still = snapshot.complete and not groups.not_ended(snapshot.agents)
+    with_name: list[Line] = [name, [("none running", "muted")] if is_still else [], *counts]
+    full = counts or [name]
     now = snapshot.now
     current = [limit for limit in snapshot.limits if limit.holds_at(now)]
     main = _main_quotas([limit for limit in current if not limit.name], now)
@@ -82,7 +73,7 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
         [joined([_window(limit, now) for limit in current if not limit.name], "  ")] if len(main) == 1 else short_main
     )
     today = _today(snapshot)
-    most_urgent = sorted(current, key=lambda limit: (not _runs_out(limit, now), bool(limit.name)))[:1]
+    urgent = sorted((each for each in current if _is_pressing(each, now)), key=lambda each: not _runs_out(each, now))
     return [
         (with_name, full_main + _named_quotas(others, now) + today),
         (with_name, short_main + _named_quotas(others, now) + today),
@@ -90,13 +81,13 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
         (with_name, short_limits + today),
         (full, short_limits + today),
         (full, unnamed + pressing + today),
-        (first_in_full, unnamed + pressing + today),
-        (first_in_full, unnamed + pressing),
-        (first_in_full, unnamed),
-        (first_in_full, [_bare_limit(limit, now, with_outlook=True) for limit in most_urgent]),
-        (first_in_full, [_bare_limit(limit, now, with_outlook=False) for limit in most_urgent]),
-        (first_in_full, []),
-        (short, []),
+        (full, unnamed + pressing),
+        *(
+            (full[:kept], [_bare_limit(limit, now, with_outlook=with_outlook) for limit in urgent[:1]])
+            for kept in range(len(full), 0, -1)
+            for with_outlook in (True, False)
+        ),
+        (full[:1], []),
     ]
 
 
@@ -106,21 +97,23 @@ def _today(snapshot: Snapshot) -> list[Line]:
     return [[(f"{costs.today.label} today", "muted")]] if costs and costs.today.priced_tokens else []
 
 
-def _counts(snapshot: Snapshot) -> list[_Figure]:
+def _counts(snapshot: Snapshot) -> list[Line]:
+    """The most pressing first, because a narrow header drops the last."""
     tally = groups.tally(snapshot.agents)
-    counts = []
-    for group, role in _ROLES.items():
-        if tally[group]:
-            number = f"{groups.GLYPHS[group]} {tally[group]}"
-            counts.append(
-                _Figure(full=[(f"{number} {groups.in_words(group, tally[group])}", role)], short=[(number, role)])
-            )
-    if failing := len(snapshot.failing):
-        noun = "hook" if failing == 1 else "hooks"
-        counts.append(_Figure(full=[(f"✗ {failing} {noun} failing", "bad")], short=[(f"✗ {failing} hook", "bad")]))
+
+    def of(*wanted: groups.Group) -> list[Line]:
+        return [
+            [(f"{groups.GLYPHS[group]} {tally[group]} {groups.in_words(group, tally[group])}", _ROLES[group])]
+            for group in wanted
+            if tally[group]
+        ]
+
+    counts = of("needs you", "failed", "stopped", "looping")
+    if snapshot.failing:
+        counts.append([(f"✗ {units.plural(len(snapshot.failing), 'hook')} failing", "bad")])
     if mistakes := sum(warning.session is None for warning in snapshot.warnings):
-        counts.append(_Figure([(f"⚠ {units.plural(mistakes, 'hook mistake')}", "warn")], [(f"⚠ {mistakes}", "warn")]))
-    return counts
+        counts.append([(f"⚠ {units.plural(mistakes, 'hook mistake')}", "warn")])
+    return counts + of("working", "idle", "unknown")
 
 
 def _runs_out(limit: RateLimit, now: float) -> bool:
@@ -162,8 +155,8 @@ def _window(limit: RateLimit, now: float) -> Line:
 
 def _bare_limit(limit: RateLimit, now: float, *, with_outlook: bool) -> Line:
     window = _window(limit, now)
-    name: list[Line] = [[brief(limit.name, "info")]] if limit.name else []
-    return joined([*name, window if with_outlook else window[:2]])
+    name = brief(limit.name, "info") if limit.name else ("limit", "muted")
+    return joined([[name], window if with_outlook else window[:2]])
 
 
 def _named_quotas(named: list[RateLimit], now: float) -> list[Line]:
@@ -210,25 +203,21 @@ def escalations_badge(snapshot: Snapshot) -> Line:
 
 
 def tabs(entries: Sequence[Tab], current: int, width: int) -> Line:
-    """A strip of tabs. To fit, it first shortens their names and then the gaps."""
-    line = _tab_strip(entries, current)
+    """A strip of tabs. To fit, it closes the gaps, and then leaves out the tabs that are furthest from the current."""
+    parts = [_tab(tab, number, is_current=number == current) for number, tab in enumerate(entries)]
+    line: Line = [("─ ", "faint"), *joined(parts, " ─ ")]
+    first, last = 0, len(parts) - 1
     if length(line) > width:
-        line = _tab_strip(entries, current, short_names=True)
-    if length(line) > width:
-        line = _tab_strip(entries, current, short_names=True, tight=True)
-    return [*line, ("─" * (width - length(line)), "faint")]
+        line = joined(parts)
+    while length(line) > width and first < last:
+        first, last = (first + 1, last) if current - first > last - current else (first, last - 1)
+        before: Line = [("←", f"muted @tab({first - 1})")] if first else []
+        after: Line = [("→", f"muted @tab({last + 1})")] if last < len(parts) - 1 else []
+        line = joined([before, *parts[first : last + 1], after])
+    return [*line, (f" {'─' * width}"[: max(0, width - length(line))], "faint")]
 
 
-def _tab_strip(entries: Sequence[Tab], current: int, *, short_names: bool = False, tight: bool = False) -> Line:
-    parts = []
-    for number, tab in enumerate(entries):
-        name = tab.short_name if short_names else tab.name
-        role = "muted"
-        if number == current:
-            name = f"[{name}]"  # The brackets mark it on a terminal without colour.
-            role = "accent bold"
-        part: Line = [(name, f"{role} @tab({number})")]
-        if tab.badge and not tight:
-            part.append((" ", ""))
-        parts.append(part + tab.badge)
-    return [("─ ", "faint"), *joined(parts, " " if tight else " ─ "), (" ", "")]
+def _tab(tab: Tab, number: int, *, is_current: bool) -> Line:
+    # The brackets mark it on a terminal without colour.
+    name, role = (f"[{tab.name}]", "accent bold") if is_current else (tab.name, "muted")
+    return joined([[(name, f"{role} @tab({number})")], tab.badge])

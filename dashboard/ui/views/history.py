@@ -41,9 +41,8 @@ _LEAD_IN = 24
 def marks(session: Session) -> Line:
     """One glyph for each kind of event that the session had, and a space for each that it did not."""
     counted = (
-        (session.counts.errors, "✗", "bad"),
-        (session.counts.failed_hooks, "■", "bad"),
-        (session.counts.escalations, "◆", "warn"),
+        (session.counts.errors or session.counts.failed_hooks, "✗", "bad"),
+        (session.counts.escalations, "↑", "warn"),
         (session.counts.compactions, "↯", "info"),
         (session.unsandboxed, "⚠", "warn"),
     )
@@ -221,7 +220,7 @@ def preview(about: Preview, cost: Cost | None, width: int) -> list[Line]:
         drawn += heading("Latest")
     for item in reversed(latest):
         is_prompt = item.kind == "prompt"
-        lead: Line = [("❯ ", "accent") if is_prompt else ("• ", "muted")]
+        lead: Line = [("❯ ", "accent") if is_prompt else ("❮ ", "muted")]
         words = brief(item.text) if is_prompt else brief(text.without_markdown(item.text), "muted")
         drawn += wrap([words], width, lead)[:3]
     return drawn

@@ -26,8 +26,8 @@ class _Look(NamedTuple):
 #: The worst comes first.
 _LOOKS: dict[NewsKind, _Look] = {
     "error": _Look("✗", "error", "bad"),
-    "hook_failed": _Look("■", "failed hook", "bad"),
-    "escalation": _Look("◆", "escalation", "warn"),
+    "hook_failed": _Look("✗", "failed hook", "bad"),
+    "escalation": _Look("↑", "escalation", "warn"),
     "compaction": _Look("↯", "compaction", "info"),
     "finished": _Look("✓", "finished turn", "good"),
 }
@@ -40,7 +40,8 @@ class SessionNews(NamedTuple):
 
 
 def row(entry: SessionNews, width: int, context: Context) -> list[Line]:
-    counts = Counter(each.kind for each in entry.news)
+    counts = Counter(_LOOKS[each.kind].glyph for each in entry.news)
+    roles = {look.glyph: look.role for look in _LOOKS.values()}
     age = cell(units.age(context.now - entry.news[0].at), 4, "muted", right=True)
     name = [
         age,
@@ -49,7 +50,7 @@ def row(entry: SessionNews, width: int, context: Context) -> list[Line]:
         (" ", ""),
         brief(entry.session.title),
     ]
-    tally: list[Line] = [[(f"{look.glyph}{counts[kind]}", look.role)] for kind, look in _LOOKS.items() if counts[kind]]
+    tally: list[Line] = [[(f"{glyph}{counts[glyph]}", role)] for glyph, role in roles.items() if counts[glyph]]
     return [spread(name, joined(tally), width)]
 
 

@@ -47,7 +47,7 @@ def _subject(detail: RequestDetail, width: int) -> list[Line]:
 
 def _body(detail: RequestDetail, width: int) -> list[Line]:
     is_diff = detail.request.kind == "patch"
-    rows = detail.body.split("\n") if detail.body else []
+    rows = detail.body.split("\n") if detail.body and detail.request.kind != "question" else []
     lines = (revealed(row, _DIFF_ROLES.get(row[:1], "muted") if is_diff else "") for row in rows)
     return [wrapped for line in lines for wrapped in wrap(line, width, [("│ ", "faint")], [("│ ", "faint")])]
 
@@ -87,14 +87,19 @@ def _context(detail: RequestDetail, session: Session, width: int) -> list[Line]:
     drawn = paragraph(place, width, "muted") if place else []
     if detail.may_lack_notes:
         drawn += paragraph("Any warning in the agent's own dialog cannot be seen from here.", width, "muted")
-    if said := paragraph(text.without_markdown(detail.said), width, "", [("• ", "muted")]) if detail.said else []:
+    if said := paragraph(text.without_markdown(detail.said), width, "", [("❮ ", "muted")]) if detail.said else []:
         most = _MOST_SAID_LINES if detail.body and detail.request.kind != "question" else 3 * _MOST_SAID_LINES
-        start: list[Line] = [BLANK, [("• …", "muted")]] if len(said) > most else [BLANK]
+        start: list[Line] = [BLANK, [("❮ …", "muted")]] if len(said) > most else [BLANK]
         drawn += start + said[-most:]
     return drawn
 
 
-def document(detail: RequestDetail, session: Session, width: int, so_far: Answering) -> list[Line]:
+def summary(detail: RequestDetail, session: Session, width: int) -> list[Line]:
+    """For the board, where nothing is decided."""
+    return _asked(detail, session, width, Answering()) + _body(detail, width)
+
+
+def _asked(detail: RequestDetail, session: Session, width: int, so_far: Answering) -> list[Line]:
     is_question = detail.request.kind == "question"
     drawn = _questions(detail, so_far, width) if is_question else _subject(detail, width)
     if detail.folder and detail.folder != session.cwd:
@@ -105,6 +110,11 @@ def document(detail: RequestDetail, session: Session, width: int, so_far: Answer
         drawn += paragraph(detail.cannot_approve, width, "warn")
     if detail.reason:
         drawn += paragraph(f'"{detail.reason}"', width, "italic")
+    return drawn
+
+
+def document(detail: RequestDetail, session: Session, width: int, so_far: Answering) -> list[Line]:
+    drawn = _asked(detail, session, width, so_far)
     if failure := detail.after_failure:
         drawn.append([("just failed in the sandbox:", "muted")])
         if failure.command != detail.request.text:
@@ -115,7 +125,7 @@ def document(detail: RequestDetail, session: Session, width: int, so_far: Answer
     elif detail.request.kind == "command":
         drawn.append([("never approved before", "muted")])
     drawn += _context(detail, session, width)
-    body = [] if is_question else _body(detail, width)
+    body = _body(detail, width)
     return [*drawn, BLANK, *body] if body else drawn
 
 

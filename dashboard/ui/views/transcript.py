@@ -19,7 +19,7 @@ _FOLDED_PROMPT = 30
 _RAIL: Line = [("  │ ", "faint")]
 _INDENT: Line = [("  ", "")]
 _TURN_ROLES = {"error": "bad", "interrupted": "warn", "unfinished": "warn"}
-_PLAN_MARKS = {"completed": ("✓ ", "good"), "in_progress": ("▸ ", "accent")}
+_PLAN_MARKS = {"completed": ("✓ ", "good"), "in_progress": ("● ", "good")}
 
 
 def needs_body(entry: Entry, *, unfolded: bool) -> bool:
@@ -90,7 +90,7 @@ def _draw(entry: Entry, body: Body, width: int, context: Context, unfolded: bool
         case items.SavedRule(prefix=prefix):
             return [[("✓ ", "good"), ("rule saved: ", "muted"), brief(" ".join(prefix))]]
         case items.Verdict(risk=risk):
-            return paragraph(f"{item.outcome} ({risk or 'no'} risk): {item.text}", width, "", [("◆ ", "info")])
+            return paragraph(f"{item.outcome} ({risk or 'no'} risk): {item.text}", width, "", [("↑ ", "info")])
     return _call(entry, body, width, unfolded)
 
 
@@ -113,7 +113,7 @@ def _turn(entry: Entry, turn: items.Turn, number: str, width: int, context: Cont
 
 def _reply(item: AnyItem, width: int) -> list[Line]:
     lines = output.markdown(item.text, width - 2)
-    return [[("• " if number == 0 else "  ", "muted"), *line] for number, line in enumerate(lines)]
+    return [[("❮ " if number == 0 else "  ", "muted"), *line] for number, line in enumerate(lines)]
 
 
 def _message(item: AnyItem, width: int, unfolded: bool) -> list[Line]:
@@ -250,7 +250,7 @@ def instruction(row: InstructionRow, body: Body | None, width: int, largest: int
     if isinstance(detail, items.SettingsChange):
         arrow = "" if detail.is_first else "→ "
         changed = ", ".join(f"{name} {arrow}{value}" for name, value in detail.changed.items())
-        return paragraph(changed, width, "info", [turn_cell, ("• ", "info")])
+        return paragraph(changed, width, "info", [turn_cell, ("- ", "info")])
     size = cell(units.size(row.size), 10, "warn" if row.warning else "muted", right=True)
     share = charts.bar(row.size, largest, width // 5) if width >= 60 else []
     drawn = [spread([turn_cell, ("▾ " if body else "▸ ", "faint"), brief(item.name, "bold")], [*share, size], width)]

@@ -192,8 +192,9 @@ class Rows(LineWidget, Generic[T], can_focus=True):
 
     def _lines(self, position: int) -> list[Line]:
         if position not in self._line_cache:
-            heading = self.draw_heading(self.rows[position], self.line_width)
-            self._line_cache[position] = heading + (self._draw(self.rows[position], self.line_width) or [[]])
+            row, width = self.rows[position], self.line_width
+            heading = self.draw_heading(row, width)
+            self._line_cache[position] = heading + (self._draw(row, width) or [[]])
             if heading or position in self._heading_heights:
                 self._heading_heights[position] = len(heading)
         return self._line_cache[position]

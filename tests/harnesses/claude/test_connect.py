@@ -180,7 +180,7 @@ async def test_several_questions_are_answered_one_by_one_in_either_of_two_dashbo
         await shows(pilot.app, "✓ Main? Disk", "[ ] Redis")
         await press(pilot, "3", "1")
         await decide(pilot, "y", "[x] Redis", "y done")
-        await press(pilot, "w", "'a | b", "enter")
+        await press(pilot, "0", "'a | b", "enter")
         await until(lambda: asking.decision)
     assert asking.decision["updatedInput"]["answers"] == {"Main?": "Disk", "Which?": "Redis, None", "Why?": "a | b"}
 
@@ -194,12 +194,12 @@ async def test_the_board_offers_to_connect_only_when_that_would_help(home):
         await shows(pilot.app, "working")
         assert "connect" not in screen_text(pilot.app)
         log.says("waiting", "permission prompt")
-        await shows(pilot.app, "c connect")
+        await shows(pilot.app, "J connect")
         assert "m message" not in screen_text(pilot.app)
-        await press(pilot, "c")
+        await press(pilot, "J")
         await shows(pilot.app, "Add a hook and a status line")
         await press(pilot, "y")
-        await until(lambda: "c connect" not in screen_text(pilot.app))
+        await until(lambda: "J connect" not in screen_text(pilot.app))
     assert "PermissionRequest" in installed(home)["hooks"]
 
 

@@ -114,4 +114,4 @@ def _reply(state: SessionState, said: str) -> None:
     state.window.add(log, "replies")
     log.add(Reply(), text.clip(said, messages.INDEXED_TEXT))
     if not log.inherited:
-        log.session.turn.last_reply = said[:400]
+        log.session.turn.note_reply(said)

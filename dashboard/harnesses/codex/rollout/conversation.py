@@ -207,7 +207,7 @@ def reply(thread: ThreadState, said: str, *, final: bool = True) -> None:
     if said and log.session.lineage.role != "reviewer":
         log.add(Reply(), text.clip(said, INDEXED_TEXT))
         if not log.inherited:
-            log.session.turn.last_reply = said[:400]
+            log.session.turn.note_reply(said)
     if final and not thread.turns.marked:
         thread.turns.end(log, "completed")
 

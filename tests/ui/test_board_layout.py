@@ -1,0 +1,113 @@
+"""Which panes the board shows, and what the selected agent's part of it holds."""
+
+import time
+from collections import defaultdict
+
+import pytest
+
+from dashboard.keys import KEYS
+from tests.driving import cursor_line, press, screen_text, settled, shows, until
+
+WIDE = (140, 40)
+
+
+def line_of(app, words):
+    return next(number for number, line in enumerate(screen_text(app).split("\n")) if words in line)
+
+
+def frames(app):
+    titles = ("2 Hooks", "3 Escalations", "4 Compactions", "5 Activity")
+    return [title[0] for title in titles if f"─ {title} ─" in screen_text(app)]
+
+
+async def test_a_feed_has_a_pane_while_it_has_something_recent_and_none_closes_under_a_reader(home):
+    thread, later = home.thread(), [0]
+    thread.prompt("Go")
+    async with home.app(clock=lambda: time.time() + later[0]).run_test(size=WIDE) as pilot:
+        app = pilot.app
+        await shows(app, "❯ Go", "─ 5 Activity", "2 Hooks: none", "3 Escalations: none", "4 Compactions: none")
+        assert frames(app) == ["5"]
+        thread.hook("ruff", "lint").exits("fine")
+        await until(lambda: frames(app) == ["2", "5"])
+
+        later[0] = 900 - 60
+        await until(lambda: app.snapshot.now > time.time() + 800)
+        await press(pilot, "5")
+        thread.compact("A summary")
+        await shows(app, "4 Compactions: last")
+        assert frames(app) == ["2", "5"]
+
+        later[0] = 2000
+        await until(lambda: frames(app) == ["5"])
+        await press(pilot, "3", "1")
+        await until(lambda: frames(app) == ["3", "5"])
+        later[0] += 21
+        await until(lambda: frames(app) == [])
+        assert line_of(app, "2 Hooks: last") == 38
+
+
+async def test_a_new_agent_does_not_move_the_feeds(home):
+    home.thread("first").prompt("Go")
+    async with home.app().run_test(size=WIDE) as pilot:
+        await shows(pilot.app, "1 working", "─ 5 Activity")
+        before = line_of(pilot.app, "─ 5 Activity")
+        for number in range(5):
+            home.thread(f"more{number}").prompt("Go")
+        await shows(pilot.app, "6 working")
+        await settled(pilot)
+        assert line_of(pilot.app, "─ 5 Activity") == before
+
+
+@pytest.mark.parametrize("size", [WIDE, (80, 24), (40, 24)], ids=str)
+async def test_the_end_of_a_message_and_the_start_of_a_request_are_in_view(home, size):
+    done, asking = home.thread("blog"), home.thread("shop")
+    done.prompt("Deploy it")
+    done.say("\n".join(f"Step {number} is done." for number in range(60)) + " Delete the old one?", "final_answer")
+    done.end_turn()
+    asking.prompt("Go")
+    asking.command("\n".join(f"echo part{number}." for number in range(60)), "May I?")
+    async with home.app().run_test(size=size) as pilot:
+        await shows(pilot.app, "needs you")
+        await press(pilot, "g")
+        await shows(pilot.app, "  echo part0.⏎", "more below ↓")
+        await press(pilot, "j")
+        await shows(pilot.app, "Step 58 is done.", '"Delete the old one?"')
+        assert "more below" not in screen_text(pilot.app)
+
+
+async def test_ended_agents_fold_into_a_line_and_do_not_rename_the_live_one(home):
+    for _ in range(3):
+        ended = home.thread("shop", "Raise the tax rate")
+        ended.prompt("Go")
+        ended.end_turn()
+        ended.close()
+        home.tick()
+    live = home.thread("shop", "Raise the tax rate")
+    live.prompt("Go")
+    live.command(f"cat {live.cwd}/src/tax.py")
+    async with home.app().run_test(size=(40, 30)) as pilot:
+        await shows(pilot.app, "▸ 3 ended", "  cat src/tax.py", "$ cat src/tax.py")
+        assert (" shop " in cursor_line(pilot.app), "· ended" in screen_text(pilot.app)) == (True, False)
+        await press(pilot, "j", "enter")
+        assert screen_text(pilot.app).count("· ended") == 3
+
+
+async def test_every_tab_is_reached_under_its_whole_name_at_40_columns(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    thread.hook("ruff", "lint").exits("no", 1)
+    async with home.app().run_test(size=(40, 24)) as pilot:
+        for name in ("[Hooks] ✗1", "[Escalations]", "[Compactions]", "[Activity]"):
+            await shows(pilot.app, name, "✗ 1 hook failing")
+            await press(pilot, "right")
+
+
+def test_a_letter_means_one_thing():
+    actions = defaultdict(list)
+    for action, (keys, _) in KEYS.items():
+        for key in keys.split(","):
+            actions[key].append(action)
+    # While a question is on the screen, y and n answer it.
+    assert {key: own for key, own in actions.items() if len(key) == 1 and len(own) > 1} == {
+        "y": ["approve", "submit"], "n": ["deny", "next_hit"], "N": ["deny_with_reason", "previous_hit"],
+    }  # fmt: skip
