@@ -33,7 +33,7 @@ def _ellipsized(words: str, width: int) -> str:
 def cell(words: str | None, width: int, role: str = "", *, right: bool = False) -> Span:
     """One line of a text at exactly this width."""
     shown = text.one_line(words or "", max(1, 2 * width))
-    gap = width - cell_len(shown)
+    gap = width - (len(shown) if shown.isascii() else cell_len(shown))
     if gap < 0:
         return _ellipsized(shown, width), role
     padded = " " * gap + shown if right else shown + " " * gap

@@ -16,12 +16,14 @@ from textual.theme import Theme
 
 from dashboard import text
 from dashboard.settings import Settings
-from dashboard.ui.lines import Line
+from dashboard.ui.lines import Line, Span
 
 #: The colour of a Textual theme that each role is drawn in.
 _ROLES = {"good": "success", "bad": "error", "warn": "warning", "info": "secondary", "accent": "primary"}
 _ANSI_GREY = "#858b96"
 _ANSI_MAGENTA = "#b07fd8"
+#: When a timer ticks, the rest of its line is made of the same segments as before.
+_KEPT_SEGMENTS = 2000
 logger = logging.getLogger(__name__)
 
 
@@ -87,6 +89,7 @@ class Palette:
         background, foreground = Color.parse(variables["background"]), Color.parse(variables["foreground"])
         self._styles: dict[str, Style] = {role: Style(color=colour.rich_color) for role, colour in colours.items()}
         self._styles |= {name: Style.parse(name) for name in ("bold", "italic", "strike")}
+        self._segments: dict[Style, dict[Span, tuple[Segment, int]]] = {}
         self._styles["hit"] = self._styles["warn"] + Style(reverse=True)
         if background.ansi is None and foreground.ansi is None:
             self._styles["muted"] = Style(color=background.blend(foreground, 0.64).rich_color)
@@ -106,10 +109,19 @@ class Palette:
 
     def strip(self, line: Line, width: int, base: Style) -> Strip:
         """A line at exactly this width, with its roles laid over the base style."""
-        segments = [
-            Segment(text.safe(words), base + self._style(role) if role else base) for words, role in line if words
-        ]
-        return Strip(segments).adjust_cell_length(width, base)
+        if len(self._segments.setdefault(base, {})) > _KEPT_SEGMENTS:
+            self._segments[base] = {}
+        known, segments, size = self._segments[base], [], 0
+        for span in line:
+            words, role = span
+            if words:
+                if (found := known.get(span)) is None:
+                    segment = Segment(text.safe(words), base + self._style(role) if role else base)
+                    found = known[span] = segment, segment.cell_length
+                segments.append(found[0])
+                size += found[1]
+        strip = Strip(segments, size)
+        return strip if size == width else strip.adjust_cell_length(width, base)
 
 
 class AsciiOnly(LineFilter):

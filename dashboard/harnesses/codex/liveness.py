@@ -106,7 +106,8 @@ class CodexLiveness:
         return {threads[file]: owner for file, owner in scan.rollouts.items() if file in threads}
 
     async def examine(self, sessions: Sequence[Session]) -> None:
-        await asyncio.gather(self._read_panes(sessions), self._connect_daemons())
+        await self._connect_daemons()
+        await self._read_panes(sessions)
 
     async def _read_panes(self, sessions: Sequence[Session]) -> None:
         """Each look starts a tmux process, so only the panes of threads that might be asking are looked at."""

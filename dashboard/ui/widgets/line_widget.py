@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Protocol, cast
+from typing import Protocol, Self, cast
 
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widget import Widget
 
 from dashboard.ui.theme import Palette
@@ -17,6 +19,17 @@ class LineWidget(Widget):
     """A widget that draws styled lines with the app's palette."""
 
     ALLOW_SELECT = False
+    _rendered: tuple[Region, list[Strip]] | None = None
+
+    def refresh(self, *regions: Region, **options: bool) -> Self:
+        self._rendered = None
+        return super().refresh(*regions, **options)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual asks every widget again when any one has changed."""
+        if self._rendered is None or self._rendered[0] != crop:
+            self._rendered = crop, super().render_lines(crop)
+        return self._rendered[1]
 
     @property
     def palette(self) -> Palette:
