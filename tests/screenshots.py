@@ -17,22 +17,20 @@ from dashboard.demo.backend import DemoBackend
 from dashboard.ui.app import Dashboard
 from tests import tour
 from tests.conftest import _OUTSIDE
-from tests.driving import START, press, settled, shows
-from tests.homes import Home
-from tests.rerun.projects import Project
+from tests.driving import START, press, settled, shows, until
 from tests.tour import demo_stage
 
 MOMENT = START + 13.5
 #: The keys that lead from the board to each screen. A leading ' types the rest.
 SCREENS = {
-    "board": (),
+    "board": ("g", "j"),
     "agent": ("enter",),
     "request": ("a",),
     "inbox": ("u",),
     "changes": ("slash", "'cart", "enter", "d", "enter"),
     "hooks": ("K", "down", "down", "down"),
     "hook-health": ("K", "right"),
-    "hook-run": ("2", "enter"),
+    "hook-run": ("2", "j", "enter"),
     "ledger": ("L",),
     "ledger-summary": ("L", "right"),
     "rules": ("L", "left"),
@@ -52,8 +50,6 @@ PUBLISHED = [
     ("changes", (110, 20), "light"),
     *((name, (140, 30), "dark") for name in ("board", "hooks", "ledger", "window", "history", "transcript", "stats")),
 ]
-#: It means to block a command, but Codex does not know this answer, and so lets the command run.
-GUARD = """grep -q 'rm -rf' && echo '{"decision": "deny", "reason": "Move it to the bin instead."}'\n"""
 
 
 @contextmanager
@@ -63,31 +59,30 @@ def demo_app(home, **changes):
         yield lambda **more: Dashboard(replace(own, **more), partial(DemoBackend, stage), clock=lambda: MOMENT)
 
 
+async def arrive(pilot, name):
+    await until(lambda: any(warning.session is None for warning in pilot.app.snapshot.warnings), "the guard's warning")
+    await settled(pilot)
+    await press(pilot, *SCREENS[name])
+
+
 async def picture(app, name, size):
     async with app.run_test(size=size) as pilot:
-        await settled(pilot)
-        await press(pilot, *SCREENS[name])
+        await arrive(pilot, name)
         return app.export_screenshot()
 
 
 async def rerun_picture(folder):
-    """The demo's hooks are Han's, which cannot be run again, so this one is a real script in a project of its own."""
-    os.environ["HOME"] = str(folder)
-    home = Home(folder)
-    project = Project(home)
-    project.write("guard.sh", GUARD)
-    project.configure("sh guard.sh")
-    project.fire("sh guard.sh")
-    async with home.app().run_test(size=(80, 12)) as pilot:
-        await settled(pilot)
-        await press(pilot, "2", "W")
-        await shows(pilot.app, "y run it")
-        await asyncio.sleep(tour.PAUSE_SECONDS)
-        await pilot.press("y")
-        await shows(pilot.app, "✗ failed")
-        project.write("guard.sh", GUARD.replace("deny", "block"))
-        await shows(pilot.app, "■ blocked")
-        return pilot.app.export_screenshot()
+    with demo_app(folder) as new_app:
+        async with new_app().run_test(size=(80, 14)) as pilot:
+            await arrive(pilot, "board")
+            await press(pilot, "2", "j", "W")
+            await shows(pilot.app, "y run it")
+            await asyncio.sleep(tour.PAUSE_SECONDS)
+            await pilot.press("y")
+            await shows(pilot.app, "■ blocked")
+            (folder / "code/ledger/ledger/sum.py").write_text("def rounded(total):\n    return round(total, 2)\n")
+            await shows(pilot.app, "✓ passed")
+            return pilot.app.export_screenshot()
 
 
 def draw_screens(folder, wanted):

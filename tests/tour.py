@@ -13,10 +13,10 @@ from dashboard.ui.app import Dashboard
 from tests import animation
 from tests.driving import START, press, settled, shows, until
 
-SIZE = (110, 28)
-TITLE = "codexdash: a hook fails, a request is approved, and a session is found"
-#: A hook that has failed twice is running for the third time.
-OPENING = START + 9.5
+SIZE = (120, 32)
+TITLE = "codexdash: a guard that never fires is mended, and an agent outside tmux is answered"
+#: Two agents wait, and no hook has failed yet.
+OPENING = START + 3.5
 #: Long enough for the app to read the logs, and for the request screen to take a key as deliberate.
 PAUSE_SECONDS = 1.2
 
@@ -52,31 +52,32 @@ class Tour:
 
     async def play(self, pilot):
         film = partial(self.film, pilot)
-        await film(2.5, "Every agent on one board, with those that need you on top.", showing="2 need you")
+        app, settings_file = self.app, self.stage.home / ".claude/settings.json"
+        await shows(app, "2 need you")
+        await press(pilot, "g", "j")
+        caption = "One agent asks a question in a plain terminal, and one guard never fires."
+        await film(4, caption, showing="1 hook mistake")
 
-        await self.wait(1)
-        await film(2.5, "A hook fails for the third time in a row.", showing="hook loop")
-        self.app.clear_notifications()
-        await press(pilot, "2", "down", "enter")
-        await film(3, "Open the run to see what it printed, and what has changed.", key="enter", showing="assert 0.2")
+        await press(pilot, "K", "right", "slash", "'secrets", "enter")
+        await film(3.5, "Its matcher fits no tool, so `cat .env` went through.", key="K", showing='"Bash"')
+        settings_file.write_text(settings_file.read_text().replace('"bash"', '"Bash"'))
+        await until(lambda: all(warning.session for warning in app.snapshot.warnings))
+        await press(pilot, "left", "right", "P")
+        await shows(app, "y run it")
+        await asyncio.sleep(PAUSE_SECONDS)
+        await pilot.press("y")
+        await film(4, "Mend it with e, and try it on past calls with P.", key="P", showing="cat .env")
 
-        await press(pilot, "escape", "1", "a")
-        caption = "An agent asks to leave its sandbox. Approve it where you see it."
-        await film(3, caption, key="a", showing="y approve")
-        await press(pilot, "y")
-        await film(2, "It is approved, and the next request comes up.", key="y", showing="Which batch size?")
+        await press(pilot, "escape", "escape", "escape", "A")
+        await film(3, "Answer the agent from here. It needs no tmux.", key="A", showing="Which batch size?")
+        await press(pilot, "1")
         await press(pilot, "escape")
         await self.wait(0.1)
-        await film(2, "The agent has run its migrations.", key="esc", showing="Applied 3 migrations")
+        await film(2.5, "It goes on, and the guard is in force.", key="1", showing="1 needs you")
 
-        caption = "Find a past session by its prompts, replies or commands."
-        self.app.clear_notifications()
-        await press(pilot, "H")
-        await film(1.5, caption, key="H", showing="Shard the index")
-        await press(pilot, "slash", "'backoff")
-        await film(2.5, caption, key="/", showing="Add retry backoff")
-        await press(pilot, "enter", "enter")
-        await film(2.5, "Read it from the match on, or resume it.", key="enter", showing="exponentially")
+        app.clear_notifications()
+        await press(pilot, "H", "slash", "'backoff")
+        await film(3, "Find any past session by its words, or by a commit.", key="H", showing="Add retry backoff")
 
 
 async def record(home):

@@ -29,12 +29,12 @@ def places(subject: Subject, output: str, settings: Settings) -> list[Place]:
             return named
         raise UserError(f"There is nothing to edit, as its output names no file here. {error}") from error
     scripts = [Place("script", file.path) for file in found.files if file.is_script]
-    definition = Place("definition", found.definition.file, _line_of(found.definition))
+    definition = Place("definition", found.definition.file, line_of(found.definition))
     own = {place.path for place in (*scripts, definition)}
     return [*scripts, definition, *(place for place in named if place.line or place.path not in own)]
 
 
-def _line_of(definition: HookDefinition) -> int | None:
+def line_of(definition: HookDefinition) -> int | None:
     source = config_files.read(Path(definition.file)) or ""
     # A command in TOML has no span. It is found by its text, unless that has escapes.
     position = definition.span[0] if definition.span else source.find(definition.description.partition("\n")[0])

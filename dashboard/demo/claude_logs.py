@@ -20,8 +20,8 @@ _BY_USER = {"decision": "accept", "source": "user_temporary"}
 
 
 class Conversation:
-    def __init__(self, home: Path, clock: Clock, project: str, title: str) -> None:
-        self.clock, self.cwd = clock, f"/home/dev/{project}"
+    def __init__(self, home: Path, clock: Clock, project: str, title: str, folder: Path = Path("/home/dev")) -> None:
+        self.home, self.clock, self.cwd = home, clock, str(folder / project)
         self._random = random.Random(f"{project} {title} {clock.now}")
         self.id = self._new_id()
         self._home = home / ".claude"
@@ -105,8 +105,11 @@ class Conversation:
         self._write("user", message={"role": "user", "content": "[Request interrupted by user for tool use]"})
         self._set_status("idle")
 
-    def ask(self, question: str, options: list[str]) -> str:
-        asked = {"question": question, "options": [{"label": option} for option in options]}
+    def say(self, words: str) -> None:
+        self._respond({"type": "text", "text": words}, "tool_use")
+
+    def ask(self, question: str, options: dict[str, str]) -> str:
+        asked = {"question": question, "options": [{"label": each, "description": options[each]} for each in options]}
         call_id = self.call("AskUserQuestion", questions=[asked])
         self._set_status("waiting", "input needed")
         return call_id

@@ -25,8 +25,16 @@ class Clock:
 class Thread:
     """One rollout and its Han file."""
 
-    def __init__(self, home: Path, clock: Clock, project: str, title: str, parent: Thread | None = None) -> None:
-        self.home, self.clock, self.cwd = home, clock, f"/home/dev/{project}"
+    def __init__(
+        self,
+        home: Path,
+        clock: Clock,
+        project: str,
+        title: str,
+        parent: Thread | None = None,
+        folder: Path = Path("/home/dev"),
+    ) -> None:
+        self.home, self.clock, self.cwd = home, clock, str(folder / project)
         self._random = random.Random(f"{project} {title} {clock.now}")
         self.id = self.turn_id = self._new_id()
         self.context, self.model = 14_000, "gpt-5.5"

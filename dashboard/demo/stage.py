@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from dashboard.demo import story
+from dashboard.demo import projects, story
 from dashboard.demo.claude_logs import Conversation
 from dashboard.demo.hcom import Hcom
 from dashboard.demo.logs import Clock, Thread
@@ -37,6 +37,7 @@ class Stage:
         self._waiting: dict[str, tuple[int, story.Part]] = {}
         (home / ".codex/rules").mkdir(parents=True)
         (home / ".codex/rules/default.rules").write_text(story.RULES)
+        projects.set_up(home, ["trainer", *(project for project, *_ in story.PAST)])
         self._due = sorted((at, number, part) for number, (at, part) in enumerate(self._parts(start)))
         self.advance(start)
 
@@ -56,11 +57,11 @@ class Stage:
         yield began, story.loader(claude)
 
     def _new_thread(self, project: str, title: str, parent: Thread | None = None) -> Thread:
-        self._logs.append(thread := Thread(self.home, self._clock, project, title, parent))
+        self._logs.append(thread := Thread(self.home, self._clock, project, title, parent, self.home / "code"))
         return thread
 
     def _new_conversation(self, project: str, title: str) -> Conversation:
-        self._logs.append(conversation := Conversation(self.home, self._clock, project, title))
+        self._logs.append(conversation := Conversation(self.home, self._clock, project, title, self.home / "code"))
         return conversation
 
     def advance(self, until: float) -> None:

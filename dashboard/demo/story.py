@@ -8,9 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from itertools import count, cycle
 
+from dashboard.demo import projects
 from dashboard.demo.claude_logs import Conversation
 from dashboard.demo.hcom import Hcom
 from dashboard.demo.logs import Thread
+from dashboard.demo.projects import CapturedRun
 from dashboard.model.actions import Action, Answer, Approve
 
 Part = Generator[float | str, Action | None, None]
@@ -49,7 +51,7 @@ _DIFF = " def delay(attempt):\n-    return 1\n+    return min(60, 2 ** attempt)"
 def _failure(got: str) -> str:
     return (
         "\x1b[31mF\x1b[32m.............\x1b[0m\n\x1b[1m    def test_half():\x1b[0m\n"
-        f'>       assert total(["0.05", "0.10"]) == 0.15\n\x1b[31mE       assert {got} == 0.15\x1b[0m\n\n'
+        f'>       assert total(["0.05", "0.10"]) == 0.15\n\x1b[31mledger/sum.py:2: assert {got} == 0.15\x1b[0m\n\n'
         f"\x1b[31mFAILED\x1b[0m tests/test_sum.py::test_half - {got} != 0.15\n"
         "\x1b[31m1 failed\x1b[0m, 13 passed in 0.42s\n"
     )
@@ -68,11 +70,37 @@ def _edit(thread: Thread, path: str, diff: str = _DIFF, seconds: float = 0.5) ->
 
 
 def _stop_hooks(thread: Thread, failure: str | None, seconds: float = 1.5) -> Part:
-    lint, tests = thread.hook("ruff", "lint"), thread.hook("pytest", "test")
+    given = {"session_id": thread.id, "hook_event_name": "Stop", "stop_hook_active": failure is None}
+    lint, tests = (
+        CapturedRun(thread.home, thread.clock, "codex", thread.cwd, command, given)
+        for command in (projects.LINT, projects.TESTS)
+    )
     yield 0.1
-    lint.exits("All checks passed!\n")
+    lint.exits()
     yield seconds
-    tests.exits(failure or "14 passed in 0.42s\n", int(bool(failure)))
+    tests.exits(failure or "")
+
+
+def _read_secrets(conversation: Conversation) -> Part:
+    """The guard stops this only once the user has mended its matcher."""
+    call = conversation.call("Bash", command="cat .env", description="Read the settings")
+    if projects.is_guard_mended(conversation.home):
+        given = {"session_id": conversation.id, "hook_event_name": "PreToolUse", "tool_name": "Bash"}
+        given_input = {"tool_input": {"command": "cat .env"}}
+        run = CapturedRun(
+            conversation.home,
+            conversation.clock,
+            "claude-code",
+            conversation.cwd,
+            projects.SECRETS,
+            given | given_input,
+        )
+        yield 0.1
+        run.exits(projects.REFUSAL)
+        conversation.result(call, projects.REFUSAL, is_error=True)
+    else:
+        yield 0.1
+        conversation.result(call, "DATASET=s3://images\nS3_PASSWORD=example\n")
 
 
 def past_session(new: NewThread, number: int) -> Part:
@@ -122,10 +150,12 @@ def loader(new: NewConversation) -> Part:
     conversation.come_alive()
     while True:
         conversation.prompt("The GPU is idle half the time. Tune the data loader")
+        yield from _read_secrets(conversation)
         call = conversation.call("Bash", command="python bench_loader.py", description="Time each batch size")
         yield 62
         conversation.result(call, " 64: 410 images/s\n128: 690 images/s\n256: 720 images/s, 94% of memory\n")
-        call = conversation.ask(question, ["128", "256"])
+        conversation.say("The GPU waits for the loader. Larger batches help up to 256, where memory is nearly full.")
+        call = conversation.ask(question, {"128": "690 images a second", "256": "720 a second, with 94% of memory"})
         reply = yield conversation.id
         size = reply.texts[0] if isinstance(reply, Answer) else ""
         conversation.was_answered(call, question, size)
@@ -145,6 +175,7 @@ def tax(new: NewConversation) -> Part:
     conversation = new("web-checkout", "Fix tax")
     conversation.come_alive()
     conversation.prompt("Tax is charged on shipping in the EU. It should not be")
+    yield from _read_secrets(conversation)
     call = conversation.edit("src/totals.ts", "const taxable = goods + shipping", "const taxable = goods")
     yield 20
     conversation.edit_was_made(call)

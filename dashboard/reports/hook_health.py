@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from dashboard import units
-from dashboard.model.hosts import Time
+from dashboard.model.config import HookDefinition
+from dashboard.model.hosts import Name, Time
 from dashboard.model.items import HookOutcome
 from dashboard.model.session import Session
 from dashboard.reports import hook_patterns
@@ -85,6 +86,9 @@ class HookWarning(Struct, frozen=True):
     since: Time = 0
     #: The name of the hook, if it is about just one.
     hook: str = ""
+    #: For one about how a hook is configured, the hook and the files that have it.
+    definition: HookDefinition | None = None
+    files: tuple[Name, ...] = ()
 
     @property
     def holds_agent_up(self) -> bool:

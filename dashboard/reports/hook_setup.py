@@ -79,7 +79,10 @@ class HookSetup(Struct):
             for problem in hook.problems if hook.definition.never_runs != NOT_LOADED else ():
                 alike[hook.harness, problem].append(hook)
         found = [HookWarning("never_runs", error) for error in self.errors]
-        return found + [HookWarning(each.kind, _sentence(hooks, each)) for (_, each), hooks in alike.items()]
+        return found + [
+            HookWarning(each.kind, _sentence(hooks, each), definition=hooks[0].definition, files=tuple(hooks[0].files))
+            for (_, each), hooks in alike.items()
+        ]
 
     def notes(self) -> list[str]:
         """Why some hooks may never run, where that calls for no warning."""

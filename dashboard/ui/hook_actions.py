@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
+
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import ModalScreen
 
 from dashboard import text
+from dashboard.actions import editor, hook_files
 from dashboard.capture import install
 from dashboard.errors import UserError
+from dashboard.model.config import HookDefinition
 from dashboard.model.rerun import Place
 from dashboard.reports import hook_ids
 from dashboard.reports.hooks import HookRun
@@ -48,6 +52,11 @@ async def edit(services: AppServices, run: HookRun, handle: str | None = None) -
     place = places[0] if len(places) == 1 else await services.ask(PlacePrompt(places))
     if place:
         await session_actions.run(services, await services.backend.launch_editor(run.session.id, place))
+
+
+async def edit_definition(services: AppServices, definition: HookDefinition) -> None:
+    place = Place("definition", definition.file, await asyncio.to_thread(hook_files.line_of, definition))
+    await session_actions.run(services, editor.launch(place))
 
 
 async def capture(services: AppServices) -> None:

@@ -164,12 +164,17 @@ def test_the_demo_runs_in_a_terminal_touches_nothing_and_cleans_up(home, tmp_pat
 def test_the_demo_shows_it_all_within_twenty_seconds(home):
     start = time.time() - 20
     stage = Stage(home.path, start)
+    home.settings.data_dir.parent.mkdir(parents=True)
+    home.settings.data_dir.symlink_to(home.path / "data")
     try:
         assert (home.ask("compactions"), len(home.ask("sessions")) > 20) == ([], True)
         stage.advance(start + 20)
         assert {"needs_approval", "working", "idle"} <= {row["state"] for row in home.ask("status")}
-        tests = [row for row in home.ask("hooks", "--project", "ledger", "--since", "1m") if row["hook"] == "test"]
-        assert ([row["outcome"] for row in tests], tests[3]["warnings"]) == (["failed"] * 4 + ["passed"], ["loop"])
+        tests = [row for row in home.ask("hooks", "--project", "ledger", "--since", "1m") if row["hook"] == "tests"]
+        assert ([row["outcome"] for row in tests], tests[3]["warnings"]) == (["blocked"] * 4 + ["passed"], ["loop"])
+        assert home.run("rerun", tests[0]["id"], "--yes").exit_code == 2
+        (home.path / "code/ledger/ledger/sum.py").write_text("mended")
+        assert home.run("rerun", tests[0]["id"], "--yes").exit_code == 0
         assert len(home.ask("compactions")) == 1
     finally:
         stage.close()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +14,7 @@ from dashboard.ui.app import Dashboard
 from dashboard.ui.key_guard import KeyGuard
 from tests.actions.test_acting import PATCH, QUESTION, asks, daemon, thread  # noqa: F401
 from tests.driving import press, screen_text, settled, shows, until
+from tests.homes import fake_program
 from tests.ui.test_typing_ahead import burst, screens
 
 # ruff: noqa: F811
@@ -186,6 +187,21 @@ async def test_an_interruption_asks_first(home, daemon, thread, answer, is_sent)
         await press(pilot, answer)
         await until(lambda: not is_sent or "thread/turns/list" in daemon.methods)
     assert ("thread/turns/list" in daemon.methods) == is_sent
+
+
+async def test_the_demos_guard_is_found_opened_in_the_editor_and_mended(home, monkeypatch):
+    calls = fake_program(home.path / "bin", "vim", monkeypatch)
+    monkeypatch.setenv("VISUAL", "vim")
+    path = home.path / ".claude/settings.json"
+    with closing(Stage(home.path, time.time())) as stage:
+        app = Dashboard(settings_for(home.path, home.settings), partial(DemoBackend, stage))
+        monkeypatch.setattr(app, "suspend", nullcontext)
+        async with app.run_test(size=(140, 40)) as pilot:
+            await shows(app, "1 hook mistake", '"Bash"')
+            await press(pilot, "2", "g", "e")
+            assert [call["argv"] for call in await until(calls)] == [["+9", str(path)]]
+            path.write_text(path.read_text().replace('"bash"', '"Bash"'))
+            await until(lambda: "hook mistake" not in screen_text(app))
 
 
 async def test_the_demos_agents_can_be_approved_and_answered(home):

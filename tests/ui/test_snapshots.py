@@ -1,9 +1,10 @@
 """Pictures of the real app on the demo's logs. After a change that is meant: make test ARGS=--snapshot-update."""
 
+from functools import partial
+
 import pytest
 
-from tests.driving import press, settled
-from tests.screenshots import SCREENS, demo_app
+from tests.screenshots import arrive, demo_app
 
 PICTURES = [
     *(("board", size) for size in ((140, 40), (60, 30), (40, 12))),
@@ -14,9 +15,5 @@ PICTURES = [
 
 @pytest.mark.parametrize(("name", "size"), PICTURES, ids=[f"{name}-{size[0]}" for name, size in PICTURES])
 def test_picture(home, snap_compare, name, size):
-    async def arrive(pilot):
-        await settled(pilot)
-        await press(pilot, *SCREENS[name])
-
     with demo_app(home.path) as new_app:
-        assert snap_compare(new_app(), terminal_size=size, run_before=arrive)
+        assert snap_compare(new_app(), terminal_size=size, run_before=partial(arrive, name=name))

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
+from dashboard.model.config import HookDefinition
 from dashboard.reports.hook_health import HookWarning, dismissal_of
 from dashboard.reports.hooks import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.screens.page import SessionPage
 
 HOOK_KEYS = ("rerun", "watch", "edit")
+
+
+def if_local(definition: HookDefinition | None, files: Sequence[str]) -> HookDefinition | None:
+    """The files of another machine start with its name."""
+    return definition if definition and definition.file in files and definition.file.startswith("/") else None
 
 
 class HookPage(SessionPage):
@@ -23,6 +30,10 @@ class HookPage(SessionPage):
     def selected_warnings(self) -> list[HookWarning]:
         return []
 
+    def selected_definition(self) -> HookDefinition | None:
+        """Of a hook that may never have run."""
+        return next(filter(None, (if_local(each.definition, each.files) for each in self.selected_warnings())), None)
+
     def _to_dismiss(self) -> list[str]:
         run, snapshot = self.selected_run(), self.services.snapshot
         counted = {*map(dismissal_of, snapshot.failing), *(each.dismissal for each in snapshot.live_warnings)}
@@ -34,6 +45,8 @@ class HookPage(SessionPage):
             return bool(self._to_dismiss())
         if action == "capture":
             return self.services.settings.actions and not self.services.is_demo
+        if action == "edit" and self.selected_definition():
+            return True
         return self.selected_run() is not None if action in HOOK_KEYS else super().check_action(action, parameters)
 
     def action_dismiss_failure(self) -> None:
@@ -65,3 +78,5 @@ class HookPage(SessionPage):
 
         if run := self.selected_run():
             self.services.start_action(partial(hook_actions.edit, self.services, run))
+        elif definition := self.selected_definition():
+            self.services.start_action(partial(hook_actions.edit_definition, self.services, definition))

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 
 from dashboard import filters
+from dashboard.model.config import HookDefinition
 from dashboard.model.replay import GUARD_EVENTS
 from dashboard.model.scope import Scope
 from dashboard.reports import hook_health, hook_list
@@ -19,7 +20,7 @@ from dashboard.ui.lines import Line, joined, paragraph
 from dashboard.ui.row_filter import SEARCHING, OlderRows, RowFilter
 from dashboard.ui.screens import details
 from dashboard.ui.screens.browser import Browser
-from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage
+from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage, if_local
 from dashboard.ui.screens.page import Selection
 from dashboard.ui.views import hook_list as list_view
 from dashboard.ui.views import hooks
@@ -144,6 +145,12 @@ class HooksScreen(Browser[Row], HookPage):
 
     def selected_warnings(self) -> list[HookWarning]:
         return [self.list.current] if isinstance(self.list.current, HookWarning) else []
+
+    def selected_definition(self) -> HookDefinition | None:
+        row = self.list.current
+        if isinstance(row, ListedHook) and row.configured:
+            return if_local(row.configured.definition, row.configured.files)
+        return super().selected_definition()
 
     def _preview_key(self) -> object:
         """Changes when another run is selected, when this one ends, and when its pattern is first known."""

@@ -117,8 +117,8 @@ def session_facts(session: Session, cost: Cost | None = None) -> list[tuple[str,
     program = f"{session.harness} {session.version or ''}".strip()
     return [
         ("host", session.host),
-        ("folder", session.cwd),
-        ("repository", session.repository if session.repository != session.cwd else None),
+        ("folder", text.from_home(session.cwd or "")),
+        ("repository", text.from_home(session.repository or "") if session.repository != session.cwd else None),
         ("branch", session.branch),
         ("model", f"{session.model} in {program}" if session.model else program),
         ("started", units.local(session.started_at)),
