@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from dashboard.failure_log import logging_to
-from dashboard.reports import stats
+from dashboard.reports.costs import stats
 from dashboard.ui.views import header
 
 

@@ -26,9 +26,9 @@ from dashboard.model.items import AnyItem, Escalation, Hook, SettingsChange
 from dashboard.model.replay import GUARD_EVENTS, ReplayPlan
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports import hook_detail, hook_setup, hook_use, hooks, past_calls
-from dashboard.reports.hooks import HookRun
-from dashboard.reports.past_calls import PastCall
+from dashboard.reports.hooks import hook_detail, hook_runs, hook_setup, hook_use, past_calls
+from dashboard.reports.hooks.hook_runs import HookRun
+from dashboard.reports.hooks.past_calls import PastCall
 from dashboard.settings import Settings
 from dashboard.sources.values import mapping, parse
 
@@ -143,7 +143,9 @@ class _Planner:
 
     async def add(self, index: Index, session_id: str, items: list[AnyItem]) -> None:
         runs = [
-            run for run in (await hooks.fetch(index, Scope(session_id=session_id))).runs if run.event in GUARD_EVENTS
+            run
+            for run in (await hook_runs.fetch(index, Scope(session_id=session_id))).runs
+            if run.event in GUARD_EVENTS
         ]
         by_call = defaultdict(list)
         for run in runs:

@@ -23,8 +23,8 @@ from dashboard.model.items import Hook
 from dashboard.model.rerun import HookRecord, RerunPlan
 from dashboard.model.session import Session
 from dashboard.model.terminal import Launch
-from dashboard.reports import hook_detail, hook_ids, hook_setup
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks import hook_detail, hook_ids, hook_setup
+from dashboard.reports.hooks.hook_runs import HookRun
 from dashboard.settings import Settings
 
 _PLAIN_NAME = re.compile(r"\w[\w.@:/-]*", re.ASCII)

@@ -24,8 +24,8 @@ from dashboard.model.config import HookDefinition, HookJudgement
 from dashboard.model.items import HookOutcome
 from dashboard.model.rerun import NO_VERDICT, TIMED_OUT, Place, RerunPlan, RerunProgress, RerunResult
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_detail, hook_effects, hook_ids, past_calls
-from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.reports.hooks import hook_detail, hook_effects, hook_ids, past_calls
+from dashboard.reports.hooks.hook_runs import HookRecords, HookRun
 from dashboard.settings import Settings
 from dashboard.sources import named_files
 from dashboard.system.process_group import Exit, ProcessGroup

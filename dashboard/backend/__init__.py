@@ -45,17 +45,17 @@ if TYPE_CHECKING:
     from dashboard.live.snapshot import Activity, Snapshot
     from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
-    from dashboard.reports.bill import Bill
     from dashboard.reports.compaction_detail import CompactionDetail
     from dashboard.reports.compactions import CompactionRow
+    from dashboard.reports.costs.bill import Bill
+    from dashboard.reports.costs.prices import PriceList
+    from dashboard.reports.costs.stats import Stats
     from dashboard.reports.escalations import EscalationRecords, EscalationRow
     from dashboard.reports.history import Latest
-    from dashboard.reports.prices import PriceList
-    from dashboard.reports.rules import RulesReport
+    from dashboard.reports.rules.rule_list import RulesReport
     from dashboard.reports.search import Hit
-    from dashboard.reports.stats import Stats
-    from dashboard.reports.timeline import Timeline
-    from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
+    from dashboard.reports.transcripts.timeline import Timeline
+    from dashboard.reports.transcripts.timeline_updates import Bookmark, TimelineUpdate
 
 #: How long `follow` waits before it tries an index that could not be used again.
 _RETRY_SECONDS = 10
@@ -71,7 +71,7 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
 
     @cached_property
     def _prices(self) -> PriceList:
-        from dashboard.reports.prices import PriceList
+        from dashboard.reports.costs.prices import PriceList
 
         return PriceList(self.settings, self._on_notice)
 
@@ -190,13 +190,13 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
         return await self._ask(feeds.fetch_activity, scope)
 
     async def timeline(self, session: Session, live: LiveState) -> Timeline:
-        from dashboard.reports import timeline
+        from dashboard.reports.transcripts import timeline
 
         return await self._ask(timeline.load, session, live, self.settings.store_path)
 
     async def timeline_update(self, session: Session, live: LiveState, bookmark: Bookmark | None) -> TimelineUpdate:
         """What has changed since the update that gave the bookmark. With no bookmark, it is the whole timeline."""
-        from dashboard.reports import timeline_updates
+        from dashboard.reports.transcripts import timeline_updates
 
         return await self._ask(timeline_updates.fetch, session, live, bookmark, self.settings.store_path)
 
@@ -209,24 +209,24 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
         return await self._ask(bodies.load, items, self._line_finder)
 
     async def stats(self, scope: Scope) -> Stats:
-        from dashboard.reports import stats
+        from dashboard.reports.costs import stats
 
         await self._keeper.use(lambda opened: opened.indexer.save_totals())
         return await self._ask(stats.load, self._prices, self.settings, scope)
 
     async def bill(self, session_id: Name) -> Bill:
-        from dashboard.reports import bill
+        from dashboard.reports.costs import bill
 
         return await self._ask(bill.load, self._prices, session_id)
 
     async def costs(self, session_ids: list[Name]) -> dict[Name, Cost]:
         """Each session's own, without its sub-agents'."""
-        from dashboard.reports import cost
+        from dashboard.reports.costs import cost
 
         return await self._ask(cost.of_sessions, self._prices, session_ids)
 
     async def limits(self, scope: Scope) -> list[RateLimit]:
-        from dashboard.reports import limits
+        from dashboard.reports.costs import limits
 
         return await self._ask(limits.fetch, scope)
 
@@ -299,9 +299,9 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
         return await self._ask(escalations.fetch, scope, self.settings.store_path)
 
     async def rules(self, escalations: list[EscalationRow], working_folders: Sequence[Path] = ()) -> RulesReport:
-        from dashboard.reports import rules
+        from dashboard.reports.rules import rule_list
 
-        return await self._ask(rules.load, self.settings, escalations, working_folders)
+        return await self._ask(rule_list.load, self.settings, escalations, working_folders)
 
     async def compactions(self, scope: Scope, *, brief: bool = False) -> list[CompactionRow]:
         """`brief` cuts the summaries short, and leaves out the counts that would need a whole timeline."""
@@ -334,7 +334,8 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
         """All that `doctor` reports. An index that cannot be used is a finding, and not an error."""
         from dashboard.live import diagnosis
         from dashboard.model.findings import Finding
-        from dashboard.reports import doctor, hook_setup, hook_use
+        from dashboard.reports import doctor
+        from dashboard.reports.hooks import hook_setup, hook_use
 
         found, current = doctor.folders(self.settings), [working_folder] if working_folder else []
         setup = None

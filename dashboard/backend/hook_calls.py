@@ -15,9 +15,9 @@ from dashboard.harnesses import registry
 from dashboard.model.hosts import ItemId, Name, host_of
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import hooks
-from dashboard.reports.hook_guesses import Guesses
-from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.reports.hooks import hook_runs
+from dashboard.reports.hooks.hook_guesses import Guesses
+from dashboard.reports.hooks.hook_runs import HookRecords, HookRun
 from dashboard.store import seen
 
 if TYPE_CHECKING:
@@ -27,30 +27,30 @@ if TYPE_CHECKING:
     from dashboard.model.config import HookCall
     from dashboard.model.rerun import HookTexts, Place, RerunPlan, RerunProgress
     from dashboard.model.terminal import Launch
-    from dashboard.reports.hook_detail import HookDetail
-    from dashboard.reports.hook_reasons import Explanation, Reason
-    from dashboard.reports.hook_setup import HookSetup
+    from dashboard.reports.hooks.hook_detail import HookDetail
+    from dashboard.reports.hooks.hook_reasons import Explanation, Reason
+    from dashboard.reports.hooks.hook_setup import HookSetup
 
 
 class HookCalls(BackendBase):
     # Runs and configuration
 
     async def hook_records(self, scope: Scope) -> HookRecords:
-        return await Guesses(self.settings).name(await self._ask(hooks.fetch, scope))
+        return await Guesses(self.settings).name(await self._ask(hook_runs.fetch, scope))
 
     async def hook_texts(self, runs: list[HookRun]) -> dict[ItemId, HookTexts]:
-        from dashboard.reports import hook_detail
+        from dashboard.reports.hooks import hook_detail
 
         return await self._ask(hook_detail.texts, runs)
 
     async def hook_detail(self, run: HookRun, live: LiveState) -> HookDetail:
-        from dashboard.reports import hook_detail
+        from dashboard.reports.hooks import hook_detail
 
         return await self._ask(hook_detail.load, run, live)
 
     async def hook_setup(self, scope: Scope, current_folders: Sequence[str] = ()) -> HookSetup:
         """The hooks of the user, the plugins and the folders with a recent session in the scope."""
-        from dashboard.reports import hook_use
+        from dashboard.reports.hooks import hook_use
 
         return await self._ask(hook_use.load, self.settings, scope, self.clock(), list(map(Path, current_folders)))
 
@@ -64,14 +64,14 @@ class HookCalls(BackendBase):
         self._wake.set()
 
     async def why(self, harness: str | None, call: HookCall) -> list[Reason]:
-        from dashboard.reports import hook_reasons
+        from dashboard.reports.hooks import hook_reasons
 
         call = call._replace(event=hook_reasons.known_event(call.event))
         chosen = [each for name, each in registry.WITH_HOOKS.items() if harness in (None, name)]
         return [reason for each in chosen for reason in hook_reasons.of_call(each, self.settings, call)]
 
     async def why_then(self, item_id: ItemId) -> Explanation:
-        from dashboard.reports import hook_reasons
+        from dashboard.reports.hooks import hook_reasons
 
         return await self._ask(hook_reasons.of_past_call, self.settings, item_id)
 
@@ -98,7 +98,7 @@ class HookCalls(BackendBase):
 
     async def find_hook_run(self, typed: str) -> HookRun:
         """By any unambiguous start of its id."""
-        from dashboard.reports import hook_ids
+        from dashboard.reports.hooks import hook_ids
 
         return hook_ids.find((await self.hook_records(Scope())).runs, typed)
 
@@ -138,7 +138,7 @@ class HookCalls(BackendBase):
     ) -> CapturePlan:
         """With no harness, it covers each that is installed."""
         from dashboard.capture import install
-        from dashboard.reports import hook_use
+        from dashboard.reports.hooks import hook_use
 
         chosen = [each for name, each in registry.WITH_HOOKS.items() if harness in (None, name)]
         if wanted.is_on and not wanted.file and not harness:

@@ -26,7 +26,7 @@ class KeepingCalls(BackendBase):
 
     async def expired_sessions(self, scope: Scope) -> list[Session]:
         """What is known of those that have nothing left but their totals."""
-        from dashboard.reports import expired
+        from dashboard.reports.costs import expired
 
         return [each.session for each in await self._ask(expired.within, self.settings, scope)]
 

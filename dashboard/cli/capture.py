@@ -22,7 +22,7 @@ from dashboard.cli.working_folders import working_folders
 from dashboard.errors import UserError
 from dashboard.filters import parse_time
 from dashboard.model.scope import Scope
-from dashboard.reports.hook_setup import ConfiguredHook
+from dashboard.reports.hooks.hook_setup import ConfiguredHook
 
 
 def _project(function: Callable[..., Any]) -> Callable[..., Any]:

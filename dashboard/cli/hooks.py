@@ -21,10 +21,10 @@ from dashboard.cli.working_folders import working_folders
 from dashboard.errors import UserError
 from dashboard.live.agents import Assessment
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_health, hook_ids, hook_list
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hook_list import ListedHook, Order
-from dashboard.reports.hooks import BAD, OUTCOME_GLYPHS, HookRecords, HookRun
+from dashboard.reports.hooks import hook_health, hook_ids, hook_list
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_list import ListedHook, Order
+from dashboard.reports.hooks.hook_runs import BAD, OUTCOME_GLYPHS, HookRecords, HookRun
 
 if TYPE_CHECKING:
     from dashboard.live.snapshot import Snapshot

@@ -14,7 +14,7 @@ from dashboard.cli.options import Filters, filter_options
 from dashboard.cli.output import Printer, print_json
 from dashboard.cli.with_backend import with_backend
 from dashboard.model.tokens import RateLimit
-from dashboard.reports.limits import when
+from dashboard.reports.costs.limits import when
 
 _NO_LIMITS = (
     "No rate limit has been logged. Codex logs them for a subscription, and Claude Code after `codexdash connect on`."

@@ -7,7 +7,7 @@ from dashboard.cli import public_json
 from dashboard.cli.public_json import Fields
 from dashboard.model import items
 from dashboard.model.hosts import bare
-from dashboard.reports.timeline import Entry
+from dashboard.reports.transcripts.timeline import Entry
 
 
 def entry(row: Entry, body: items.Body) -> Fields:

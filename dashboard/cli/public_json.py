@@ -26,16 +26,16 @@ if TYPE_CHECKING:
     from dashboard.model.keeping import ArchiveStatus, Results
     from dashboard.model.replay import Replayed
     from dashboard.reports.compactions import CompactionRow
+    from dashboard.reports.costs.stats import Stats
+    from dashboard.reports.costs.tallies import Share
     from dashboard.reports.escalations import EscalationRow
-    from dashboard.reports.hook_health import HookWarning
-    from dashboard.reports.hook_list import ListedHook
-    from dashboard.reports.hook_reasons import Reason
-    from dashboard.reports.hook_setup import ConfiguredHook
-    from dashboard.reports.hooks import HookRun
-    from dashboard.reports.rules import RuleUse
+    from dashboard.reports.hooks.hook_health import HookWarning
+    from dashboard.reports.hooks.hook_list import ListedHook
+    from dashboard.reports.hooks.hook_reasons import Reason
+    from dashboard.reports.hooks.hook_runs import HookRun
+    from dashboard.reports.hooks.hook_setup import ConfiguredHook
+    from dashboard.reports.rules.rule_list import RuleUse
     from dashboard.reports.search import Hit
-    from dashboard.reports.stats import Stats
-    from dashboard.reports.tallies import Share
 
 Fields = dict[str, Any]
 
@@ -199,7 +199,7 @@ def limit(row: RateLimit, now: float) -> Fields:
 
 
 def hook_run(run: HookRun, texts: HookTexts, warnings: Sequence[HookWarning]) -> Fields:
-    from dashboard.reports import hook_ids
+    from dashboard.reports.hooks import hook_ids
 
     item, hook, given, output = run.item, run.item.detail, texts.input, texts.output
     return {
@@ -226,7 +226,7 @@ def hook_run(run: HookRun, texts: HookTexts, warnings: Sequence[HookWarning]) ->
 
 
 def listed_hook(row: ListedHook) -> Fields:
-    from dashboard.reports.hook_patterns import Pattern
+    from dashboard.reports.hooks.hook_patterns import Pattern
 
     own, health = row.configured, row.health
     pattern = health.pattern if health else Pattern([])

@@ -16,7 +16,7 @@ from dashboard.cli.output import end_if_unread, print_problem
 from dashboard.cli.with_backend import with_backend
 from dashboard.errors import UserError
 from dashboard.model.rerun import RerunPlan
-from dashboard.reports import hook_ids
+from dashboard.reports.hooks import hook_ids
 
 
 @click.command()

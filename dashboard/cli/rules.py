@@ -16,7 +16,7 @@ from dashboard.cli.with_backend import with_backend
 from dashboard.cli.working_folders import working_folders
 
 if TYPE_CHECKING:
-    from dashboard.reports.rules import RulesReport, RuleUse
+    from dashboard.reports.rules.rule_list import RulesReport, RuleUse
 
 
 @click.command()

@@ -16,8 +16,8 @@ from dashboard.cli.with_backend import with_backend
 from dashboard.model.session import Session
 
 if TYPE_CHECKING:
-    from dashboard.reports.export import Mask
-    from dashboard.reports.timeline import Entry
+    from dashboard.reports.transcripts.export import Mask
+    from dashboard.reports.transcripts.timeline import Entry
 
 
 @click.command()
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @settings_options
 def show(session_id: str, markdown: bool, redact: bool | None, conversation: bool, as_json: bool) -> None:
     """Print a session's transcript. ID is any unambiguous part of its id, or its name in hcom."""
-    from dashboard.reports import sharing
+    from dashboard.reports.transcripts import sharing
 
     if markdown and as_json:
         raise click.UsageError("--markdown and --json are two different outputs; choose one.")
@@ -55,7 +55,7 @@ def show(session_id: str, markdown: bool, redact: bool | None, conversation: boo
 async def _blocks(
     backend: Backend, session: Session, entries: list[Entry], mask: Mask, *, markdown: bool
 ) -> AsyncIterator[str]:
-    from dashboard.reports import export, sharing
+    from dashboard.reports.transcripts import export, sharing
 
     yield export.markdown_header(session, mask) if markdown else export.plain_header(session, mask)
     async for batch in sharing.batches(backend.bodies, entries):
@@ -65,7 +65,7 @@ async def _blocks(
 
 async def _print_json(backend: Backend, session: Session, entries: list[Entry], masking: Masking) -> None:
     from dashboard.cli import public_items
-    from dashboard.reports import sharing
+    from dashboard.reports.transcripts import sharing
 
     (identity,) = await backend.identities([session])
     items = (

@@ -16,8 +16,8 @@ from dashboard.cli.with_backend import with_backend
 from dashboard.model.cost import dollars
 
 if TYPE_CHECKING:
-    from dashboard.reports.stats import Stats
-    from dashboard.reports.tallies import Share
+    from dashboard.reports.costs.stats import Stats
+    from dashboard.reports.costs.tallies import Share
 
 _TOP_ROWS = 14
 

@@ -19,7 +19,7 @@ from dashboard.model import groups
 from dashboard.model.hosts import HostState
 from dashboard.model.scope import Scope
 from dashboard.model.status import Agent
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_runs import HookRun
 
 if TYPE_CHECKING:
     from dashboard.live.snapshot import Snapshot

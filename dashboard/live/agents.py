@@ -17,9 +17,9 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent, AgentWarning, AwaitedHook, Evidence, LiveState, Owner, Status
 from dashboard.model.terminal import Seat
-from dashboard.reports import hook_health
-from dashboard.reports.hook_health import HookWarning, Warner
-from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.reports.hooks import hook_health
+from dashboard.reports.hooks.hook_health import HookWarning, Warner
+from dashboard.reports.hooks.hook_runs import HookRecords, HookRun
 from dashboard.settings import Settings
 from dashboard.system import terminals
 

@@ -11,7 +11,7 @@ from dashboard.live.status import UNEXPLAINED_PROMPT
 from dashboard.model import groups
 from dashboard.model.session import Session
 from dashboard.model.status import NEEDS_USER, Agent
-from dashboard.reports import limits
+from dashboard.reports.costs import limits
 
 AlertKind = Literal[
     "needs_approval", "needs_answer", "error", "finished", "loop", "finished_over_failure", "untrusted", "collision",

@@ -13,8 +13,8 @@ from dashboard.index import usage_queries
 from dashboard.index.queries import Index
 from dashboard.model.cost import BoardCosts, Cost
 from dashboard.model.scope import Scope
-from dashboard.reports import cost
-from dashboard.reports.prices import PriceList
+from dashboard.reports.costs import cost
+from dashboard.reports.costs.prices import PriceList
 
 #: However quickly the logs grow, the sums are brought up to date no more often than this.
 _PAUSE_SECONDS = 0.5

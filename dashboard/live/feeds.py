@@ -14,10 +14,12 @@ from dashboard.model.items import Command, Item, Message, Patch, Prompt, Questio
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import compactions, escalations, hooks, limits
+from dashboard.reports import compactions, escalations
 from dashboard.reports.compactions import CompactionRow
+from dashboard.reports.costs import limits
 from dashboard.reports.escalations import EscalationRecords
-from dashboard.reports.hooks import HookRecords
+from dashboard.reports.hooks import hook_runs
+from dashboard.reports.hooks.hook_runs import HookRecords
 from dashboard.sources.hcom import Hcom
 
 _HOOK_RUNS, _ESCALATIONS, _COMPACTIONS, _ACTIVITIES, _SESSIONS = 300, 80, 40, 80, 30
@@ -41,9 +43,9 @@ class IndexedFeeds(Struct):
         # The hook runs cost as much to fetch as all the rest, and most records leave them as they were.
         basis, kept = (await index.hooks_stamp(), frozenset(watched)), None
         if before and before.hooks_basis == basis:
-            kept = await hooks.with_current_sessions(index, before.hooks)
+            kept = await hook_runs.with_current_sessions(index, before.hooks)
         return cls(
-            hooks=kept or await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched),
+            hooks=kept or await hook_runs.fetch(index, Scope(limit=_HOOK_RUNS), watched),
             hooks_basis=basis,
             escalations=await escalations.fetch(index, Scope(limit=_ESCALATIONS), store),
             compactions=await compactions.fetch(index, Scope(limit=_COMPACTIONS), brief=True),

@@ -20,9 +20,9 @@ from dashboard.live.unseen import Unseen
 from dashboard.model import groups
 from dashboard.model.session import Session
 from dashboard.model.status import Agent
-from dashboard.reports.hook_guesses import Guesses
-from dashboard.reports.hook_health import Warner
-from dashboard.reports.prices import PriceList
+from dashboard.reports.costs.prices import PriceList
+from dashboard.reports.hooks.hook_guesses import Guesses
+from dashboard.reports.hooks.hook_health import Warner
 from dashboard.settings import Settings
 
 #: How long a snapshot waits for the processes: the first snapshot, and one in which a new session appears.

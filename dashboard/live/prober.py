@@ -14,8 +14,8 @@ from dashboard.live.agents import Assessment
 from dashboard.live.observer import Observer
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports import hooks
-from dashboard.reports.hook_health import Warner
+from dashboard.reports.hooks import hook_runs
+from dashboard.reports.hooks.hook_health import Warner
 from dashboard.settings import Settings
 
 PROBE_SECONDS = 1
@@ -47,7 +47,7 @@ async def probe_once(
             await observer.settled()
     except TimeoutError:
         logger.warning("tmux or a harness did not answer within %s seconds", patience)
-    records = await hooks.fetch(index, Scope(limit=_HOOK_RUNS), watched=sessions)
+    records = await hook_runs.fetch(index, Scope(limit=_HOOK_RUNS), watched=sessions)
     dismissed = (await unseen.marks_or_none_set(settings.store_path, now)).dismissed if records.runs else {}
     return agents.assess(sessions, records, Warner(settings.loop_failures), dismissed, observer, settings, now)
 

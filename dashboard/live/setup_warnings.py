@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from dashboard.harnesses import registry
 from dashboard.index.queries import Index
 from dashboard.model.scope import Scope
-from dashboard.reports.hook_health import HookWarning
+from dashboard.reports.hooks.hook_health import HookWarning
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.config_files import usable_folders
 
 if TYPE_CHECKING:
-    from dashboard.reports.hook_setup import Folders
+    from dashboard.reports.hooks.hook_setup import Folders
 
 _CHECK_SECONDS = 1
 #: Finding the files walks up from every folder, so it is done less often than checking them.
@@ -54,7 +54,7 @@ class SetupWarnings:
                 await asyncio.sleep(_CHECK_SECONDS - time.time() % _CHECK_SECONDS)
 
     async def _folders(self, index: Index) -> Folders:
-        from dashboard.reports import hook_use
+        from dashboard.reports.hooks import hook_use
 
         recent = await hook_use.recent_folders(index, Scope(), self._clock())
         by_harness = {name: set(own) for name, own in recent.of_sessions.items()}
@@ -69,7 +69,7 @@ class SetupWarnings:
         return [str(path) for config in configs for path in config.files(folders.all)]
 
     async def _load(self, index: Index, folders: Folders) -> None:
-        from dashboard.reports import hook_setup, hook_use
+        from dashboard.reports.hooks import hook_setup, hook_use
 
         setup = await asyncio.to_thread(hook_setup.load, self._settings, folders)
         problems = [problem for hook in setup.hooks for problem in hook.problems]

@@ -16,8 +16,8 @@ from dashboard.model.status import Agent, LiveState
 from dashboard.model.tokens import RateLimit
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_runs import HookRun
 
 
 class Activity(Struct, frozen=True):

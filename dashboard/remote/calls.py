@@ -8,20 +8,10 @@ from typing import Any, NamedTuple, get_type_hints
 from dashboard.backend import Backend
 from dashboard.live import snapshot
 from dashboard.model import actions, changes, keeping, rerun, terminal
-from dashboard.reports import (
-    bill,
-    compaction_detail,
-    compactions,
-    escalations,
-    history,
-    hook_detail,
-    hook_reasons,
-    hook_setup,
-    search,
-    stats,
-    timeline,
-    timeline_updates,
-)
+from dashboard.reports import compaction_detail, compactions, escalations, history, search
+from dashboard.reports.costs import bill, stats
+from dashboard.reports.hooks import hook_detail, hook_reasons, hook_setup
+from dashboard.reports.transcripts import timeline, timeline_updates
 
 #: These change something, so they are neither cancelled nor carried out late.
 ACTIONS = ("perform", "start_rerun")

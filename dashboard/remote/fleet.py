@@ -35,19 +35,20 @@ from dashboard.model.tokens import RateLimit
 from dashboard.remote import merging, ssh
 from dashboard.remote.host import Host
 from dashboard.remote.machines import Machine, Machines
-from dashboard.reports import hook_ids, hook_list, stats
 from dashboard.reports.compactions import CompactionRow
+from dashboard.reports.costs import stats
+from dashboard.reports.costs.stats import Stats
 from dashboard.reports.escalations import EscalationRecords, EscalationRow
 from dashboard.reports.history import Latest
-from dashboard.reports.hook_detail import HookDetail
-from dashboard.reports.hook_reasons import Explanation
-from dashboard.reports.hook_setup import HookSetup
-from dashboard.reports.hooks import HookRecords, HookRun
-from dashboard.reports.rules import RulesReport
+from dashboard.reports.hooks import hook_ids, hook_list
+from dashboard.reports.hooks.hook_detail import HookDetail
+from dashboard.reports.hooks.hook_reasons import Explanation
+from dashboard.reports.hooks.hook_runs import HookRecords, HookRun
+from dashboard.reports.hooks.hook_setup import HookSetup
+from dashboard.reports.rules.rule_list import RulesReport
 from dashboard.reports.search import Hit
-from dashboard.reports.stats import Stats
-from dashboard.reports.timeline import Timeline
-from dashboard.reports.timeline_updates import Bookmark, TimelineUpdate
+from dashboard.reports.transcripts.timeline import Timeline
+from dashboard.reports.transcripts.timeline_updates import Bookmark, TimelineUpdate
 from dashboard.settings import Settings
 from dashboard.system import terminals
 

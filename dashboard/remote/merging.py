@@ -21,7 +21,7 @@ from dashboard.model.news import News
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState, Status
 from dashboard.model.tokens import RateLimit
-from dashboard.reports.limits import reset_together
+from dashboard.reports.costs.limits import reset_together
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from dashboard.model.tokens import ContextWindow
 from dashboard.remote import wire
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_runs import HookRun
 
 #: The type of each field that a host sends. It has no say about other hosts.
 _FIELDS = {name: kind for name, kind in get_type_hints(Snapshot, include_extras=True).items() if name != "hosts"}

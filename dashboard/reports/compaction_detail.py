@@ -25,9 +25,9 @@ from dashboard.model.items import (
     is_a,
 )
 from dashboard.model.session import Session
-from dashboard.reports import timeline
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.context_history import ContextHistory
+from dashboard.reports.transcripts import timeline
 from dashboard.sources import lines
 
 #: A harness may shorten a long prompt in the middle, so only its start identifies it.

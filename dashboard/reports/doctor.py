@@ -27,8 +27,8 @@ from dashboard.model.findings import (
 from dashboard.model.keeping import Expiring
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports import hook_setup
-from dashboard.reports.hook_setup import ConfiguredHook, HookSetup
+from dashboard.reports.hooks import hook_setup
+from dashboard.reports.hooks.hook_setup import ConfiguredHook, HookSetup
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, Root

@@ -11,8 +11,8 @@ from dashboard.model.items import AnyItem, Compaction, Escalation, Hook, Turn, i
 from dashboard.model.news import Marks, News
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports import hook_health, hook_repeats, hooks
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks import hook_health, hook_repeats, hook_runs
+from dashboard.reports.hooks.hook_runs import HookRun
 
 
 async def fetch(
@@ -39,7 +39,7 @@ async def _with_stops_told_once(index: Index, rows: list[News], loop_failures: f
     told: dict[int, News] = {}
     replaced: set[int] = set()
     for session_id, since in earliest.items():
-        runs = await hooks.as_listed(index, await news_queries.stop_runs(index, session_id, since))
+        runs = await hook_runs.as_listed(index, await news_queries.stop_runs(index, session_id, since))
         for warning in hook_health.warnings([run for run in runs if run.item.outcome], loop_failures):
             run = warning.run
             if run is None or run.turn is None or (warning.kind == "loop" and not warning.active):

@@ -49,7 +49,7 @@ async def export_session(services: AppServices, session: Session) -> None:
 
 async def _write(services: AppServices, session: Session, file: TextIO) -> int:
     """Returns how many secrets were masked."""
-    from dashboard.reports import export, sharing
+    from dashboard.reports.transcripts import export, sharing
 
     backend, settings = services.backend, services.settings
     timeline = await backend.timeline(await backend.session(session.id) or session, services.snapshot.live)

@@ -14,8 +14,8 @@ from dashboard.capture import install
 from dashboard.errors import UserError
 from dashboard.model.config import HookDefinition
 from dashboard.model.rerun import Place
-from dashboard.reports import hook_ids
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks import hook_ids
+from dashboard.reports.hooks.hook_runs import HookRun
 from dashboard.ui import session_actions
 from dashboard.ui.bindings import bind
 from dashboard.ui.dialogs import Confirmation

@@ -18,8 +18,8 @@ from dashboard.model.session import Session
 from dashboard.model.status import Agent
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_runs import HookRun
 from dashboard.ui.views import activity, agents, compactions, escalations, hooks
 from dashboard.ui.views.context import Context
 

@@ -7,7 +7,7 @@ import pytest
 
 from dashboard.index import usage_queries
 from dashboard.model.scope import Scope
-from dashboard.reports.stats import Stats
+from dashboard.reports.costs.stats import Stats
 from tests.cost.writing import at, model, response, set_prices
 from tests.harnesses.claude.writing import Transcript
 from tests.homes import DONE, RECORDINGS, A, B, event, meta, started, token_count

@@ -7,7 +7,7 @@ from dashboard.model.cost import BoardCosts, Cost
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState, Status
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import cost
+from dashboard.reports.costs import cost
 from dashboard.ui.lines import plain
 from dashboard.ui.views import header
 from tests.cost.writing import model, reading, response

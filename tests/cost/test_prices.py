@@ -10,7 +10,7 @@ import pytest
 
 from dashboard.model.prices import Service
 from dashboard.model.tokens import Tokens
-from dashboard.reports import price_lookup, prices
+from dashboard.reports.costs import price_lookup, prices
 from tests.cost.writing import model, response, set_prices
 from tests.homes import A, meta
 

@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import compaction_detail, compactions, history, instructions, search, timeline
+from dashboard.reports import compaction_detail, compactions, history, search
+from dashboard.reports.transcripts import instructions, timeline
 from tests.homes import HOSTILE, RECORDINGS
 
 PROMPT = 'Fix src/cart_total.py AND the "Café" ÜBER bug, 请把购物车模块拆开 then カートを直して -> done 🎉'

@@ -4,7 +4,7 @@ import pytest
 
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import hook_detail, hooks
+from dashboard.reports.hooks import hook_detail, hook_runs
 from dashboard.sources.hook_output import headline
 from tests.driving import shows
 
@@ -76,7 +76,7 @@ async def test_a_failure_in_full(home):
     home.copy("han-hcom")
     async with home.index() as index:
         live = LiveState(0)
-        runs = (await hooks.fetch(index, Scope(session_id=home.id("stop_loop")))).at(live)
+        runs = (await hook_runs.fetch(index, Scope(session_id=home.id("stop_loop")))).at(live)
         _, second, third, _ = [run for run in reversed(runs) if run.outcome == "failed"]
         same, changed = [await hook_detail.load(index, run, live) for run in (second, third)]
     assert third.headline == "FAILED tests/test_calc.py::test_add - assert 1 == 5"

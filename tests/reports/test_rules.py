@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dashboard.harnesses.codex import rules
-from dashboard.reports.rule_dangers import dangers
+from dashboard.reports.rules.rule_dangers import dangers
 from dashboard.sources import shell
 from tests.driving import press, settled, shows
 from tests.homes import A, B, C, item, meta

@@ -7,8 +7,9 @@ import pytest
 
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import compaction_detail, compactions, timeline, timeline_updates
-from dashboard.reports.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
+from dashboard.reports import compaction_detail, compactions
+from dashboard.reports.transcripts import timeline, timeline_updates
+from dashboard.reports.transcripts.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
 from tests.homes import DONE, FIXTURES, A, B, event, item, meta, prompt, started
 
 

@@ -13,7 +13,7 @@ from dashboard.harnesses.codex import hooks
 from dashboard.model.rerun import Chunk, RerunPlan, RerunProgress
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import hook_ids
+from dashboard.reports.hooks import hook_ids
 from tests.homes import CODEXDASH
 from tests.rerun.projects import SESSION, Project, wait_for
 from tests.ui.test_terminal import Running

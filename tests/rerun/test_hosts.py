@@ -4,7 +4,7 @@ import pytest
 
 from dashboard.errors import UserError
 from dashboard.model.rerun import Chunk
-from dashboard.reports import hook_ids
+from dashboard.reports.hooks import hook_ids
 from tests.remote.conftest import hosts  # noqa: F401
 from tests.rerun.projects import Project
 

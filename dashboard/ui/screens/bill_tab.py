@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from dashboard.reports.bill import Bill, BilledTurn, Filler
+from dashboard.reports.costs.bill import Bill, BilledTurn, Filler
 from dashboard.ui.lines import Line
 from dashboard.ui.screens.page import Page
 from dashboard.ui.views import bill

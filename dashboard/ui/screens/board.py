@@ -20,8 +20,8 @@ from dashboard.model.scope import Scope
 from dashboard.model.status import Agent
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import UNLOGGED, EscalationRow
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_runs import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.row_filter import SEARCHING, OlderRows, Row, RowFilter

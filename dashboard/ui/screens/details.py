@@ -13,9 +13,9 @@ from dashboard.model.items import AnyItem, Body
 from dashboard.model.session import Session
 from dashboard.reports.compactions import CompactionRow
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hooks import HookRun
-from dashboard.reports.timeline import Entry
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_runs import HookRun
+from dashboard.reports.transcripts.timeline import Entry
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
 from dashboard.ui.screens.compaction_detail import CompactionDetailScreen

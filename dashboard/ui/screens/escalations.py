@@ -11,8 +11,8 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports import escalations as report
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.rule_suggestions import Suggestion
-from dashboard.reports.rules import RulesReport, RuleUse
+from dashboard.reports.rules.rule_list import RulesReport, RuleUse
+from dashboard.reports.rules.rule_suggestions import Suggestion
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, facts, paragraph
 from dashboard.ui.row_filter import RowFilter

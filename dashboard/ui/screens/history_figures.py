@@ -11,7 +11,7 @@ from dashboard.filters import Filter
 from dashboard.model.cost import Cost
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports.tallies import Share
+from dashboard.reports.costs.tallies import Share
 from dashboard.ui.screens.page import Page
 
 

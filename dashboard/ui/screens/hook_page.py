@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from dashboard.model.config import HookDefinition
-from dashboard.reports.hook_health import HookWarning, dismissal_of
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_health import HookWarning, dismissal_of
+from dashboard.reports.hooks.hook_runs import HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.screens.page import SessionPage
 

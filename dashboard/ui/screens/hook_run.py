@@ -9,9 +9,9 @@ from textual.containers import Container
 
 from dashboard import search_terms, text
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_health
-from dashboard.reports.hook_detail import HookDetail
-from dashboard.reports.hooks import BAD, HookRun
+from dashboard.reports.hooks import hook_health
+from dashboard.reports.hooks.hook_detail import HookDetail
+from dashboard.reports.hooks.hook_runs import BAD, HookRun
 from dashboard.ui.bindings import bind
 from dashboard.ui.screens.hook_page import HOOK_KEYS, HookPage
 from dashboard.ui.screens.page import Selection

@@ -9,12 +9,12 @@ from dashboard import filters
 from dashboard.model.config import HookDefinition
 from dashboard.model.replay import GUARD_EVENTS
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_health, hook_list
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hook_list import ListedHook, Order
-from dashboard.reports.hook_patterns import Pattern
-from dashboard.reports.hook_setup import HookSetup
-from dashboard.reports.hooks import BAD, HookRun
+from dashboard.reports.hooks import hook_health, hook_list
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_list import ListedHook, Order
+from dashboard.reports.hooks.hook_patterns import Pattern
+from dashboard.reports.hooks.hook_runs import BAD, HookRun
+from dashboard.reports.hooks.hook_setup import HookSetup
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, joined, paragraph
 from dashboard.ui.row_filter import SEARCHING, OlderRows, RowFilter

@@ -11,7 +11,7 @@ from dashboard.errors import UserError
 from dashboard.filters import Filter
 from dashboard.model.replay import Replayed, summary
 from dashboard.model.scope import Scope
-from dashboard.reports.hook_list import ListedHook
+from dashboard.reports.hooks.hook_list import ListedHook
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import BLANK, Line, brief, paragraph
 from dashboard.ui.screens.guarded import TOO_SOON, GuardedPage

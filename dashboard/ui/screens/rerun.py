@@ -11,8 +11,8 @@ from textual.app import ComposeResult
 from dashboard import text
 from dashboard.errors import UserError
 from dashboard.model.rerun import RerunPlan, RerunResult
-from dashboard.reports import hook_ids
-from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
+from dashboard.reports.hooks import hook_ids
+from dashboard.reports.hooks.hook_runs import OUTCOME_GLYPHS, HookRun
 from dashboard.system import terminals
 from dashboard.ui import hook_actions
 from dashboard.ui.bindings import bind

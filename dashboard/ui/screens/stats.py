@@ -6,8 +6,8 @@ from textual.app import ComposeResult
 
 from dashboard import filters, units
 from dashboard.model.scope import Scope
-from dashboard.reports.stats import Stats
-from dashboard.reports.tallies import UNKNOWN
+from dashboard.reports.costs.stats import Stats
+from dashboard.reports.costs.tallies import UNKNOWN
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line
 from dashboard.ui.row_filter import RowFilter

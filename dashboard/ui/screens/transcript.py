@@ -11,11 +11,11 @@ from textual.widget import Widget
 from dashboard import search_terms, units
 from dashboard.model.items import AnyItem, Body, Prompt, ToolCall, Turn
 from dashboard.model.session import Session
-from dashboard.reports import instructions
-from dashboard.reports.bill import BilledTurn, Filler
-from dashboard.reports.instructions import InstructionRow
-from dashboard.reports.timeline import Entry
-from dashboard.reports.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
+from dashboard.reports.costs.bill import BilledTurn, Filler
+from dashboard.reports.transcripts import instructions
+from dashboard.reports.transcripts.instructions import InstructionRow
+from dashboard.reports.transcripts.timeline import Entry
+from dashboard.reports.transcripts.timeline_updates import Bookmark, OpenTimeline, TimelineUpdate
 from dashboard.ui.bindings import bind
 from dashboard.ui.lines import Line, brief, cell, highlight, joined, plain
 from dashboard.ui.screens.bill_tab import BillTab

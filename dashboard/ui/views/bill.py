@@ -5,7 +5,7 @@ from __future__ import annotations
 from dashboard import units
 from dashboard.model.cost import dollars
 from dashboard.model.items import Instruction
-from dashboard.reports.bill import Bill, BilledTurn, Filler, squeezed
+from dashboard.reports.costs.bill import Bill, BilledTurn, Filler, squeezed
 from dashboard.ui.lines import BLANK, Line, brief, cell, heading_line, joined, paragraph, spread
 from dashboard.ui.views import account, charts
 from dashboard.ui.views.context import ROOMY, Context

@@ -11,7 +11,7 @@ from dashboard.live.snapshot import Snapshot
 from dashboard.model import groups
 from dashboard.model.news import MOST_NEWS
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import limits
+from dashboard.reports.costs import limits
 from dashboard.ui.lines import BLANK, Line, brief, joined, length, spread
 from dashboard.ui.views.charts import gauge
 

@@ -9,9 +9,9 @@ from dashboard.model.cost import Cost
 from dashboard.model.items import AnyItem
 from dashboard.model.keeping import Results
 from dashboard.model.session import Session
+from dashboard.reports.costs.tallies import Share
 from dashboard.reports.history import HistoryRow
 from dashboard.reports.search import Hit
-from dashboard.reports.tallies import Share
 from dashboard.ui.lines import (
     BLANK,
     Line,

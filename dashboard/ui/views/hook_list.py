@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from dashboard import text, units
 from dashboard.model.hosts import bare, host_of
-from dashboard.reports.hook_detail import HookDetail
-from dashboard.reports.hook_health import Health
-from dashboard.reports.hook_list import ListedHook
-from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
+from dashboard.reports.hooks.hook_detail import HookDetail
+from dashboard.reports.hooks.hook_health import Health
+from dashboard.reports.hooks.hook_list import ListedHook
+from dashboard.reports.hooks.hook_runs import OUTCOME_GLYPHS, HookRun
 from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread
 from dashboard.ui.views import hooks
 from dashboard.ui.views.charts import gauge
 from dashboard.ui.views.context import Context
 
 if TYPE_CHECKING:
-    from dashboard.reports.hook_reasons import Explanation, Reason
+    from dashboard.reports.hooks.hook_reasons import Explanation, Reason
 
 EMPTY_MESSAGE = "No hook is configured for you, a plugin or a recent folder, and none has run."
 _SHOWN_FILES = 4

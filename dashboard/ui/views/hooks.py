@@ -10,16 +10,16 @@ import msgspec
 
 from dashboard import text, units
 from dashboard.model.rerun import Effect, HookInput
-from dashboard.reports import hook_ids
-from dashboard.reports.hook_health import HookWarning
-from dashboard.reports.hook_patterns import Pattern
-from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
+from dashboard.reports.hooks import hook_ids
+from dashboard.reports.hooks.hook_health import HookWarning
+from dashboard.reports.hooks.hook_patterns import Pattern
+from dashboard.reports.hooks.hook_runs import OUTCOME_GLYPHS, HookRun
 from dashboard.ui.lines import BLANK, Line, brief, cell, facts, heading, heading_line, paragraph, spread, wrap
 from dashboard.ui.views import output
 from dashboard.ui.views.context import ROOMY, Context, second_line
 
 if TYPE_CHECKING:
-    from dashboard.reports.hook_detail import HookDetail
+    from dashboard.reports.hooks.hook_detail import HookDetail
 
 #: A run, passes or repeated failures folded together, or a warning.
 FeedRow = HookRun | list[HookRun] | HookWarning

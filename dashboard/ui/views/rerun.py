@@ -5,7 +5,7 @@ from __future__ import annotations
 from dashboard import text
 from dashboard.model.replay import Replayed
 from dashboard.model.rerun import Place, RerunPlan, RerunResult
-from dashboard.reports.hooks import OUTCOME_GLYPHS
+from dashboard.reports.hooks.hook_runs import OUTCOME_GLYPHS
 from dashboard.ui.lines import BLANK, Line, brief, cell, length, paragraph, spread, wrap
 from dashboard.ui.views import hooks
 from dashboard.ui.views.context import Context, second_line

@@ -7,8 +7,8 @@ import shlex
 
 from dashboard import text, units
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.rule_suggestions import Suggestion
-from dashboard.reports.rules import RuleUse
+from dashboard.reports.rules.rule_list import RuleUse
+from dashboard.reports.rules.rule_suggestions import Suggestion
 from dashboard.ui.lines import Line, brief, cell, facts, heading, paragraph, spread
 from dashboard.ui.views import escalations
 from dashboard.ui.views.context import ROOMY, Context

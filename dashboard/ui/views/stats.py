@@ -10,9 +10,9 @@ from typing import NamedTuple
 from dashboard import units
 from dashboard.live.snapshot import Snapshot
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import limits
-from dashboard.reports.stats import Stats
-from dashboard.reports.tallies import Share
+from dashboard.reports.costs import limits
+from dashboard.reports.costs.stats import Stats
+from dashboard.reports.costs.tallies import Share
 from dashboard.ui.lines import BLANK, Line, brief, cell, heading_line, length, paragraph, side_by_side, spread, wrap
 from dashboard.ui.views import account, charts
 from dashboard.ui.views.context import ROOMY

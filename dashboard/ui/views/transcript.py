@@ -5,9 +5,9 @@ from __future__ import annotations
 from dashboard import units
 from dashboard.model import items
 from dashboard.model.items import AnyItem, Body
-from dashboard.reports.hooks import OUTCOME_GLYPHS, HookRun
-from dashboard.reports.instructions import InstructionRow
-from dashboard.reports.timeline import Entry
+from dashboard.reports.hooks.hook_runs import OUTCOME_GLYPHS, HookRun
+from dashboard.reports.transcripts.instructions import InstructionRow
+from dashboard.reports.transcripts.timeline import Entry
 from dashboard.ui.lines import BLANK, Line, brief, cell, joined, length, paragraph, spread
 from dashboard.ui.views import activity, charts, compactions, escalations, hooks, output
 from dashboard.ui.views.context import Context

@@ -8,7 +8,7 @@ import pytest
 from dashboard import units
 from dashboard.harnesses import registry
 from dashboard.model.scope import Scope
-from dashboard.reports import hook_health
+from dashboard.reports.hooks import hook_health
 from tests.harnesses.claude.writing import Transcript
 from tests.homes import FIXTURES
 

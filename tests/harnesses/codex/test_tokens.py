@@ -5,7 +5,7 @@ import pytest
 from dashboard.live.snapshot import Snapshot
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports.limits import fetch as fetch_limits
+from dashboard.reports.costs.limits import fetch as fetch_limits
 from dashboard.ui.views import header
 from tests.homes import DONE, A, B, C, event, meta, prompt, spawned_by, started, token_count, usage
 

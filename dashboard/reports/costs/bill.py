@@ -16,8 +16,8 @@ from dashboard.model.items import AnyItem, Instruction, ToolCall
 from dashboard.model.scope import Scope
 from dashboard.model.tokens import Usage
 from dashboard.model.work import Spent, TimeSplit
-from dashboard.reports import cost, rebuilds, tallies
-from dashboard.reports.prices import PriceList
+from dashboard.reports.costs import cost, rebuilds, tallies
+from dashboard.reports.costs.prices import PriceList
 
 _CHARACTERS_A_TOKEN = 4
 _LISTED_FILLERS = 6

@@ -15,9 +15,9 @@ from dashboard.model.config import HookDefinition
 from dashboard.model.hosts import Name, Time
 from dashboard.model.items import HookOutcome
 from dashboard.model.session import Session
-from dashboard.reports import hook_patterns
-from dashboard.reports.hook_patterns import Pattern
-from dashboard.reports.hooks import BAD, HookIdentity, HookRun
+from dashboard.reports.hooks import hook_patterns
+from dashboard.reports.hooks.hook_patterns import Pattern
+from dashboard.reports.hooks.hook_runs import BAD, HookIdentity, HookRun
 
 #: The screens sum up this many of the latest runs.
 MOST_RUNS = 20_000

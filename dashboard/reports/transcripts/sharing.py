@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from dashboard.model.items import AnyItem, Body, Prompt, Reply
-from dashboard.reports import export
-from dashboard.reports.timeline import Entry, Timeline
+from dashboard.reports.transcripts import export
+from dashboard.reports.transcripts.timeline import Entry, Timeline
 
 if TYPE_CHECKING:
     from dashboard.redaction.redactor import Redactor

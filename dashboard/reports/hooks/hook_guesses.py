@@ -10,7 +10,7 @@ from dashboard import text
 from dashboard.harnesses import registry
 from dashboard.model.config import HookDefinition
 from dashboard.model.items import Hook
-from dashboard.reports.hooks import HookRecords, HookRun
+from dashboard.reports.hooks.hook_runs import HookRecords, HookRun
 from dashboard.settings import Settings
 from dashboard.sources import hook_command
 

@@ -15,7 +15,7 @@ from dashboard.model.items import Hook, HookOutcome, HookSource, Item, Turn
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
-from dashboard.reports import hook_repeats
+from dashboard.reports.hooks import hook_repeats
 from dashboard.sources import hook_names
 
 BAD: tuple[HookOutcome, ...] = ("failed", "blocked", "killed")

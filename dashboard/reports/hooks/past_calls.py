@@ -11,7 +11,7 @@ from dashboard.harnesses import registry
 from dashboard.index.queries import Index, IndexedFile, file_of
 from dashboard.model.items import AnyItem, Command, Patch, ToolCall
 from dashboard.model.session import Session
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_runs import HookRun
 from dashboard.sources import lines
 from dashboard.sources.values import Json, mapping, string
 

@@ -27,9 +27,10 @@ from dashboard.model.items import (
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
-from dashboard.reports import escalations, hooks
+from dashboard.reports import escalations
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.hooks import BAD, HookRun
+from dashboard.reports.hooks import hook_runs
+from dashboard.reports.hooks.hook_runs import BAD, HookRun
 
 Mark = Literal["", "inherited", "rewound"]
 _WHOLE_FILE = 1 << 62
@@ -96,7 +97,7 @@ async def load(index: Index, session: Session, live: LiveState, store: Path | No
                 entry.escalation = requests_by_id.get(entry.item.id)
             entries.append(entry)
     if has_hooks:
-        runs = [Entry(run.item, hook=run) for run in reversed((await hooks.fetch(index, scope)).at(live))]
+        runs = [Entry(run.item, hook=run) for run in reversed((await hook_runs.fetch(index, scope)).at(live))]
         entries = list(heapq.merge(entries, runs, key=own_time))
     return Timeline(session, entries, instructions, await subagents(index, session))
 

@@ -19,7 +19,7 @@ from dashboard.model.prices import Schedule, Schedules, Service
 from dashboard.settings import Settings
 from dashboard.system import programs
 
-_LOOKUP = "import sys; sys.path.append(sys.argv[1]); from dashboard.reports.price_lookup import serve; serve()"
+_LOOKUP = "import sys; sys.path.append(sys.argv[1]); from dashboard.reports.costs.price_lookup import serve; serve()"
 #: What the library has answered in this process. It is the same for every backend.
 _answers: dict[Service, Schedule | None] = {}
 logger = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class PriceList:
         if not missing:
             return
         # -P, because the user's current folder may hold a `dashboard` of its own.
-        argv = [sys.executable, "-P", "-c", _LOOKUP, str(Path(__file__).resolve().parents[2])]
+        argv = [sys.executable, "-P", "-c", _LOOKUP, str(Path(__file__).resolve().parents[3])]
         try:
             answer = await programs.run(argv, stdin=msgspec.json.encode(missing))
             _answers.update(msgspec.json.decode(answer, type=Schedules))

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from dashboard.model.items import AnyItem, Instruction, Turn
-from dashboard.reports.timeline import Mark, Timeline
+from dashboard.reports.transcripts.timeline import Mark, Timeline
 
 
 class InstructionRow(NamedTuple):

@@ -12,7 +12,7 @@ from dashboard.model.cost import Cost, Kinds, Rates
 from dashboard.model.prices import Service
 from dashboard.model.session import Session
 from dashboard.model.tokens import LONG_CACHE_SECONDS, Tokens, Usage
-from dashboard.reports.prices import PriceList
+from dashboard.reports.costs.prices import PriceList
 
 #: No price changes within a quarter of an hour by the clock, and no day begins within one in any time zone.
 _QUARTER_HOUR = 900

@@ -19,9 +19,9 @@ from dashboard.model.config import HookCall
 from dashboard.model.items import Hook
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports import hook_setup
-from dashboard.reports.hook_health import MOST_RUNS
-from dashboard.reports.hook_setup import ConfiguredHook, Folders, HookSetup
+from dashboard.reports.hooks import hook_setup
+from dashboard.reports.hooks.hook_health import MOST_RUNS
+from dashboard.reports.hooks.hook_setup import ConfiguredHook, Folders, HookSetup
 from dashboard.settings import Settings
 from dashboard.sources.config_files import usable_folders
 

@@ -32,7 +32,7 @@ from dashboard.model.items import (
     Turn,
 )
 from dashboard.model.session import Session
-from dashboard.reports.timeline import Entry
+from dashboard.reports.transcripts.timeline import Entry
 
 #: Gives a text with its secrets masked.
 Mask = Callable[[str], str]

@@ -17,9 +17,9 @@ from dashboard.model.config import HookCall
 from dashboard.model.items import AnyItem, Hook, ToolCall
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
-from dashboard.reports import hook_setup, hooks, past_calls
-from dashboard.reports.hook_setup import ConfiguredHook
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks import hook_runs, hook_setup, past_calls
+from dashboard.reports.hooks.hook_runs import HookRun
+from dashboard.reports.hooks.hook_setup import ConfiguredHook
 from dashboard.settings import Settings
 from dashboard.sources import discovery
 
@@ -110,7 +110,7 @@ async def of_past_call(index: Index, settings: Settings, item_id: int) -> Explan
     if not (os.path.isabs(start) and os.path.isdir(start)):
         start = ""
         notes.append("The session's folder is gone, so its project's hooks are not listed.")
-    runs = (await hooks.fetch(index, Scope(session_id=past.session.id))).runs
+    runs = (await hook_runs.fetch(index, Scope(session_id=past.session.id))).runs
     unclaimed = [run for run in runs if run.event in _EVENTS_OF_A_CALL and past.has_fired(run)]
     reasons = []
     for event in (event for event in _EVENTS_OF_A_CALL if event in harness.dialect().events):

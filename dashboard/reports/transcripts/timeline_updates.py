@@ -20,10 +20,12 @@ from dashboard.model.items import AnyItem, Escalation, Hook, Patch, Rewind, Titl
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import LiveState
-from dashboard.reports import escalations, hooks, timeline
+from dashboard.reports import escalations
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.hooks import HookRun
-from dashboard.reports.timeline import Entry, Timeline
+from dashboard.reports.hooks import hook_runs
+from dashboard.reports.hooks.hook_runs import HookRun
+from dashboard.reports.transcripts import timeline
+from dashboard.reports.transcripts.timeline import Entry, Timeline
 
 #: A run that has just been logged can account for a trace that is this much older than it.
 _TRACE_SLACK_SECONDS = 1
@@ -129,7 +131,7 @@ def _earliest(items: list[AnyItem], kind: type[Hook | Escalation], open_since: f
 async def _runs_since(index: Index, session: Session, live: LiveState, since: float) -> list[HookRun]:
     # A scope that names one session would read all of its runs, however old.
     family = (session.id, session.lineage.parent_id or session.id)
-    runs = (await hooks.fetch(index, Scope(among=frozenset(family), since=since))).at(live)
+    runs = (await hook_runs.fetch(index, Scope(among=frozenset(family), since=since))).at(live)
     return [run for run in reversed(runs) if run.session.id == session.id]
 
 

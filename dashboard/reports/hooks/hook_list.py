@@ -11,10 +11,10 @@ from msgspec import structs
 from dashboard import text
 from dashboard.harnesses import registry
 from dashboard.model.items import Hook
-from dashboard.reports import hook_health
-from dashboard.reports.hook_health import Health, HookWarning
-from dashboard.reports.hook_setup import ConfiguredHook, HookSetup
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks import hook_health
+from dashboard.reports.hooks.hook_health import Health, HookWarning
+from dashboard.reports.hooks.hook_runs import HookRun
+from dashboard.reports.hooks.hook_setup import ConfiguredHook, HookSetup
 
 Order = Literal["health", "time", "name"]
 

@@ -20,8 +20,8 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.tokens import Tokens
 from dashboard.model.work import Spent
-from dashboard.reports import cost, expired, rebuilds
-from dashboard.reports.prices import PriceList
+from dashboard.reports.costs import cost, expired, rebuilds
+from dashboard.reports.costs.prices import PriceList
 from dashboard.settings import Settings
 from dashboard.store.totals import Expired
 

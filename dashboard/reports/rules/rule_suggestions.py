@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dashboard.harnesses.base import RuleBook
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.rule_dangers import also_allowed, danger_of, is_destructive, is_fit_to_suggest
+from dashboard.reports.rules.rule_dangers import also_allowed, danger_of, is_destructive, is_fit_to_suggest
 from dashboard.sources import shell
 
 #: A prefix is suggested once it has been approved this many times.

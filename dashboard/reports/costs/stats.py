@@ -14,8 +14,8 @@ from dashboard.model.cost import Cost
 from dashboard.model.scope import Scope
 from dashboard.model.tokens import Tokens
 from dashboard.model.work import TimeSplit
-from dashboard.reports.prices import PriceList
-from dashboard.reports.tallies import UNKNOWN, Share, Tallies, Tally
+from dashboard.reports.costs.prices import PriceList
+from dashboard.reports.costs.tallies import UNKNOWN, Share, Tallies, Tally
 from dashboard.settings import Settings
 
 

@@ -15,7 +15,7 @@ from dashboard.harnesses import registry
 from dashboard.harnesses.base import Harness, HookConfig
 from dashboard.model.config import NOT_LOADED, HookDefinition, HookDefinitions
 from dashboard.model.hosts import Name, Time
-from dashboard.reports.hook_health import HookWarning, SetupKind
+from dashboard.reports.hooks.hook_health import HookWarning, SetupKind
 from dashboard.settings import Settings
 from dashboard.sources import missing_programs
 

@@ -17,8 +17,8 @@ from dashboard.model.items import SavedRule
 from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.reports.escalations import EscalationRow
-from dashboard.reports.rule_dangers import dangers
-from dashboard.reports.rule_suggestions import Suggestion, suggestions
+from dashboard.reports.rules.rule_dangers import dangers
+from dashboard.reports.rules.rule_suggestions import Suggestion, suggestions
 from dashboard.settings import Settings
 from dashboard.sources.config_files import usable_folders
 

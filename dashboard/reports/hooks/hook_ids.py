@@ -7,7 +7,7 @@ import hashlib
 from dashboard.errors import UserError
 from dashboard.index.schema import FILE_SHIFT
 from dashboard.model.hosts import bare
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_runs import HookRun
 
 _ID_BYTES = 5
 

@@ -14,8 +14,9 @@ from dashboard.model.items import Body, Hook, Item, Patch
 from dashboard.model.rerun import Effect, HookInput, HookRecord, HookTexts
 from dashboard.model.scope import Scope
 from dashboard.model.status import LiveState
-from dashboard.reports import bodies, hook_effects, hooks
-from dashboard.reports.hooks import BAD, HookRun
+from dashboard.reports import bodies
+from dashboard.reports.hooks import hook_effects, hook_runs
+from dashboard.reports.hooks.hook_runs import BAD, HookRun
 from dashboard.sources import lines
 from dashboard.sources.hook_output import without_timings
 
@@ -40,7 +41,7 @@ class HookDetail(Struct, frozen=True):
 
 
 async def load(index: Index, run: HookRun, live: LiveState) -> HookDetail:
-    of_session = (await hooks.fetch(index, Scope(session_id=run.session.id))).at(live)
+    of_session = (await hook_runs.fetch(index, Scope(session_id=run.session.id))).at(live)
     run = next((other for other in of_session if other.item.id == run.item.id), run)
     earlier = [other for other in of_session if other.identity == run.identity and other.item.at < run.item.at]
     last_pass = next((other for other in earlier if other.outcome == "passed"), None)

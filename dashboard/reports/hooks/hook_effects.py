@@ -9,7 +9,7 @@ from dashboard.harnesses import registry
 from dashboard.model.config import HookAnswer
 from dashboard.model.items import HookOutcome
 from dashboard.model.rerun import Effect
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_runs import HookRun
 
 _LONGEST_TOLD = 2000
 #: What a block does on each event, and whether the model is then told the reason.

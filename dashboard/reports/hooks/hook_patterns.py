@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from dashboard import units
-from dashboard.reports.hooks import HookRun
+from dashboard.reports.hooks.hook_runs import HookRun
 
 Change = Literal["command", "timeout", "script", "nothing"]
 #: Line numbers, counts, timings and ids do not make another cause.

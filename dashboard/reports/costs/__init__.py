@@ -1,0 +1,1 @@
+"""Where money and time went, and the rate limits."""

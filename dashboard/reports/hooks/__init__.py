@@ -1,0 +1,1 @@
+"""What hooks are configured, how they ran, and why some did not."""
