@@ -9,7 +9,7 @@ import click
 import pytest
 
 from dashboard import settings
-from dashboard.cli import codexdash
+from dashboard.cli import COMMANDS, codexdash
 from dashboard.keys import KEYS
 from tests.homes import A, meta
 from tests.test_frozen_output import FROZEN
@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text()
+    return (ROOT / "docs/reference" / name).read_text()
 
 
 def commands(command, path=()):
@@ -77,7 +77,7 @@ def test_doctors_fields_are_documented(home):
 
 def test_every_setting_and_key_is_documented():
     assert not [key for key in settings.OPTIONS if f"`{key}`" not in page("settings.md")]
-    assert not [action for action in KEYS if f"`{action}`" not in page("screens.md")]
+    assert not [action for action in KEYS if f"`{action}`" not in page("keys.md")]
 
 
 def test_the_example_settings_load(home):
@@ -88,7 +88,18 @@ def test_the_example_settings_load(home):
 
 def test_the_readme_lists_every_page_and_no_link_is_broken():
     readme = (ROOT / "README.md").read_text()
-    assert not [path.name for path in (ROOT / "docs").glob("*.md") if f"(docs/{path.name})" not in readme]
-    for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        links = re.findall(r"\]\(([^)#:]+)[)#]", path.read_text())
-        assert not [link for link in links if not (path.parent / link).exists()], path.name
+    pages = list((ROOT / "docs").rglob("*.md"))
+    assert not [path.name for path in pages if f"({path.relative_to(ROOT)})" not in readme]
+    for path in (ROOT / "README.md", *pages):
+        for link, anchor in re.findall(r"\]\(([^)#:]*)(?:#(.*?))?\)", path.read_text()):
+            target = path.parent / link if link else path
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+            assert anchor in {"", *anchors}, (path.name, link, anchor)
+
+
+def test_the_main_help_groups_the_commands_and_no_other_repeats_the_global_options(home):
+    main, own = home.run("--help").stdout, home.run("capture", "on", "--help").stdout
+    listed = set(re.findall(r"^  (\w+)  ", main.partition("See your agents:")[2], re.MULTILINE))
+    assert set(COMMANDS) - listed == {"index", "serve"}
+    assert ("--read-only" in main, "--read-only" in own, "--yes" in own) == (True, False, True)

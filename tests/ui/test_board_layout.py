@@ -2,10 +2,14 @@
 
 import time
 from collections import defaultdict
+from contextlib import closing
 
 import pytest
 
+from dashboard.demo.claude_logs import Conversation
+from dashboard.demo.logs import Clock
 from dashboard.keys import KEYS
+from dashboard.live import prober
 from tests.driving import cursor_line, press, screen_text, settled, shows, until
 
 WIDE = (140, 40)
@@ -111,3 +115,31 @@ def test_a_letter_means_one_thing():
     assert {key: own for key, own in actions.items() if len(key) == 1 and len(own) > 1} == {
         "y": ["approve", "submit"], "n": ["deny", "next_hit"], "N": ["deny_with_reason", "previous_hit"],
     }  # fmt: skip
+
+
+async def test_the_totals_that_follow_a_session_are_those_of_a_fresh_look(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    done = "Exit code: 0\nWall time: 0.1 seconds\nOutput:\nSuccess. Updated the following files:\nM a.py\n"
+    async with home.app().run_test(size=WIDE) as pilot:
+        for number, path in enumerate(("a.py", "b.py", "a.py"), 1):
+            call = thread.edit(path, "-old\n+new\n+more")
+            await shows(pilot.app, f"editing {path}")
+            call.answer(done)
+            await shows(pilot.app, f"+{2 * number} -{number} ─")
+        snapshot = pilot.app.snapshot
+        assert snapshot.changes == await pilot.app.backend.board_changes(snapshot.agents)
+        assert snapshot.changes.totals[thread.id].files == 2
+
+
+async def test_claude_codes_wait_is_seen_without_the_next_probe(home, monkeypatch):
+    monkeypatch.setattr(prober, "PROBE_SECONDS", 10**9)
+    with closing(Conversation(home.path, Clock(time.time()), "shop", "A title")) as conversation:
+        conversation.come_alive()
+        conversation.prompt("Go")
+        async with home.app().run_test(size=WIDE) as pilot:
+            await shows(pilot.app, "1 working")
+            await settled(pilot)
+            conversation.call("Bash", command="./deploy.sh")
+            conversation.wait_for_permission()
+            await shows(pilot.app, "1 needs you", "./deploy.sh")

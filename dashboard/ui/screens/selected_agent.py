@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
+from dashboard.errors import UserError
 from dashboard.model.items import AnyItem
 from dashboard.model.status import Agent
 from dashboard.ui.lines import Line
@@ -37,7 +39,8 @@ class Selected(Pager, can_focus=False):
         self.display_document(self._draw_selected)
 
     async def _load(self, session_id: str) -> None:
-        self._exchanges = await self._page.backend.last_exchanges(session_id, _EXCHANGES)
+        with suppress(UserError):  # The board already says that a host is lost, or that the index cannot be used.
+            self._exchanges = await self._page.backend.last_exchanges(session_id, _EXCHANGES)
         self._said = {}
         self.display_document(self._draw_selected)
 
