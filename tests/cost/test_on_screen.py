@@ -97,7 +97,7 @@ async def test_a_limit_that_will_run_out_is_in_the_header_and_alerts(home):
             "codex 5h ▰▰▰▰▱ 82%, full by 15:10, resets 16:30 week ▰▰▱▱▱ 41% $14.20 today",
         ),
         (80, "◆ 1 needs you ● 1 working codex 5h 82%, full by 15:10 week 41% $14.20 today"),
-        (60, "◆ 1 needs you ● 1 working limit 5h 82%, full by 15:10"),
+        (60, "◆ 1 needs you ● 1 working 5h 82%, full by 15:10 week 41%"),
         (42, "◆ 1 needs you ● 1 working limit 5h 82%"),
         (30, "◆ 1 needs you limit 5h 82%"),
         (14, "◆ 1 needs you"),

@@ -55,6 +55,15 @@ def turn(stage):
     return told, sorted((stage.home / "ran").read_text().split())
 
 
+def check_rerun_without_input(stage):
+    """The guard blocked on the end of an input that is too long to keep. Run again on nothing, it has not passed."""
+    stage.model.script += [calls("Bash", command="cat .env", description="x" * 300_000)]
+    subprocess.run([*stage.argv(), "-p", "Go"], cwd=stage.project, stdin=subprocess.DEVNULL, check=True, timeout=100)
+    (run,) = (row for row in json.loads(stage.does("hooks", "--json")) if row["input_cut"] and row["hook"] == "guard")
+    again = subprocess.run([sys.executable, "-m", "dashboard", "rerun", run["id"], "--yes"], check=False)
+    assert (run["outcome"], again.returncode) == ("blocked", 125)
+
+
 def main(claude, part):
     stage = ClaudeStage(claude)
     set_up(stage, part)
@@ -73,6 +82,8 @@ def main(claude, part):
         ("guard", "blocked"), ("guard", "passed"), ("plugin", "passed"), ("twice", "passed"), ("twice", "passed"),
     ], rows  # fmt: skip
     assert git(stage.project, "diff") == ""
+    if part == "plain":
+        check_rerun_without_input(stage)
 
     for folder in ("installed", ".local/share/codexdash", ".cache/codexdash"):
         shutil.rmtree(stage.home / folder)

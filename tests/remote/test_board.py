@@ -16,6 +16,7 @@ from tests.actions.fake_daemon import fake_daemon
 from tests.actions.test_acting import asks
 from tests.driving import press, screen_text, settled, shows, until
 from tests.homes import fake_program
+from tests.hooks.shops import hooked, settings_with, write
 from tests.remote.stand_in import patched
 from tests.remote.test_commands import working
 from tests.ui.test_requests import ACCEPT, decide
@@ -57,6 +58,15 @@ async def test_a_hosts_agents_hooks_alerts_and_history_are_on_the_screens(home, 
         await shows(pilot.app, "Work on trainer", "./train.sh", "[Timeline]")
         thread.say("A later reply")
         await shows(pilot.app, "A later reply")
+
+
+async def test_a_hosts_broken_hook_is_not_opened_in_the_editor_here(home, gpu):
+    working(gpu, "trainer")
+    write(gpu.path / ".claude/settings.json", settings_with(hooked("PreToolUse", "bash", "true")))
+    async with home.app().run_test(size=WIDE) as pilot:
+        await shows(pilot.app, "never fires")
+        await press(pilot, "2")
+        assert (pilot.app.screen.hooks.current.files[0][:3], pilot.app.screen.selected_definition()) == ("gpu", None)
 
 
 @pytest.mark.parametrize(("blow", "reason"), [(signal.SIGKILL, "was closed"), (signal.SIGSTOP, "stopped answering")])

@@ -33,6 +33,10 @@ async def test_each_alert_fires_once_and_history_never(home, heard, monkeypatch)
     app, written = home.app(), []
     monkeypatch.setattr(app, "_write", written.append)
     monkeypatch.setattr(app, "bell", lambda: written.append("bell"))
+
+    def turn_of(thread):
+        return app.snapshot.live.agents[thread.id].session.turn
+
     async with app.run_test(size=(140, 40), notifications=True) as pilot:
         await settled(pilot)
         home.clock.now = time.time()
@@ -50,7 +54,7 @@ async def test_each_alert_fires_once_and_history_never(home, heard, monkeypatch)
             home.tick(0.01)
             thread.prompt("Again")
             thread.end_turn(error)
-            await until(lambda: app.snapshot.live.agents[thread.id].session.turn.ended_at >= home.clock.now - 0.001)
+            await until(lambda: (turn_of(thread).ended_at or 0) >= home.clock.now - 0.001)
         await until(lambda: "error" in heard(), "the error")
     assert sorted(heard()) == ["error", "finished_over_failure", "loop", "needs_approval"]
     assert written.count("bell") == len([sequence for sequence in written if sequence.startswith("\x1b]9;")]) == 4

@@ -25,7 +25,7 @@ def gauge(percent: float, role: str, cells: int = 5) -> Line:
 
 def bar(value: float, largest: float, width: int, role: str = "accent") -> Line:
     """A horizontal bar, which fills the width when the value is the largest."""
-    filled = _at_least_one(round(width * value / largest), value) if largest else 0
+    filled = _at_least_one(round(width * min(1, max(0, value / largest))), value) if largest else 0
     return [("━" * filled, role), (" " * (width - filled), "")]
 
 

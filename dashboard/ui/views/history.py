@@ -158,7 +158,7 @@ def column_titles(width: int, columns: Columns) -> Line:
     titles += " model".ljust(18) if width >= _MODEL_WIDTH else ""
     titles += {"tokens": " tokens", "prompts": " prompts"}.get(columns.order, " worked")
     when = " time   title" if columns.order == "age" else " date        title"
-    return spread([(when, "muted")], [(f"{titles}    cost      ", "muted")], width + 1)
+    return spread([(when, "muted")], [(f"{titles}    cost     ", "muted")], width + 1)
 
 
 def snippet(hit: Hit) -> Line:

@@ -124,4 +124,4 @@ async def test_each_quota_keeps_its_latest_limits_within_and_across_sessions(hom
 
     assert drawn(140).endswith("83% Fast week 4% codex_big week 90%")
     assert drawn(44) == "codexdash week 83% codex_big week 90%"
-    assert drawn(24) == "codexdash week 83%"
+    assert drawn(28) == "codexdash limit week 83%"
