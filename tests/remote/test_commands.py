@@ -175,3 +175,10 @@ def test_a_host_does_not_pass_its_own_hosts_on(home, hosts):
     (gpu.path / ".config/codexdash").mkdir(parents=True)
     (gpu.path / ".config/codexdash/config.toml").write_text('hosts = ["gpu"]')
     assert (home.ask("status"), len(hosts.calls())) == ([], 1)
+
+
+def test_a_hosts_session_is_not_forgotten_from_here(home, hosts):
+    thread = working(hosts.add("gpu"), "trainer")
+    thread.close()
+    with pytest.raises(UserError, match="is on gpu"):
+        home.run("forget", thread.id, "--yes")

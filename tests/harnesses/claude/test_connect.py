@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from tests.driving import press, screen_text, shows, until
 from tests.harnesses.claude.hooked import Asking, connect, installed, run_status_line
 from tests.harnesses.claude.test_hooks import record_run
 from tests.harnesses.claude.writing import Transcript
+from tests.hooks.shops import git
 from tests.ui.test_requests import decide
 
 OWN = {"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": "bell"}]}]}, "model": "opus"}
@@ -150,6 +152,23 @@ def test_a_hook_whose_call_has_ended_is_not_answered(home, log, monkeypatch):
 @pytest.mark.parametrize("why", [{"fields": {"agent_id": "a1"}}, {"env": {"CLAUDE_CODE_SESSION_ATTENDED": "0"}}])
 def test_a_sub_agent_and_a_run_with_no_terminal_are_let_go(log, why):
     assert Asking(log, waits=False, command="ls", **why).ended() is None
+
+
+def test_an_editors_claude_code_is_let_go(log, monkeypatch):
+    monkeypatch.setattr(log, "says", partial(log.says, entrypoint="claude-vscode"))
+    assert Asking(log, waits=False, command="ls").ended() is None
+
+
+def test_settings_that_git_tracks_are_changed_only_by_name(home):
+    (path := home.path / ".claude/settings.json").parent.mkdir()
+    path.write_text("{}\n")
+    for arguments in (["init", "-q"], ["add", "settings.json"]):
+        git(path.parent, *arguments)
+    with pytest.raises(UserError, match="git tracks"):
+        home.run("connect", "on", "--yes")
+    assert path.read_text() == "{}\n"
+    home.run("connect", "on", "--yes", "--file", str(path))
+    assert "PermissionRequest" in path.read_text()
 
 
 def test_a_folder_that_others_can_enter_gets_no_socket(home, log):
