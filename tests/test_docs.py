@@ -103,3 +103,10 @@ def test_the_main_help_groups_the_commands_and_no_other_repeats_the_global_optio
     listed = set(re.findall(r"^  (\w+)  ", main.partition("See your agents:")[2], re.MULTILINE))
     assert set(COMMANDS) - listed == {"index", "serve"}
     assert ("--read-only" in main, "--read-only" in own, "--yes" in own) == (True, False, True)
+    everywhere = {"--codex-home", "--claude-home", "--config", "--host", "--local", "--ascii", "--read-only"}
+    lacking = {
+        name
+        for name, command in commands(codexdash)
+        if everywhere - {flag for each in command.params for flag in each.opts}
+    }
+    assert lacking == {"archive", "capture", "connect", "completion"}  # The first three are groups of commands.

@@ -189,7 +189,7 @@ class Index:
         told = "json_extract(CAST(summary AS TEXT), '$.hcom_name')"
         return await self._sessions(f"{told} = ?1 OR substr({told}, -length(?1) - 1) = '-' || ?1", name)
 
-    # Items. Those that a session inherited are left out, except from `item` and `file_items`.
+    # Items. Those that a session inherited are left out, except from `item`, `last_exchanges` and `file_items`.
 
     async def item(self, item_id: int) -> AnyItem | None:
         found = await self.select_items(f"SELECT {ITEM} FROM items WHERE id = ?", item_id)
@@ -250,9 +250,9 @@ class Index:
         return await self.select_items(query, json_list(session_ids), _kind_list(kinds), limit or NO_LIMIT)
 
     async def last_exchanges(self, session_id: str, limit: int) -> list[AnyItem]:
-        """Its latest prompts and replies, whole and newest first. Only the end of each file is looked at."""
+        """Its latest prompts and replies, whole and newest first. A new fork has only those that it inherited."""
         in_file = f"id BETWEEN files.id << {FILE_SHIFT} AND ((files.id + 1) << {FILE_SHIFT}) - 1"
-        latest = f"SELECT id FROM items WHERE {in_file} AND +kind IN ('prompt', 'reply') AND NOT inherited"
+        latest = f"SELECT id FROM items WHERE {in_file} AND +kind IN ('prompt', 'reply')"
         query = (
             f"SELECT {ITEM} FROM files CROSS JOIN items ON items.id IN ({latest} ORDER BY id DESC LIMIT ?2)"
             " WHERE files.session_id = ?1 AND content = 'transcript' ORDER BY at DESC, items.id DESC LIMIT ?2"

@@ -65,6 +65,10 @@ def find(runs: list[HookRun], namesakes: list[HookRun]) -> Pattern:
         return pattern
     first = streak[-1]
     before = runs[len(streak)] if len(runs) > len(streak) else None
+    if before is None and first.source == "han":  # One hook of Han's runs in every harness.
+        before = next(
+            (run for run in namesakes if run.identity == first.identity and run.item.at < first.item.at), None
+        )
     change = _change(first, _predecessor(first, before, namesakes) or before)
     return pattern._replace(failing_since=first.item.at, in_a_row=len(streak), change=change)
 

@@ -45,7 +45,7 @@ def document(agent: Agent, said: list[Line], width: int, height: int, context: C
         now = _request(detail, agent, width, height)
     else:
         now = [line for each in agent.warnings for line in paragraph(each.message, width, "bad", [("⚠ ", "bad")])]
-        if agent.status.state in agents.BUSY or not said:
+        if agent.status.state in agents.BUSY or (agent.status.detail and not said):
             glyph, _, role = agents.STATES[agent.status.state]
             now.append([(f"{glyph} ", role), *agents.doing(agent, context, with_warnings=False)])
     drawn = [*said, *now[:height]]
