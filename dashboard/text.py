@@ -76,7 +76,8 @@ ASCII = {ord(glyph): plain for plain, glyphs in _GLYPHS_FOR.items() for glyph in
 
 def from_home(words: str) -> str:
     """With `~` for the user's home."""
-    return words.replace(os.path.expanduser("~/"), "~/") if len(os.path.expanduser("~/")) > 1 else words
+    home = os.path.expanduser("~/")
+    return words.replace(home, "~/") if len(home) > 1 else words
 
 
 def near(folder: str | None, words: str) -> str:

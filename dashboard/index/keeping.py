@@ -15,7 +15,7 @@ from dashboard.index.writer import Writer
 from dashboard.model.indexing import Progress
 from dashboard.store import forgotten
 
-_LISTING_SECONDS = 2
+_LISTING_SECONDS = 5
 _RETRY_SECONDS = 10
 _TOTALS_SECONDS = 60
 #: Work that ends sooner than this shows no progress.

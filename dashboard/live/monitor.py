@@ -99,6 +99,7 @@ class Monitor:
             index_changed = indexer.take_change()
             if index_changed:
                 self._revision += 1
+                prober.note_change()
             previous, alive = alive, self._observer.alive(self._clock())
             if feeds is None or index_changed or alive != previous:
                 await self._refresh_sessions(opened, prober, index_changed=index_changed)
@@ -116,10 +117,12 @@ class Monitor:
                 self._costs.follow(shown, self._revision, self._clock())
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
             indexer.watch(wake_from_thread)
-            await asyncio.sleep(_PAUSE_SECONDS)
+            rested_at = loop.time() + _PAUSE_SECONDS
             with suppress(TimeoutError):
                 async with asyncio.timeout(_BACKLOG_SECONDS if indexer.progress else 2 * PROBE_SECONDS):
                     await self._wake.wait()
+            if (rest := rested_at - loop.time()) > 0:
+                await asyncio.sleep(rest)
 
     async def _refresh_sessions(self, opened: OpenIndex, prober: Prober, *, index_changed: bool) -> None:
         observer, before = self._observer, self._sessions

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
 from dashboard.harnesses import registry
@@ -40,11 +39,10 @@ class Observer:
 
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         """Find out which sessions are running."""
-        probes = [
-            liveness.probe(_of_harness(sessions, name), find_logs, thorough=thorough)
-            for name, liveness in self._harnesses.items()
-        ]
-        await asyncio.gather(*probes, self.read_hcom())
+        # One at a time, because threads that make system calls together hand the GIL to and fro at each.
+        for name, liveness in self._harnesses.items():
+            await liveness.probe(_of_harness(sessions, name), find_logs, thorough=thorough)
+        await self.read_hcom()
         self.has_probed = True
         now = self._clock()
         oldest = now - self._settings.ended_minutes * 60

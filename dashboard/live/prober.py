@@ -20,6 +20,8 @@ from dashboard.settings import Settings
 
 PROBE_SECONDS = 1
 _THOROUGH_SECONDS = 30
+#: When no log has changed for this long and nothing is asked, the processes are looked at every other time.
+_QUIET_SECONDS = 10
 #: A session whose process was not found is searched for again after this long.
 _SEARCH_AGAIN_SECONDS = 15
 #: How long a command waits for the processes, and then for everything else.
@@ -62,18 +64,22 @@ class Prober:
         #: The sessions to ask about. The owner of the prober keeps this up to date.
         self.sessions: Sequence[Session] = ()
         self._next_thorough = 0.0
+        self._changed_at = time.monotonic()
         self._hurry = asyncio.Event()
         self._thorough_done = asyncio.Event()
         self._searched_at: dict[str, float] = {}
 
     async def run(self) -> None:
         self._observer.follow()
+        is_resting = False
         while True:
             self._hurry.clear()
             thorough = time.monotonic() >= self._next_thorough
             if thorough:
                 self._next_thorough = time.monotonic() + _THOROUGH_SECONDS
-            await self._observer.probe(self.sessions, self._index.find_logs, thorough=thorough)
+            is_resting = not (is_resting or thorough) and self._is_quiet()
+            if not is_resting:
+                await self._observer.probe(self.sessions, self._index.find_logs, thorough=thorough)
             # A search that was asked for during the probe needs another one.
             if not self._hurry.is_set():
                 self._thorough_done.set()
@@ -83,6 +89,14 @@ class Prober:
                 # It wakes on the second, so that all the timers on the screen tick together.
                 async with asyncio.timeout(PROBE_SECONDS - time.time() % PROBE_SECONDS):
                     await self._hurry.wait()
+
+    def note_change(self) -> None:
+        """Say that a log has changed."""
+        self._changed_at = time.monotonic()
+
+    def _is_quiet(self) -> bool:
+        is_asked = any(session.request and self._observer.owner(session.id) for session in self.sessions)
+        return not is_asked and time.monotonic() - self._changed_at > _QUIET_SECONDS
 
     async def wait_for_probe(self, seconds: float) -> None:
         """Wait, for at most this long, until all the processes have been looked at."""

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-#: The parser needs a tick soon after input, to give up on a sequence that never ends. Otherwise a poll is only to stop.
-_POLL_SECONDS, _RESTING_POLL_SECONDS, _REST_AFTER_SECONDS = 0.1, 1, 3
+#: The parser needs a tick soon after input, to give up on a sequence that never ends. Later it can rest.
+_POLL_SECONDS, _REST_AFTER_SECONDS = 0.1, 3
 _READ_BYTES = 4096
 #: An Esc that starts no sequence. Textual would join it to the next key as Alt, and no key here uses Alt.
 _LONE_ESCAPE = re.compile(rb"\x1b(?!\[.|O[A-FHMP-S])", re.DOTALL)
@@ -46,6 +46,8 @@ class TerminalDriver(LinuxDriver):
         output = _Output(sys.stdout.fileno(), "w", closefd=False)
         self._file = io.TextIOWrapper(io.BufferedWriter(output), sys.stdout.encoding, errors="replace")
         self._earlier_handlers = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
+        #: While this pipe holds a byte, the input thread does not rest.
+        self._roused, self._rouser = os.pipe()
 
     def start_application_mode(self) -> None:
         for number in _ENDING_SIGNALS:
@@ -58,6 +60,11 @@ class TerminalDriver(LinuxDriver):
         for number, handler in self._earlier_handlers.items():
             signal.signal(number, handler)
 
+    def disable_input(self) -> None:
+        os.write(self._rouser, b"!")
+        super().disable_input()
+        os.read(self._roused, 1)
+
     def _end_app(self, signal_number: int, _frame: object = None) -> None:
         self._loop.call_soon_threadsafe(self._app.exit, None, 128 + signal_number)
 
@@ -66,8 +73,9 @@ class TerminalDriver(LinuxDriver):
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         parser, typed_at = XTermParser(), time.monotonic()
         while not self.exit_event.is_set():
-            is_resting = time.monotonic() - typed_at > _REST_AFTER_SECONDS
-            received = self._read(_RESTING_POLL_SECONDS if is_resting else _POLL_SECONDS)
+            if time.monotonic() - typed_at > _REST_AFTER_SECONDS:
+                select.select([self.fileno, self._roused], [], [])
+            received = self._read(_POLL_SECONDS)
             if received is None:
                 for output in (1, 2):  # Whatever failed to be printed from now on would change the exit code.
                     os.dup2(os.open(os.devnull, os.O_WRONLY), output)

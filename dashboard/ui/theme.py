@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from textual.app import App
 from textual.color import Color
-from textual.filter import LineFilter
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.strip import Strip
 from textual.theme import Theme
 
@@ -90,6 +90,8 @@ class Palette:
         self._styles: dict[str, Style] = {role: Style(color=colour.rich_color) for role, colour in colours.items()}
         self._styles |= {name: Style.parse(name) for name in ("bold", "italic", "strike")}
         self._segments: dict[Style, dict[Span, tuple[Segment, int]]] = {}
+        self._background = background
+        self._to_truecolor = None if app.native_ansi_color else ANSIToTruecolor(app.ansi_theme)
         self._styles["hit"] = self._styles["warn"] + Style(reverse=True)
         if background.ansi is None and foreground.ansi is None:
             self._styles["muted"] = Style(color=background.blend(foreground, 0.64).rich_color)
@@ -117,6 +119,8 @@ class Palette:
             if words:
                 if (found := known.get(span)) is None:
                     segment = Segment(text.safe(words), base + self._style(role) if role else base)
+                    if self._to_truecolor:
+                        (segment,) = self._to_truecolor.apply([segment], self._background)
                     found = known[span] = segment, segment.cell_length
                 segments.append(found[0])
                 size += found[1]

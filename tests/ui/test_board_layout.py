@@ -1,5 +1,6 @@
 """Which panes the board shows, and what the selected agent's part of it holds."""
 
+import asyncio
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -143,3 +144,16 @@ async def test_claude_codes_wait_is_seen_without_the_next_probe(home, monkeypatc
             conversation.call("Bash", command="./deploy.sh")
             conversation.wait_for_permission()
             await shows(pilot.app, "1 needs you", "./deploy.sh")
+
+
+async def test_a_quiet_board_sees_an_agent_end(home, monkeypatch):
+    monkeypatch.setattr(prober, "_QUIET_SECONDS", 0)
+    with closing(Conversation(home.path, Clock(time.time()), "shop", "A title")) as conversation:
+        conversation.come_alive()
+        conversation.prompt("Go")
+        async with home.app().run_test(size=WIDE) as pilot:
+            await shows(pilot.app, "1 working")
+            await settled(pilot)
+            await asyncio.sleep(2)
+            conversation._process.kill()
+            await until(lambda: "none running" in screen_text(pilot.app), seconds=5)  # Before any is out of date.

@@ -87,6 +87,14 @@ def test_it_ends_when_its_terminal_closes(start, scratch, arguments):
     assert (running.process.wait(30), list(scratch.iterdir())) == (128 + signal.SIGHUP, [])
 
 
+def test_a_signal_ends_it_after_the_keyboard_has_rested(start):
+    running = start()
+    rested_at = time.monotonic() + 4
+    running.read_until(lambda: time.monotonic() > rested_at)
+    os.kill(running.process.pid, signal.SIGTERM)
+    assert running.exit_code() == 128 + signal.SIGTERM
+
+
 def test_bytes_that_make_no_sense_are_survived(start):
     running = start()
     old_mouse_report = b"\x1b[M \xa0\x28"

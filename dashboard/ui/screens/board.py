@@ -45,6 +45,7 @@ from dashboard.ui.views.board_layout import FEEDS
 from dashboard.ui.views.context import Context
 from dashboard.ui.views.header import Tab
 from dashboard.ui.widgets.bar import Bar
+from dashboard.ui.widgets.line_widget import Frame, KeptLines
 from dashboard.ui.widgets.pane_view import PaneView
 from dashboard.ui.widgets.rows import MARGINS, Rows
 
@@ -54,7 +55,7 @@ _AGENTS_PANE = 0
 _FIRST_FEED_PANE = 1
 
 
-class Board(HookPage):
+class Board(HookPage, KeptLines):
     BINDINGS = [
         *bind("filter", "zoom", "pause", "pin", "view_pane", "demo", "connect", "why"),
         *(Binding(str(number + 1), f"pane({number})", name) for number, name in enumerate(_PANES)),
@@ -84,7 +85,7 @@ class Board(HookPage):
         self.panes: list[Rows[Any]] = [self.agents, *self.feeds]
         self._selected = Selected(self, self._agent_at_cursor)
         headings, rule = Bar(self._headings_line, "columns"), Bar(self._selected_line, "whose")
-        self._top = Container(headings, self.agents, rule, self._selected, id="top")
+        self._top = Frame(headings, self.agents, rule, self._selected, id="top")
         self._panes = Panes(self, self._top, self.agents, self.feeds)
         self._pane_view = PaneView(self.read_pane)
         self._pane_view.border_title = " Its pane "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -51,7 +51,7 @@ def board(snapshot: Snapshot, flags: list[Line], width: int) -> Line:
     return spread(left, right, width)
 
 
-def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
+def _layouts(snapshot: Snapshot) -> Iterator[tuple[list[Line], list[Line]]]:
     """What to put on the left, and which limits and sum on the right, from the widest choice to the narrowest."""
     name: Line = [("codexdash", "accent bold")]
     counts = _counts(snapshot)
@@ -64,31 +64,26 @@ def _layouts(snapshot: Snapshot) -> list[tuple[list[Line], list[Line]]]:
     current = [limit for limit in snapshot.limits if limit.holds_at(now)]
     main = _main_quotas([limit for limit in current if not limit.name], now)
     others = [limit for limit in current if limit.name]
+    today = _today(snapshot)
+    full_main, short_main = [limit.full for limit in main], [limit.short for limit in main]
+    yield with_name, full_main + _named_quotas(others, now) + today
+    yield with_name, short_main + _named_quotas(others, now) + today
     # Where room is short, another quota is kept only if it is nearly used up, or soon will be.
     pressing = _named_quotas([limit for limit in others if _is_pressing(limit, now)], now)
-    full_main, short_main = [limit.full for limit in main], [limit.short for limit in main]
-    short_limits = short_main + pressing
+    yield with_name, full_main + pressing + today
+    yield with_name, short_main + pressing + today
+    yield full, short_main + pressing + today
     # One harness's name tells nothing apart, so it goes before a figure does.
     unnamed = (
         [joined([_window(limit, now) for limit in current if not limit.name], "  ")] if len(main) == 1 else short_main
     )
-    today = _today(snapshot)
+    yield full, unnamed + pressing + today
+    yield full, unnamed + pressing
     urgent = sorted((each for each in current if _is_pressing(each, now)), key=lambda each: not _runs_out(each, now))
-    return [
-        (with_name, full_main + _named_quotas(others, now) + today),
-        (with_name, short_main + _named_quotas(others, now) + today),
-        (with_name, full_main + pressing + today),
-        (with_name, short_limits + today),
-        (full, short_limits + today),
-        (full, unnamed + pressing + today),
-        (full, unnamed + pressing),
-        *(
-            (full[:kept], [_bare_limit(limit, now, with_outlook=with_outlook) for limit in urgent[:1]])
-            for kept in range(len(full), 0, -1)
-            for with_outlook in (True, False)
-        ),
-        (full[:1], []),
-    ]
+    for kept in range(len(full), 0, -1):
+        for with_outlook in (True, False):
+            yield full[:kept], [_bare_limit(limit, now, with_outlook=with_outlook) for limit in urgent[:1]]
+    yield full[:1], []
 
 
 def _today(snapshot: Snapshot) -> list[Line]:

@@ -21,7 +21,7 @@ class Bar(LineWidget):
         self._line: Line = []
 
     def redraw(self) -> None:
-        width = self.size.width
+        width = self.size.width if self.display else 0
         line = crop(self._draw(width), width) if width else []
         if line != self._line:
             self._line = line

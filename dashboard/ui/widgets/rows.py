@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 from rich.style import Style
 from textual import events
@@ -293,9 +293,10 @@ class Rows(LineWidget, Generic[T], can_focus=True):
             framed += [(" " * (width - length(line)), ""), ("▐", "faint")]
         return _ScreenLine(framed, row, is_active and len(self._lines(row)) <= _TALLEST_SHADED_ROW)
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        vars(self).pop("_canvas", None)
-        return super().render_lines(crop)
+    def refresh(self, *regions: Region, **options: bool) -> Self:
+        if not regions:
+            vars(self).pop("_canvas", None)
+        return super().refresh(*regions, **options)
 
     @cached_property
     def _canvas(self) -> tuple[int, Style]:
