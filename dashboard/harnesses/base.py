@@ -188,6 +188,8 @@ class MirrorRun(NamedTuple):
     on_change: Callable[[str], None]
     #: If this is set, these files are all that need a look.
     only: Collection[str] | None = None
+    #: Asks for the next look as soon as a file in these folders changes. Returns whether that can be promised.
+    wake_on: Callable[[Collection[str]], bool] = lambda _folders: False
 
 
 class Mirror(Protocol):

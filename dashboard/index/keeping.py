@@ -11,6 +11,7 @@ from functools import partial
 from dashboard.errors import UserError
 from dashboard.harnesses.base import Mirror, MirrorRun
 from dashboard.index.schema import DamagedIndexError
+from dashboard.index.sleeper import Sleeper
 from dashboard.index.writer import Writer
 from dashboard.model.indexing import Progress
 from dashboard.store import forgotten
@@ -35,6 +36,7 @@ class Keeping:
         self._on_change: Callable[[str], None] = lambda _: None
         self._stop = threading.Event()
         self._threads: dict[object, threading.Thread] = {}
+        self._sleepers: dict[object, Sleeper] = {}
 
     def _listed(self) -> list[Mirror]:
         """A mirror remembers what it has seen, so each is made only once."""
@@ -60,8 +62,11 @@ class Keeping:
         def is_stopped() -> bool:
             return only is None and self._stop.is_set()
 
+        run = MirrorRun(self._is_forgotten, is_stopped, note, self._on_change, only)
+        if sleeper := self._sleepers.get(mirror):
+            run = run._replace(wake_on=sleeper.wake_on)
         try:
-            pause = mirror.update(MirrorRun(self._is_forgotten, is_stopped, note, self._on_change, only))
+            pause = mirror.update(run)
         except UserError as error:
             if type(mirror) not in self._failing:
                 self._on_notice(str(error))
@@ -92,9 +97,11 @@ class Keeping:
         self._repeat(self, look_after)
 
     def _repeat(self, name: object, work: Callable[[], float]) -> None:
+        sleeper = self._sleepers[name] = Sleeper()
+
         def run() -> None:
             try:
-                while not self._stop.wait(work()):
+                while sleeper.sleep(work()):
                     pass
             except Exception as error:
                 self.failure = error
@@ -102,14 +109,20 @@ class Keeping:
         self._threads[name] = threading.Thread(target=run, name="keeping", daemon=True)
         self._threads[name].start()
 
+    def _end_thread(self, name: object) -> None:
+        if sleeper := self._sleepers.pop(name, None):
+            sleeper.stop()
+            self._threads[name].join()
+            sleeper.close()
+
     def close(self, live_paths: Collection[str]) -> None:
         """The next run may be weeks away, so the last minutes of the live sessions are kept now."""
         self._stop.set()
         if not self._threads:
             return
-        self._threads[self].join()
-        for thread in self._threads.values():
-            thread.join()
+        self._end_thread(self)  # It goes first, because it starts the others.
+        for name in list(self._sleepers):
+            self._end_thread(name)
         for mirror in self._mirrors.values():
             self._update(mirror, lambda _: None, live_paths)
         with suppress(UserError, DamagedIndexError):  # It may be closing for that very reason.

@@ -81,10 +81,12 @@ class Watcher:
         """As a file event would."""
         self._events.announce({path})
 
-    def hurry(self) -> None:
-        """Read the records that wait for their turn."""
+    def hurry(self) -> bool:
+        """Have the records that wait for their turn read. Returns whether there are any."""
+        has_waiting = self._pacer.next_read_at < math.inf
         self._is_hurried = True
         self._events.announce(set())
+        return has_waiting
 
     def _run(self) -> None:
         try:

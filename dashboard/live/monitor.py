@@ -31,6 +31,7 @@ _FIRST_PROBE_SECONDS, _NEW_OWNER_SECONDS = 0.5, 0.05
 _PAUSE_SECONDS = 0.005
 #: The backlog's writes wake nobody, so while it works the index is looked at this often.
 _BACKLOG_SECONDS = 0.4
+_HURRIED_READ_SECONDS = 0.05
 
 
 class Monitor:
@@ -108,9 +109,12 @@ class Monitor:
                 await self._edited.refresh(index, self._sessions.values())
             await self._unseen.refresh(index, self._clock(), index_changed=index_changed)
             snapshot = self._snapshot(feeds, opened, is_complete=is_complete)
-            waited, waiting = waiting, {agent.session.id for agent in groups.longest_waiting_first(snapshot.agents)}
-            if waiting - waited:
-                indexer.hurry()  # What it asks may be in a record that waits for its turn.
+            asking = groups.longest_waiting_first(snapshot.agents)
+            waited, waiting = waiting, {agent.session.id for agent in asking}
+            # What an agent asks may be in a record that waits for its turn. Drawing first would hold up its reading.
+            if any(agent.session.id not in waited and not agent.request for agent in asking) and indexer.hurry():
+                await self._wait(_HURRIED_READ_SECONDS)
+                continue
             await on_snapshot(snapshot)
             if is_complete:
                 shown = [*self._sessions, *(session.id for session in feeds.latest_sessions)]
@@ -118,11 +122,14 @@ class Monitor:
             # The watcher starts after the first snapshot, so that its first sweep does not hold up the first rows.
             indexer.watch(wake_from_thread)
             rested_at = loop.time() + _PAUSE_SECONDS
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_BACKLOG_SECONDS if indexer.progress else 2 * PROBE_SECONDS):
-                    await self._wake.wait()
+            await self._wait(_BACKLOG_SECONDS if indexer.progress else 2 * PROBE_SECONDS)
             if (rest := rested_at - loop.time()) > 0:
                 await asyncio.sleep(rest)
+
+    async def _wait(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._wake.wait()
 
     async def _refresh_sessions(self, opened: OpenIndex, prober: Prober, *, index_changed: bool) -> None:
         observer, before = self._observer, self._sessions

@@ -183,7 +183,9 @@ class Dashboard(App[bool]):
         settings = self.settings
         if settings.toast and (not isinstance(self.screen, Page) or self.screen.HAS_TOASTS):
             severity = _SEVERITIES.get(alert.kind, "warning")
-            self.notify(text.clip(alert.message, 120), title=alert.title, severity=severity, markup=False)
+            # Mounting a toast would hold up the news on the screen itself.
+            words = text.clip(alert.message, 120)
+            self.call_after_refresh(self.notify, words, title=alert.title, severity=severity, markup=False)
         if settings.bell:
             self.bell()
         if settings.desktop or settings.alert_command:

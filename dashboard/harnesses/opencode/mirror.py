@@ -24,7 +24,8 @@ from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.copy_file import make_private, private
 
-#: Each look is one `stat` for each of two files. They come more often for a while after a change.
+#: Each look is one `stat` for each of two files. They come more often for a while after a change. At rest, file
+#: events take their place where there are any.
 _RESTING_SECONDS, _ALERT_SECONDS, _ALERT_FOR_SECONDS = 0.18, 0.05, 10
 _LISTING_SECONDS = 2
 #: A write can be read only some time after its file was dated.
@@ -66,6 +67,8 @@ def _mirrored(folder: Path) -> set[str]:
 class _DatabaseMirror:
     def __init__(self, path: str, folder: Path, log: RunLog) -> None:
         self._path, self._folder, self._log = path, folder, log
+        #: SQLite keeps the journal beside the real file.
+        self.watched = os.path.dirname(os.path.realpath(path))
         self._swept = Swept.load(folder)
         if len(_mirrored(folder)) != self._swept.files:
             self._swept = Swept()
@@ -168,7 +171,9 @@ class OpenCodeMirror:
             raise UserError(f"OpenCode's sessions cannot be copied to the cache: {error.strerror}.") from error
         if not self._mirrors:
             return _LISTING_SECONDS
-        return _ALERT_SECONDS if now < self._alert_until else _RESTING_SECONDS
+        if now < self._alert_until:
+            return _ALERT_SECONDS
+        return _LISTING_SECONDS if run.wake_on([each.watched for each in self._mirrors.values()]) else _RESTING_SECONDS
 
     def _list_databases(self) -> None:
         paths, is_first = places.databases(self._settings), not self._next_listing

@@ -31,9 +31,11 @@ class Panes:
         self.opened = feeds
         for number, feed in enumerate(self._feeds):
             feed.set_class(number in feeds, "-open")
-        self._screen.set_class(len(feeds) == 1, "-one-feed")
-        self._screen.set_class(len(feeds) == len(self._feeds), "-all-feeds")
-        shown = [feed for feed in self._screen.query_one("#feeds").children if feed.has_class("-open")]
+        # A class on the screen itself would have every widget styled again, which delays the news that opens a pane.
+        grid = self._screen.query_one("#feeds")
+        grid.set_class(len(feeds) == 1, "-one-feed")
+        self._screen.query_one("#quiet").set_class(len(feeds) == len(self._feeds), "-all-feeds")
+        shown = [feed for feed in grid.children if feed.has_class("-open")]
         for feed in self._feeds:
             feed.set_class(len(shown) == 3 and feed is shown[1], "-whole-column")
 

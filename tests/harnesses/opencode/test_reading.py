@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -6,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from dashboard.harnesses.opencode import database
+from dashboard.harnesses.opencode import database, mirror
+from dashboard.system import folder_events
 from tests.cost.test_bill import check_sums
 from tests.driving import press, screen_text, settled, shows, until
 from tests.homes import FIXTURES, HOSTILE, A, meta, prompt
@@ -178,6 +180,20 @@ def test_hans_runs_join_their_session_and_forget_holds(home, recorded):
     for _ in range(2):
         assert (chat in home.totals(), holds(home, b"It computes")) == (False, [])
         shutil.rmtree(home.settings.cache_dir)
+
+
+@pytest.mark.skipif(not folder_events.IS_AVAILABLE, reason="needs inotify")
+async def test_a_write_wakes_a_resting_mirror(home, recorded, monkeypatch):
+    monkeypatch.setattr(mirror, "_ALERT_FOR_SECONDS", 0)
+    monkeypatch.setattr(mirror, "_SETTLING_SECONDS", 0)
+    monkeypatch.setattr(mirror, "_LISTING_SECONDS", 3600)
+    chat = recorded.id("chat")
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await settled(pilot)
+        await press(pilot, "H")
+        await asyncio.sleep(2)
+        recorded.change(chat, f"UPDATE {recorded.sessions} SET title = 'A new name' WHERE id = ?", chat)
+        await shows(pilot.app, "A new name")
 
 
 async def test_a_dashboard_follows_the_database_and_can_resume(home, recorded):
