@@ -118,6 +118,13 @@ class Dashboard(App[bool]):
 
         return TerminalDriver
 
+    def refresh_css(self, animate: bool = True) -> None:
+        """Before there is a screen, Textual would parse the styles once for its own theme and again for ours."""
+        if self.screen_stack:
+            super().refresh_css(animate)
+        else:
+            self.stylesheet.set_variables(self.get_css_variables())
+
     def get_default_screen(self) -> Screen[Any]:
         return Board()
 

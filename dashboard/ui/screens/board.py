@@ -64,6 +64,7 @@ class Board(HookPage, KeptLines):
         "demo", "requests", "connect", "open", *HOOK_KEYS, "dismiss_failure", "capture", "why", "inbox", "filter",
         "history", "jump", "view_pane", "zoom", "message", "hooks", "escalations", "compactions",
     )  # fmt: skip
+    DEFAULT_CLASSES = "-on-agents -no-feeds"  # Adding each later would style every widget again.
     FILTER_PLACEHOLDER = "words, project:NAME, since:2h, outcome:failed"
 
     def __init__(self) -> None:
