@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from dashboard.harnesses import registry
 from dashboard.harnesses.base import FindLogs
@@ -39,10 +41,16 @@ class Observer:
 
     async def probe(self, sessions: Sequence[Session], find_logs: FindLogs, *, thorough: bool) -> None:
         """Find out which sessions are running."""
-        # One at a time, because threads that make system calls together hand the GIL to and fro at each.
-        for name, liveness in self._harnesses.items():
-            await liveness.probe(_of_harness(sessions, name), find_logs, thorough=thorough)
-        await self.read_hcom()
+        probes = [
+            partial(liveness.probe, _of_harness(sessions, name), find_logs, thorough=thorough)
+            for name, liveness in self._harnesses.items()
+        ]
+        if thorough:  # It may hang, and a command then makes do with what the others found.
+            await asyncio.gather(*(probe() for probe in probes), self.read_hcom())
+        else:  # Threads that make system calls together hand the GIL to and fro at each, which costs more.
+            for probe in probes:
+                await probe()
+            await self.read_hcom()
         self.has_probed = True
         now = self._clock()
         oldest = now - self._settings.ended_minutes * 60

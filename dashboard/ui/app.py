@@ -54,6 +54,8 @@ _SEVERITIES: dict[str, SeverityLevel] = {
     "finished_over_failure": "error",
     "finished": "information",
 }
+#: Mounting a toast at once would hold up the same news on the screen itself.
+_TOAST_DELAY_SECONDS = 0.05
 _NOT_IN_PALETTE = ("up", "down", "page_up", "page_down", "palette")
 logger = logging.getLogger(__name__)
 
@@ -188,15 +190,17 @@ class Dashboard(App[bool]):
 
     def _announce(self, alert: Alert) -> None:
         settings = self.settings
-        if settings.toast and (not isinstance(self.screen, Page) or self.screen.HAS_TOASTS):
-            severity = _SEVERITIES.get(alert.kind, "warning")
-            # Mounting a toast would hold up the news on the screen itself.
-            words = text.clip(alert.message, 120)
-            self.call_after_refresh(self.notify, words, title=alert.title, severity=severity, markup=False)
+        if settings.toast:
+            self.set_timer(_TOAST_DELAY_SECONDS, partial(self._toast, alert))
         if settings.bell:
             self.bell()
         if settings.desktop or settings.alert_command:
             self.start(lambda: self._send_out(alert))
+
+    def _toast(self, alert: Alert) -> None:
+        if not isinstance(self.screen, Page) or self.screen.HAS_TOASTS:
+            severity = _SEVERITIES.get(alert.kind, "warning")
+            self.notify(text.clip(alert.message, 120), title=alert.title, severity=severity, markup=False)
 
     async def _send_out(self, alert: Alert) -> None:
         if self.settings.redact:

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from datetime import datetime
 
 import pytest
 from websockets.asyncio.server import unix_serve
 
+from dashboard.demo.claude_logs import Conversation
+from dashboard.demo.logs import Clock
 from dashboard.harnesses.codex.pane_requests import likely_askers
 from dashboard.harnesses.codex.processes import ProcessScanner
 from dashboard.live.observer import Observer
@@ -386,3 +388,18 @@ async def test_the_logs_request_stands_in_only_once_the_pane_has_had_time_to_sho
             (agent,) = (await backend.look()).agents
         seen.append((agent.status.state, agent.request and agent.request.text))
     assert seen == [("needs_answer", None), ("needs_answer", "Which?")]
+
+
+async def test_a_search_for_codex_that_hangs_does_not_hide_claude_code(home, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(ProcessScanner, "scan", lambda *_, **__: released.wait(30))
+    with closing(Conversation(home.path, Clock(time.time()), "shop", "A title")) as conversation:
+        conversation.come_alive()
+        conversation.prompt("Go")
+        observer = Observer(home.settings, time.time)
+        probing = asyncio.create_task(observer.probe((), None, thorough=True))
+        try:
+            assert (await until(lambda: observer.owner(conversation.id))).pid == conversation.pid
+        finally:
+            probing.cancel()
+            released.set()

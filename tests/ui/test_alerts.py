@@ -89,6 +89,16 @@ def test_a_desktop_notification_in_each_dialect(env, sequence):
     assert notify.desktop_sequence(Alert("needs_approval", 0, "api needs you", "a; b"), env) == sequence
 
 
+async def test_a_request_gets_a_toast(home):
+    thread = home.thread()
+    thread.prompt("Go")
+    async with home.app().run_test(size=(40, 30), notifications=True) as pilot:
+        await shows(pilot.app, "● working")
+        home.clock.now = time.time()
+        thread.command("./deploy.sh", "May I?")
+        await until(lambda: [each.message for each in pilot.app._notifications] == ["./deploy.sh"])
+
+
 async def test_a_reviewer_is_no_row_and_no_alert(home):
     home.thread().prompt("Go")
     async with home.app().run_test(size=(140, 40), notifications=True) as pilot:
