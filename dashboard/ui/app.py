@@ -198,7 +198,8 @@ class Dashboard(App[bool]):
             self.start(lambda: self._send_out(alert))
 
     def _toast(self, alert: Alert) -> None:
-        if not isinstance(self.screen, Page) or self.screen.HAS_TOASTS:
+        """By now the app may be closing, and have no screen."""
+        if self.screen_stack and (not isinstance(self.screen, Page) or self.screen.HAS_TOASTS):
             severity = _SEVERITIES.get(alert.kind, "warning")
             self.notify(text.clip(alert.message, 120), title=alert.title, severity=severity, markup=False)
 

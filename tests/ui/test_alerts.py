@@ -97,6 +97,8 @@ async def test_a_request_gets_a_toast(home):
         home.clock.now = time.time()
         thread.command("./deploy.sh", "May I?")
         await until(lambda: [each.message for each in pilot.app._notifications] == ["./deploy.sh"])
+    pilot.app._toast(Alert("needs_approval", 0, "Too late", "./late.sh"))
+    assert "./late.sh" not in [each.message for each in pilot.app._notifications]
 
 
 async def test_a_reviewer_is_no_row_and_no_alert(home):
