@@ -61,6 +61,8 @@ def demo_app(home, **changes):
 
 async def arrive(pilot, name):
     await until(lambda: any(warning.session is None for warning in pilot.app.snapshot.warnings), "the guard's warning")
+    await until(lambda: pilot.app._notifications, "its toast")
+    pilot.app.clear_notifications()  # It would cover a part of the screen, for only a few seconds.
     await settled(pilot)
     await press(pilot, *SCREENS[name])
 

@@ -25,6 +25,7 @@ async def test_the_first_index_leaves_history_at_its_top(home, monkeypatch, keys
         for number in range(30):
             home.thread(f"new{number}").prompt("Go")
         await shows(app, "32 sessions")
+        await until(lambda: len(app.screen.list.rows) == 32)  # The count is a query of its own, and can be ahead.
         assert app.screen.selection().session.project == selected
 
 
