@@ -24,14 +24,12 @@ _POLL_SECONDS, _WATCHED_POLL_SECONDS = 0.5, 2
 _EAGER_POLL_SECONDS, _EAGER_FOR_SECONDS = 0.1, 120
 #: Folders are checked every second, or at this many a second if there are more.
 _FOLDERS_A_SECOND = 100
-#: Those that are watched are checked this many times less often, unless events have been missed.
-_WATCHED_FOLDERS_PATIENCE = 4
 #: While records wait for their turn, events are gathered for this long.
 _GATHER_SECONDS = 0.01
 #: The next sweep waits this many times as long as the last one took, within these bounds.
 _SWEEP_PATIENCE, _MIN_SWEEP_SECONDS, _MAX_SWEEP_SECONDS = 2000, 2, 120
-#: Where the system promises an event for each change, it waits this many times as long again.
-_WATCHED_SWEEP_PATIENCE = 4
+#: Where the system promises an event for each change, folders are checked and swept this many times less often.
+_WATCHED_PATIENCE = 4
 _RECENT_FILES = 16
 
 #: A folder's inode and ctime, which change when a file is added to it or removed. None if it is not known.
@@ -122,7 +120,7 @@ class Watcher:
             pause = max(1, min(5, len(self._stamps) / _FOLDERS_A_SECOND))
             self._next_folder_check = now + pause * is_full
             if is_full:
-                self._next_full_check = now + pause * _WATCHED_FOLDERS_PATIENCE
+                self._next_full_check = now + pause * _WATCHED_PATIENCE
                 self._update_roots()
             self._check_folders(with_watched=is_full)
         if now >= self._next_sweep or self._ingest.needs_sweep:
@@ -161,7 +159,7 @@ class Watcher:
             by_age = sorted(found.values(), key=lambda log: log.signature.mtime_ns)
             self._recent = [log.path for log in by_age[-_RECENT_FILES:]]
             self._stamps = {(folder, root): _folder_stamp(folder) for folder, root in walked}
-        patience = _SWEEP_PATIENCE * (_WATCHED_SWEEP_PATIENCE if self._events.exactly_watched else 1)
+        patience = _SWEEP_PATIENCE * (_WATCHED_PATIENCE if self._events.exactly_watched else 1)
         self._next_sweep = time.monotonic() + min(_MAX_SWEEP_SECONDS, max(_MIN_SWEEP_SECONDS, took * patience))
         self.has_swept = True
         if logs_changed or index_changed or is_first:

@@ -31,6 +31,7 @@ _FIRST_PROBE_SECONDS, _NEW_OWNER_SECONDS = 0.5, 0.05
 _PAUSE_SECONDS = 0.005
 #: The backlog's writes wake nobody, so while it works the index is looked at this often.
 _BACKLOG_SECONDS = 0.4
+#: How long a snapshot with a new request waits for the record that says what is asked.
 _HURRIED_READ_SECONDS = 0.05
 
 

@@ -55,7 +55,7 @@ async def probe_once(
 
 
 class Prober:
-    """Probes every second. `on_probed` is called after each time."""
+    """Probes every second, or every other while the logs are quiet. `on_probed` is called each second."""
 
     def __init__(self, index: Index, observer: Observer, on_probed: Callable[[], None]) -> None:
         self._index = index

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 
 import pytest
 
@@ -133,27 +133,28 @@ async def test_the_totals_that_follow_a_session_are_those_of_a_fresh_look(home):
         assert snapshot.changes.totals[thread.id].files == 2
 
 
-async def test_claude_codes_wait_is_seen_without_the_next_probe(home, monkeypatch):
-    monkeypatch.setattr(prober, "PROBE_SECONDS", 10**9)
+@asynccontextmanager
+async def board_with_working_claude_code(home):
     with closing(Conversation(home.path, Clock(time.time()), "shop", "A title")) as conversation:
         conversation.come_alive()
         conversation.prompt("Go")
         async with home.app().run_test(size=WIDE) as pilot:
             await shows(pilot.app, "1 working")
             await settled(pilot)
-            conversation.call("Bash", command="./deploy.sh")
-            conversation.wait_for_permission()
-            await shows(pilot.app, "1 needs you", "./deploy.sh")
+            yield pilot.app, conversation
+
+
+async def test_claude_codes_wait_is_seen_without_the_next_probe(home, monkeypatch):
+    monkeypatch.setattr(prober, "PROBE_SECONDS", 10**9)
+    async with board_with_working_claude_code(home) as (app, conversation):
+        conversation.call("Bash", command="./deploy.sh")
+        conversation.wait_for_permission()
+        await shows(app, "1 needs you", "./deploy.sh")
 
 
 async def test_a_quiet_board_sees_an_agent_end(home, monkeypatch):
     monkeypatch.setattr(prober, "_QUIET_SECONDS", 0)
-    with closing(Conversation(home.path, Clock(time.time()), "shop", "A title")) as conversation:
-        conversation.come_alive()
-        conversation.prompt("Go")
-        async with home.app().run_test(size=WIDE) as pilot:
-            await shows(pilot.app, "1 working")
-            await settled(pilot)
-            await asyncio.sleep(2)
-            conversation._process.kill()
-            await until(lambda: "none running" in screen_text(pilot.app), seconds=5)  # Before any is out of date.
+    async with board_with_working_claude_code(home) as (app, conversation):
+        await asyncio.sleep(2)
+        conversation._process.kill()
+        await until(lambda: "none running" in screen_text(app), seconds=5)  # Before any is out of date.
