@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from dashboard.index.jobs import Job
@@ -14,9 +15,11 @@ from dashboard.model.indexing import Progress
 from dashboard.sources.formats import LogFile
 
 if TYPE_CHECKING:
-    from dashboard.index.worker import Worker
+    from dashboard.index.worker import Pool
 
-_MAX_WORKERS = 4
+_WORKERS = min(os.cpu_count() or 1, 4)
+#: The workers go on with other shares while some wait to be stored.
+_THREADS = _WORKERS + 2
 #: Small files go to a worker together, up to about this much.
 _SHARE_BYTES, _SHARE_FILES = 5 << 20, 100
 #: Larger shares need fewer transactions, but each holds up the news from live logs for longer.
@@ -40,8 +43,7 @@ class Backlog:
         self._reading: set[str] = set()
         self._threads: list[threading.Thread] = []
         self._busy_threads = 0
-        #: By the id of the thread that feeds each.
-        self._workers: dict[int, Worker] = {}
+        self._pool: Pool | None = None
         self._done_bytes = self._total_bytes = 0
         self._stopped = False
 
@@ -57,15 +59,17 @@ class Backlog:
         return log.key in self._reading
 
     def add(self, logs: list[LogFile]) -> None:
+        from dashboard.index.worker import Pool
+
         with self._lock:
+            self._pool = self._pool or Pool(_WORKERS)
             if not self._busy_threads:
                 self._done_bytes = self._total_bytes = 0
                 self._threads = []
             self._total_bytes += sum(log.signature.size for log in logs if log.key not in self._waiting)
             waiting = self._waiting | {log.key: log for log in logs}
             self._waiting = {log.key: log for log in sorted(waiting.values(), key=lambda log: log.signature.mtime_ns)}
-            # There is one more than there are cores, because a worker rests while its rows are written.
-            wanted = min(len(self._waiting), (os.cpu_count() or 1) + 1, _MAX_WORKERS)
+            wanted = min(len(self._waiting), _THREADS)
             while self._busy_threads < wanted and not self._stopped:
                 thread = threading.Thread(target=self._work, name="backlog", daemon=True)
                 self._threads.append(thread)
@@ -99,7 +103,7 @@ class Backlog:
 
     def _share_bytes(self) -> int:
         """The shares shrink towards the end, so that the workers finish together."""
-        even = (self._total_bytes - self._done_bytes) // (2 * _MAX_WORKERS)
+        even = (self._total_bytes - self._done_bytes) // (2 * _THREADS)
         return _SHARE_BYTES if self.is_watched else max(_SHARE_BYTES, min(even, _LARGEST_SHARE_BYTES))
 
     def _work(self) -> None:
@@ -112,7 +116,8 @@ class Backlog:
             self.failure = self.failure or error
             self._stopped = True
         finally:
-            self._dismiss_worker()
+            if self._pool and (self._stopped or not self._busy_threads):
+                self._pool.dismiss_idle()
             self._on_change()
 
     def _read(self, logs: list[LogFile]) -> bool:
@@ -122,8 +127,7 @@ class Backlog:
         while not self._stopped and (jobs := list(filter(None, map(self._writer.job, logs)))):
             try:
                 overtaken = self._parse_and_store(jobs)
-            except WorkerDiedError:
-                last_words = self._dismiss_worker()
+            except WorkerDiedError as last_words:
                 if not self._stopped:
                     logger.error("A worker died while it read %s. %s", [job.file.path for job in jobs], last_words)
                 return False
@@ -138,25 +142,17 @@ class Backlog:
 
     def _parse_and_store(self, jobs: list[Job]) -> set[str]:
         """Returns the keys of the files that another reader got to first."""
-        from dashboard.index.worker import Worker
-
-        thread_id = threading.get_ident()
-        if thread_id not in self._workers:
-            self._workers[thread_id] = Worker()
+        assert self._pool
         overtaken: set[str] = set()
-        for group in self._workers[thread_id].grouped(jobs):
-            overtaken |= self._writer.apply(group)
-            self._on_change()
-            is_wasted = overtaken and len(jobs) == 1 and not group[-1].finished
-            if self._stopped or is_wasted:
-                self._dismiss_worker()  # It would parse the rest of a long file for nothing.
-                break
+        size = self._share_bytes()
+        with closing(self._pool.grouped([job._replace(batch_bytes=size) for job in jobs])) as groups:
+            for group in groups:
+                overtaken |= self._writer.apply(group)
+                self._on_change()
+                is_wasted = overtaken and len(jobs) == 1  # The worker would parse the rest of a long file for nothing.
+                if self._stopped or is_wasted:
+                    break
         return overtaken
-
-    def _dismiss_worker(self) -> str:
-        """Returns what the worker wrote to stderr."""
-        worker = self._workers.pop(threading.get_ident(), None)
-        return worker.close() if worker else ""
 
     def wait(self, seconds: float) -> bool:
         """Returns whether the work has ended."""
@@ -169,7 +165,7 @@ class Backlog:
 
     def close(self) -> None:
         self._stopped = True
-        for worker in list(self._workers.values()):
-            worker.kill()
+        if self._pool:
+            self._pool.kill()
         for thread in self._threads:
             thread.join()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 from dashboard import repositories
@@ -27,10 +28,11 @@ class Checkouts:
         """Replace what their logs hint at with the best that is known."""
         self._recall({session.cwd for session in sessions if session.cwd} - self._known.keys())
         news: list[Sighting] = []
+        on_disk = cache(repositories.on_disk)  # Most sessions share their folder with others.
         for session in sorted(sessions, key=lambda session: -(session.started_at or 0)):
             if session.cwd:
-                checkout = self._seen(session.cwd, session.started_at or 0, news) or _guessed(session, session.cwd)
-                session.repository, session.worktree = checkout
+                seen = self._seen(session.cwd, session.started_at or 0, news)
+                session.repository, session.worktree = seen or _guessed(session, session.cwd, on_disk)
         try:
             checkouts.remember(self._store, news)
         except UserError:
@@ -55,11 +57,11 @@ class Checkouts:
         return checkout
 
 
-def _guessed(session: Session, folder: str) -> Checkout:
+def _guessed(session: Session, folder: str, on_disk: Callable[[str], Checkout | None]) -> Checkout:
     if (usual := repositories.by_its_path(folder)).worktree:
         return usual
     if session.repository:
-        above = repositories.on_disk(session.repository) if session.worktree else None
+        above = on_disk(session.repository) if session.worktree else None
         is_in_worktree = session.worktree in folder.split("/")
         return Checkout(above.repository if above else session.repository, session.worktree if is_in_worktree else None)
-    return repositories.on_disk(folder) or Checkout()
+    return on_disk(folder) or Checkout()

@@ -10,6 +10,8 @@ from dashboard.sources.formats import LogFile, Signature
 
 #: The checksum of a file that could not be read. A file with this one is read again from its start.
 UNKNOWN_CHECKSUM = -1
+#: How many of a batch's values each item has.
+ITEM_COLUMNS = 16
 
 
 class Cursor(NamedTuple):
@@ -30,6 +32,8 @@ class Job(NamedTuple):
     saved_reader: bytes | None
     #: Whether to check all that was read before, and not only its ends.
     is_thorough: bool = True
+    #: A batch ends after this much log. That bounds memory, and how long one write can hold up another.
+    batch_bytes: int = 4 << 20
 
 
 class Problems(NamedTuple):
@@ -55,8 +59,8 @@ class Batch(NamedTuple):
     #: Whether it starts at the beginning of the file, and so replaces the file's earlier rows.
     restart: bool
     finished: bool
-    #: One for each item, in the order of the columns of `items`. An id counts from the start of its file.
-    rows: list[tuple[Any, ...]]
+    #: The columns of `items`, for one item after another. An id counts from the start of its file.
+    values: list[Any]
     #: The sessions whose title it changes.
     retitled: set[str]
     session_id: str | None

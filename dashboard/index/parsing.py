@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import traceback
-import zlib
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain
 from typing import get_args
 
 import msgspec
 import orjson
+from zlib_ng.zlib_ng import crc32
 
 from dashboard.index import fulltext
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
@@ -17,8 +18,6 @@ from dashboard.sources import lines
 from dashboard.sources.reader import Log, Reader
 from dashboard.sources.values import Json
 
-#: A batch ends after this much log. That bounds memory, and how long one write can hold up another.
-BATCH_BYTES = 4 << 20
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES, _CHUNK_BYTES = 4096, 512, 1 << 16
 _RESPONSES_PER_ROW = 100
@@ -49,40 +48,51 @@ def batches(job: Job) -> Iterator[Batch]:
             fault = f"The saved reader cannot be restored, so the file is read again.\n{traceback.format_exc()}"
     restart = reader is None
     job = job._replace(is_thorough=job.is_thorough or restart)
-    offset = job.cursor.offset if job.cursor and reader else 0
+    offset, checksum = (job.cursor.offset, job.cursor.whole_checksum) if job.cursor and reader else (0, 0)
     reader = reader or file.root.format.reader(file, None)
-    log, read = reader.log, reader.read
+    log = reader.log
     log.set_file_times(file.signature.mtime_ns / 1e9, file.signature.ctime_ns / 1e9)
     batch_start = offset
     try:
-        for log.offset, offset, line in lines.read_lines(file.path, batch_start):
-            try:
-                record = orjson.loads(line or b"")
-            except orjson.JSONDecodeError:
-                record = None
-            if type(record) is not dict:
-                record = _salvaged(line, log)
-            if record:
-                try:
-                    read(record)
-                except Exception:  # A fault of ours on one record must not cost the user all the others.
-                    log.skip(READER_FAULT)
-                    fault = fault or f"The record is at byte {log.offset}.\n{traceback.format_exc()}"
-            line = record = None  # A huge one must be freed before the next is read.
-            if offset - batch_start >= BATCH_BYTES:
-                batch = _batch(job, reader, offset, restart=restart, finished=False)
+        for start, offset, found in lines.read_stretches(file.path, batch_start):
+            if found:
+                checksum = crc32(b"".join(found), checksum)
+                first_fault = _read(reader, start, found)
+                fault = fault or first_fault
+            else:
+                checksum = _whole_checksum(file.path, start, offset, checksum)
+                log.skip("over 256 MiB")
+            found.clear()  # A huge line must be freed before the next is read.
+            if offset - batch_start >= job.batch_bytes:
+                batch = _batch(job, reader, offset, checksum, restart=restart, finished=False)
                 yield batch._replace(fault=fault)
                 job = job._replace(cursor=batch.cursor)
                 batch_start, restart, fault = offset, False, None
     except OSError as failure:
         error = failure.strerror or str(failure)
-    yield _batch(job, reader, offset, restart=restart, finished=True)._replace(error=error, fault=fault)
+    yield _batch(job, reader, offset, checksum, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _salvaged(line: bytes | None, log: Log) -> Json | None:
-    if line is None:
-        log.skip("over 256 MiB")
-        return None
+def _read(reader: Reader, offset: int, found: list[bytes]) -> str | None:
+    """Returns the traceback of the reader's first failure."""
+    log, read, loads, fault = reader.log, reader.read, orjson.loads, None
+    for log.offset, line in zip(accumulate(map(len, found), initial=offset), found, strict=False):
+        try:
+            record = loads(line)
+        except orjson.JSONDecodeError:
+            record = None
+        if type(record) is not dict:
+            record = _salvaged(line, log)
+        if record:
+            try:
+                read(record)
+            except Exception:  # A fault of ours on one record must not cost the user all the others.
+                log.skip(READER_FAULT)
+                fault = fault or f"The record is at byte {log.offset}.\n{traceback.format_exc()}"
+    return fault
+
+
+def _salvaged(line: bytes, log: Log) -> Json | None:
     salvaged, is_damaged = lines.salvage(line)
     if is_damaged:
         log.skip("damaged")
@@ -110,7 +120,7 @@ def _whole_checksum(path: str, start: int, end: int, of_earlier: int) -> int:
         with open(path, "rb", buffering=0) as file:
             file.seek(start)
             for position in range(start, end, _CHUNK_BYTES):
-                checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, end - position)), checksum)
+                checksum = crc32(file.read(min(_CHUNK_BYTES, end - position)), checksum)
     except OSError:
         return UNKNOWN_CHECKSUM
     return checksum
@@ -123,16 +133,16 @@ def _checksum(path: str, offset: int) -> int:
         with open(path, "rb", buffering=0) as file:
             head = file.read(min(offset, _HEAD_BYTES))
             start = file.seek(max(0, offset - _TAIL_BYTES))
-            return zlib.crc32(head + file.read(offset - start))
+            return crc32(head + file.read(offset - start))
     except OSError:
         return UNKNOWN_CHECKSUM
 
 
-def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bool) -> Batch:
+def _batch(job: Job, reader: Reader, offset: int, whole_checksum: int, *, restart: bool, finished: bool) -> Batch:
     log, file = reader.log, job.file
-    items = log.drain()
-    usage, spans, moved_limits, landmarks = log.usage, log.spans, log.moved_limits, log.landmarks
-    log.usage, log.spans, log.moved_limits, log.landmarks = [], [], [], []
+    items, usage = log.drain(), log.drain_usage()
+    spans, moved_limits, landmarks = log.spans, log.moved_limits, log.landmarks
+    log.spans, log.moved_limits, log.landmarks = [], [], []
     summary = reader.summary()
     if summary and (summary.started_at or 0) > log.latest_believed:
         summary.started_at = summary.last_activity_at
@@ -142,8 +152,6 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
         transcript.archived |= file.root.archived
         transcript.kept = file.root.kept
     problems = Problems(log.skipped, log.unknown, log.session.harness, log.session.version, log.unknown_side)
-    start, of_earlier = (job.cursor.offset, job.cursor.whole_checksum) if job.cursor and not restart else (0, 0)
-    whole_checksum = _whole_checksum(file.path, start, offset, of_earlier)
     return Batch(
         file=file,
         previous=job.cursor,
@@ -151,7 +159,7 @@ def _batch(job: Job, reader: Reader, offset: int, *, restart: bool, finished: bo
         is_checked=job.is_thorough,
         restart=restart,
         finished=finished,
-        rows=[_row(item) for item in items],
+        values=list(chain.from_iterable(map(_row, items))),
         retitled={item.session_id for item in items if type(item.detail) is Title},
         session_id=summary.id if summary else None,
         transcript_id=transcript.id if transcript else None,
@@ -170,7 +178,7 @@ def _hook_number(item: AnyItem, hook: Hook) -> int | None:
         return None
     # The command of one of Han's hooks names the files that it is run on, so it differs from run to run.
     command = "" if hook.source == "han" else hook.command
-    return zlib.crc32(_encode([item.name, hook.plugin, hook.event, command]))
+    return crc32(_encode([item.name, hook.plugin, hook.event, command]))
 
 
 def _row(item: AnyItem) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ from dashboard.model.tokens import Usage
 from dashboard.model.work import Span
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
-VERSION = 6
+VERSION = 7
 SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
 _READERS_PATIENCE_MS = 2000
@@ -29,12 +29,15 @@ _READERS_PATIENCE_MS = 2000
 FILE_SHIFT = 32
 
 IS_AT_STOP = "json_extract(CAST(detail AS TEXT), '$.event') = 'Stop'"
-#: The items that belong in the inbox, and when each became news. A query must use these very words to use their index.
-IS_NEWS = (
+#: A query must use these very words to use the index of news. It calls no function, because SQLite would then copy
+#: every page that an insert changes, in case the function fails.
+_MAY_BE_NEWS = (
     "NOT inherited AND (kind = 'escalation' OR kind = 'compaction'"
-    " OR (kind = 'turn' AND outcome IN ('completed', 'error')) OR (kind = 'hook' AND outcome IN ('failed', 'killed'))"
-    f" OR (kind = 'hook' AND outcome = 'blocked' AND {IS_AT_STOP}))"
+    " OR (kind = 'turn' AND (outcome = 'completed' OR outcome = 'error'))"
+    " OR (kind = 'hook' AND (outcome = 'failed' OR outcome = 'killed' OR outcome = 'blocked')))"
 )
+#: The items that belong in the inbox, and when each became news.
+IS_NEWS = f"{_MAY_BE_NEWS} AND (kind != 'hook' OR outcome != 'blocked' OR {IS_AT_STOP})"
 NEWS_AT = "(CASE WHEN kind IN ('turn', 'hook') THEN at + coalesce(duration_ms, 0) / 1000.0 ELSE at END)"
 
 _TABLES = (
@@ -101,7 +104,7 @@ _TABLES = (
     "CREATE INDEX items_made ON items (name) WHERE kind = 'commit' OR kind = 'pull_request'",
     "CREATE INDEX items_of_patches ON items (session_id, at) WHERE kind = 'patch'",
     "CREATE INDEX items_of_hooks ON items (session_id, hook, at) WHERE hook IS NOT NULL",
-    f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {IS_NEWS}",
+    f"CREATE INDEX items_of_news ON items ({NEWS_AT}) WHERE {_MAY_BE_NEWS}",
     # These two let an open transcript ask for only what has changed. A file gets a new, random `reading` each time
     # that it is read from its start. An update's `offset` is how far the file had been read when the item changed.
     "CREATE TABLE readings (file INTEGER PRIMARY KEY, reading INTEGER NOT NULL)",
@@ -118,8 +121,9 @@ _TABLES = (
 
 
 # Without an adapter, sqlite3 looks for one in two more places for each value of these types, which is slow.
-for _type in (NoneType, bytes):
-    sqlite3.register_adapter(_type, lambda value: value)
+# These two give back what they are given, and run no Python.
+sqlite3.register_adapter(bytes, bytes)
+sqlite3.register_adapter(NoneType, {None: None}.get)
 
 logger = logging.getLogger(__name__)
 _SESSIONS = msgspec.json.Decoder(Session)

@@ -1,4 +1,4 @@
-"""A process that parses files for a backlog. It ends when its parent's pipe closes, however the parent died."""
+"""The processes that parse files for a backlog. Each ends when its parent's pipe closes, however the parent died."""
 
 from __future__ import annotations
 
@@ -9,11 +9,64 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from dashboard.index.jobs import Batch, Job
+
+
+class Pool:
+    """It starts workers as they are needed, and is safe to share between threads."""
+
+    def __init__(self, size: int) -> None:
+        self._places = threading.Semaphore(size)
+        self._idle: deque[Worker] = deque()
+        self._running: set[Worker] = set()
+        self._is_killed = False
+
+    def grouped(self, jobs: list[Job]) -> Generator[list[Batch], None, None]:
+        """The worker is free for other jobs while the last group is stored. To stop early, close the generator."""
+        with self._places:
+            worker = self._borrow()
+            try:
+                groups = worker.grouped(jobs)
+                while not (group := next(groups))[-1].finished:
+                    yield group
+            except WorkerDiedError as error:
+                raise WorkerDiedError(self._dismiss(worker)) from error
+            except BaseException:
+                self._dismiss(worker)
+                raise
+            self._idle.append(worker)
+        yield group
+
+    def _borrow(self) -> Worker:
+        if self._is_killed:
+            raise WorkerDiedError
+        try:
+            return self._idle.pop()
+        except IndexError:
+            worker = Worker()
+        self._running.add(worker)
+        return worker
+
+    def _dismiss(self, worker: Worker) -> str:
+        self._running.discard(worker)
+        return worker.close()
+
+    def dismiss_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._dismiss(self._idle.pop())
+
+    def kill(self) -> None:
+        """The threads that wait for a worker get none."""
+        self._is_killed = True
+        for worker in list(self._running):
+            worker.kill()
 
 
 class Worker:
@@ -60,7 +113,7 @@ class Worker:
 
 
 class WorkerDiedError(Exception):
-    """A worker ended in the middle of its jobs."""
+    """A worker ended in the middle of its jobs. The message is what it wrote to stderr."""
 
 
 def serve() -> None:

@@ -8,8 +8,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
-from operator import itemgetter
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ import msgspec
 
 from dashboard.index import copies, schema, sessions, totals
 from dashboard.index.checkouts import Checkouts
-from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
+from dashboard.index.jobs import ITEM_COLUMNS, UNKNOWN_CHECKSUM, Batch, Cursor, Job
 from dashboard.model.items import Hook, kind_of
 from dashboard.model.tokens import RateLimit
 from dashboard.sources.discovery import signature
@@ -27,10 +26,10 @@ from dashboard.sources.formats import LogFile, Signature
 _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
 #: When a file grows, all of it is checked for changes: at once up to this size, and otherwise within this time.
 _CHECKED_AT_ONCE_BYTES, _CHECK_SECONDS = 1 << 20, 60
-_ITEMS_PER_INSERT = 32
+_VALUES_PER_INSERT = 32 * ITEM_COLUMNS
 #: The first parameter of the statement is the first id of the file.
-_ITEM_VALUES = f"(?1 + ?{', ?' * 15})"
-_KIND = itemgetter(2)
+_ITEM_VALUES = f"(?1 + ?{', ?' * (ITEM_COLUMNS - 1)})"
+_ID_COLUMN, _KIND_COLUMN = 0, 2
 _NOTE_DELETION = "UPDATE leftovers SET deletions = deletions + 1"
 _STAMP_HOOKS = "UPDATE hooks_stamp SET stamp = random()"
 logger = logging.getLogger(__name__)
@@ -61,7 +60,13 @@ def _may_change_hooks(batch: Batch, stored: _StoredFile | None) -> bool:
     """A file that is new, or is read anew, can also change which sessions the runs of other files belong to."""
     if stored is None or batch.restart or stored.session_id != batch.session_id:
         return True
-    return kind_of(Hook) in map(_KIND, batch.rows)
+    return kind_of(Hook) in batch.values[_KIND_COLUMN::ITEM_COLUMNS]
+
+
+@cache
+def _insert_of(item_count: int) -> str:
+    """A failure rolls the transaction back. With FAIL, SQLite does not also copy pages to undo the statement."""
+    return f"INSERT OR FAIL INTO items VALUES {', '.join([_ITEM_VALUES] * item_count)}"
 
 
 def _retry_at(failures: int) -> float:
@@ -284,7 +289,7 @@ class Writer:
         """Returns the ids of the items whose text has to be added to the search."""
         first, last = schema.id_range(file_id)
         already_stored = batch.previous.item_count if batch.previous and not batch.restart else 0
-        numbers = map(itemgetter(0), batch.rows)
+        numbers = batch.values[_ID_COLUMN::ITEM_COLUMNS] if already_stored else []
         updated = [_IdRange(first + number, first + number) for number in numbers if number < already_stored]
         for ids in updated:
             self._remove_from_search(ids)
@@ -298,11 +303,9 @@ class Writer:
 
     def _insert_items(self, batch: Batch, first_id: int) -> None:
         """One statement for many rows is quicker than `executemany`, which also waits for the GIL after each."""
-        for start in range(0, len(batch.rows), _ITEMS_PER_INSERT):
-            rows = batch.rows[start : start + _ITEMS_PER_INSERT]
-            # A failure rolls the transaction back. With FAIL, SQLite does not also copy pages to undo the statement.
-            query = f"INSERT OR FAIL INTO items VALUES {', '.join([_ITEM_VALUES] * len(rows))}"
-            self._db.execute(query, (first_id, *chain.from_iterable(rows)))
+        for start in range(0, len(batch.values), _VALUES_PER_INSERT):
+            values = batch.values[start : start + _VALUES_PER_INSERT]
+            self._db.execute(_insert_of(len(values) // ITEM_COLUMNS), [first_id, *values])
 
     def _store_limits(self, moved: Sequence[RateLimit], file_id: int) -> None:
         if not moved:

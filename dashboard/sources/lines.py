@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import importlib
+import io
 import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any, cast
 
 from dashboard.sources.values import Json, mapping, parse
 
 LINE_LIMIT = 256 << 20
 _CHUNK = 1 << 20
+_STRETCH_BYTES = 1 << 16
 _MOST_STREAMS = 3
 #: What the records of the logs start with.
 _FIRST_KEYS = (b'{"timestamp":', b'{"uuid":', b'{"parentUuid":', b'{"type":')
 
 
 @contextmanager
-def open_log(path: str, offset: int = 0) -> Iterator[BinaryIO]:
+def open_log(path: str, offset: int = 0) -> Iterator[io.BufferedIOBase]:
     """The decompressed bytes from an offset on. Every failure is an OSError."""
     with open(path, "rb", buffering=1 << 16) as file:
         if not path.endswith(".zst"):
             file.seek(offset)
-            yield file
+            yield cast(io.BufferedReader, file)
             return
         with _zstd_errors(), zstd().open(file) as stream:
             stream.seek(offset)
@@ -45,29 +47,48 @@ def _zstd_errors() -> Iterator[None]:
         raise OSError(0, str(error)) from error
 
 
-def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | None]]:
-    """Each finished line's start, end and bytes. A line over the limit comes as None, and is never held."""
+def read_stretches(path: str, offset: int = 0) -> Iterator[tuple[int, int, list[bytes]]]:
+    """Some finished lines at a time, with their start and end. A line over the limit is an empty stretch."""
     with ExitStack() as files:
         file = files.enter_context(open_log(path, offset))
         follower = None
-        while line := file.readline(_CHUNK):
-            end = offset + len(line)
+        while chunk := file.read1(_STRETCH_BYTES):
+            found = io.BytesIO(chunk).readlines()
+            line = found.pop()
+            end = offset + len(chunk)
+            if found:
+                yield offset, end - len(line), found
+                offset = end - len(line)
+            # The last line may go on beyond the chunk. It is measured before it is held.
+            if line[-1] != 10:
+                line += (rest := file.readline(_CHUNK))
+                end += len(rest)
             if line[-1] == 10:
-                yield offset, end, line
+                yield offset, end, [line]
                 offset = end
                 continue
-            # Measure a long line first. A compressed stream cannot go back, so a second one fetches it.
             while line[-1] != 10:
                 if not (line := file.readline(_CHUNK)):
                     return
                 end += len(line)
             if end - offset - 1 > LINE_LIMIT:
-                yield offset, end, None
+                yield offset, end, []
             else:
+                # A compressed stream cannot go back, so a second one fetches the line.
                 follower = follower or files.enter_context(open_log(path))
                 follower.seek(offset)
-                yield offset, end, follower.read(end - offset)
+                yield offset, end, [follower.read(end - offset)]
             offset = end
+
+
+def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | None]]:
+    """Each finished line's start, end and bytes. A line over the limit comes as None."""
+    for start, end, found in read_stretches(path, offset):
+        if not found:
+            yield start, end, None
+        for line in found:
+            yield start, start + len(line), line
+            start += len(line)
 
 
 def salvage(line: bytes) -> tuple[Json | None, bool]:
@@ -104,7 +125,7 @@ class LineFinder:
         self._lock = threading.Lock()
         self._path = ""
         self._files = ExitStack()
-        self._streams: list[BinaryIO] = []
+        self._streams: list[io.BufferedIOBase] = []
 
     def lines_at(self, path: str, offsets: Iterable[int], limit: int) -> Iterator[tuple[int, bytes]]:
         if not path.endswith(".zst"):
@@ -120,7 +141,7 @@ class LineFinder:
                 if (line := stream.readline(limit)).endswith(b"\n"):
                     yield offset, line
 
-    def _stream_for(self, offset: int) -> BinaryIO:
+    def _stream_for(self, offset: int) -> io.BufferedIOBase:
         if before := [stream for stream in self._streams if stream.tell() <= offset]:
             return max(before, key=lambda stream: stream.tell())
         if len(self._streams) < _MOST_STREAMS:

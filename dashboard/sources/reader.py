@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from dashboard.model.items import AnyItem, D, Item
 from dashboard.model.session import Session
-from dashboard.model.tokens import RateLimit, Usage
+from dashboard.model.tokens import RateLimit, Tokens, Usage
 from dashboard.model.work import Activity, Span
 from dashboard.sources.values import Json, timestamp
 
@@ -63,11 +63,13 @@ class Log(Struct, gc=False):
 
     def add(self, detail: D, text: str = "", name: str = "") -> Item[D]:
         session = self.session
-        item = Item(self.item_count, session.id, self.at, self.offset, detail, text, name)
-        item.context = session.context.used
-        item.inherited = self.inherited
-        self.changed[item.id] = item
-        self.item_count += 1
+        number = self.item_count
+        item = Item(
+            number, session.id, self.at, self.offset, detail, text, name,
+            context=session.context.used, inherited=self.inherited,
+        )  # fmt: skip
+        self.changed[number] = item
+        self.item_count = number + 1
         return item
 
     def update(self, item: Item[D]) -> Item[D]:
@@ -76,11 +78,16 @@ class Log(Struct, gc=False):
         return item
 
     def spend(self, usage: Usage) -> None:
-        session = self.session
-        session.add_tokens(usage.tokens)
-        if session.first_spent_at is None:
-            session.first_spent_at = usage.at
         self.usage.append(usage)
+
+    def drain_usage(self) -> list[Usage]:
+        """The session's totals take it in only now, because one sum is much quicker than many."""
+        usage, self.usage, session = self.usage, [], self.session
+        if usage:
+            session.add_tokens(Tokens.sum([each.tokens for each in usage]))
+            if session.first_spent_at is None:
+                session.first_spent_at = usage[0].at
+        return usage
 
     def took(self, activity: Activity, start: float, end: float) -> None:
         if end >= start and not self.inherited:
@@ -93,7 +100,12 @@ class Log(Struct, gc=False):
 
     def stamp(self, written: object) -> None:
         """Take the time from a record's timestamp. A record without one keeps the time of the record before it."""
-        if at := timestamp(written):
+        at, session = timestamp(written), self.session
+        if at is None:
+            return
+        if (latest := session.last_activity_at) and latest <= at <= self.latest_believed:
+            self.at = session.last_activity_at = at
+        else:
             self.set_time(at)
 
     def set_time(self, at: float) -> None:

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args
 
 import orjson
+from msgspec import Meta, Struct, ValidationError, convert, structs
 
 Json = dict[str, Any]
+#: For the fields of a shape. Sums of these still fit in SQLite's integers.
+Count = Annotated[int, Meta(ge=0, lt=1 << 44)]
+Amount = Annotated[float, Meta(gt=-(1 << 48), lt=1 << 48)]
+S = TypeVar("S", bound=Struct)
 
 _SMALLEST, _LARGEST = -(1 << 48), 1 << 48
 #: Comparing a float with so large an int is slow.
 _LARGEST_FLOAT = float(_LARGEST)
 _LATEST_TIME = 1e11
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_fields = cache(structs.fields)
 _from_iso_format = datetime.fromisoformat
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
@@ -31,7 +40,7 @@ def sequence(value: object) -> list[Any]:
 
 
 def strings(value: object) -> list[str]:
-    return [word for word in sequence(value) if type(word) is str]
+    return [word for word in value if type(word) is str] if type(value) is list else []
 
 
 def number(value: object) -> float | None:
@@ -46,14 +55,32 @@ def integer(value: object) -> int | None:
     return int(value) if type(value) is float and abs(value) < _LARGEST_FLOAT else None
 
 
-def timestamp(value: object) -> float | None:
-    if type(value) is not str:
-        return None
+def shaped(value: object, shape: type[S]) -> S:
+    """The fields of an object that a struct names. For the commonest records, this is quicker than a view of each."""
+    try:
+        return convert(value, shape)
+    except ValidationError:
+        given, fitting = mapping(value), {}
+    for field in _fields(shape):
+        if field.name not in given:
+            continue
+        inner = (get_args(field.type) or [field.type])[0]
+        if isinstance(inner, type) and issubclass(inner, Struct) and type(given[field.name]) is dict:
+            fitting[field.name] = shaped(given[field.name], inner)
+        else:
+            with suppress(ValidationError):
+                fitting[field.name] = convert(given[field.name], field.type)
+    return shape(**fitting)
+
+
+def timestamp(value: Any) -> float | None:
     try:
         moment = _from_iso_format(value)
-    except ValueError:
+    except (TypeError, ValueError):
         return None
-    at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    # `datetime.timestamp` takes twice as long, and nearly every record has a time.
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    at = since.days * 86_400.0 + since.seconds + since.microseconds / 1e6
     return at if 0.0 < at < _LATEST_TIME else None
 
 

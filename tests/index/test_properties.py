@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from dashboard.index import parsing
+from dashboard.sources import lines
 from tests.homes import HOSTILE, RECORDINGS
 
 ODD_VALUES = (None, True, -1, 2**63, 1e308, 0.5, "", "x", HOSTILE, "\ud83d", [], [None], [[1]], {}, {"type": {}}, "{")
@@ -41,12 +42,12 @@ def test_a_reader_can_be_put_away_after_any_record(home, recording, monkeypatch)
 
     def one_record_at_a_time(job):
         while True:
-            yield (batch := next(real(job)))
+            yield (batch := next(real(job._replace(batch_bytes=1))))
             if batch.finished:
                 return
             job = job._replace(cursor=batch.cursor, saved_reader=batch.saved_reader)
 
-    monkeypatch.setattr(parsing, "BATCH_BYTES", 1)
+    monkeypatch.setattr(lines, "_STRETCH_BYTES", 1)
     monkeypatch.setattr(parsing, "batches", one_record_at_a_time)
     home.catch_up()
     assert home.dump() == whole

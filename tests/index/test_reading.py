@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import time
 from contextlib import closing
 
@@ -18,9 +19,9 @@ from tests.homes import DONE, A, item, meta, prompt, started, token_count, uuid7
 
 @pytest.fixture
 def bytes_read(monkeypatch):
-    """The ranges of the lines that this process parses."""
-    seen, real = [], lines.read_lines
-    monkeypatch.setattr(lines, "read_lines", lambda *args: (seen.append(line[:2]) or line for line in real(*args)))
+    """The ranges of the logs that this process parses."""
+    seen, real = [], lines.read_stretches
+    monkeypatch.setattr(lines, "read_stretches", lambda *args: (seen.append(each[:2]) or each for each in real(*args)))
     return seen
 
 
@@ -47,11 +48,37 @@ def test_a_huge_file_comes_in_resumable_batches_past_4_gib(home):
     path.unlink()
 
 
+@pytest.mark.parametrize("suffix", ["", ".zst"])
+@pytest.mark.parametrize("stretch", [1, 7, 64, 4096])
+def test_lines_are_the_same_wherever_a_stretch_ends(tmp_path, monkeypatch, stretch, suffix):
+    for name, value in (("_STRETCH_BYTES", stretch), ("_CHUNK", 20), ("LINE_LIMIT", 5000)):
+        monkeypatch.setattr(lines, name, value)
+    rng, expected, content = random.Random(stretch), [], b""
+    for size in rng.choices([0, 1, 6, 19, 20, 21, 63, 300, 5000, 5001], k=150):
+        line = bytes(rng.choices(b"ab\r", k=size)) + b"\n"
+        expected.append((len(content), len(content) + len(line), line if size <= 5000 else None))
+        content += line
+    path, content = tmp_path / f"log{suffix}", content + b"unfinished" * 9
+    path.write_bytes(zstandard.compress(content) if suffix else content)
+    assert list(lines.read_lines(str(path))) == expected
+    assert list(lines.read_lines(str(path), expected[70][0])) == expected[70:]
+
+
+def test_an_append_after_a_line_over_the_limit_costs_its_own_bytes(home, bytes_read, monkeypatch):
+    for name, value in (("_STRETCH_BYTES", 100), ("_CHUNK", 100), ("LINE_LIMIT", 2000)):
+        monkeypatch.setattr(lines, name, value)
+    size = home.write(A, meta(A), prompt("x" * 3000), prompt("old")).stat().st_size
+    home.catch_up()
+    bytes_read.clear()
+    home.write(A, prompt("new"))
+    assert (home.only("prompts"), bytes_read[0][0]) == (2, size)
+
+
 def test_recent_files_go_first_and_a_warm_start_reads_nothing(home, monkeypatch):
     for number, age in ((1, 300), (2, 100), (3, 200)):
         os.utime(home.write(uuid7(number), meta(uuid7(number))), (time.time() - age,) * 2)
-    opened, real = [], lines.read_lines
-    monkeypatch.setattr(lines, "read_lines", lambda path, offset: opened.append(path[-7]) or real(path, offset))
+    opened, real = [], lines.read_stretches
+    monkeypatch.setattr(lines, "read_stretches", lambda path, offset: opened.append(path[-7]) or real(path, offset))
     home.catch_up()
     home.catch_up()
     assert opened == ["2", "3", "1"]

@@ -1,7 +1,11 @@
+import random
+from datetime import UTC, datetime
+
 import pytest
+from msgspec import Struct
 
 from dashboard.index import fulltext
-from dashboard.sources.values import integer, number
+from dashboard.sources.values import Amount, Count, integer, number, shaped, timestamp
 
 LIMIT = 1 << 48
 
@@ -15,6 +19,43 @@ def test_a_number_in_range_is_kept_and_an_integer_drops_the_fraction():
     values = (LIMIT - 1, 1 - LIMIT, 0, 41.9, -2.5)
     assert [number(value) for value in values] == list(values)
     assert [integer(value) for value in values] == [LIMIT - 1, 1 - LIMIT, 0, 41, -2]
+
+
+class Inner(Struct, frozen=True):
+    count: Count = 0
+    share: Amount | None = None
+
+
+class Outer(Struct):
+    name: str = ""
+    always: Inner = Inner()
+    sometimes: Inner | None = None
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"name": "a", "always": {"count": 3, "share": 2}, "other": 1}, Outer("a", Inner(3, 2.0))),
+        ({"name": 7, "always": {"count": 3}}, Outer("", Inner(3))),
+        ({"name": "a", "always": {"count": -1, "share": 0.5}}, Outer("a", Inner(0, 0.5))),
+        ({"sometimes": {"count": 3, "share": 1e300}}, Outer(sometimes=Inner(3))),
+        ({"name": "a", "always": None, "sometimes": [1]}, Outer("a")),
+        ({"always": {"count": True}, "sometimes": {"count": 1 << 44}}, Outer(sometimes=Inner())),
+        ("no object", Outer()),
+    ],
+)
+def test_a_field_that_does_not_fit_its_shape_costs_only_itself(value, expected):
+    assert shaped(value, Outer) == expected
+
+
+def test_a_time_is_exactly_what_datetime_makes_of_it():
+    rng = random.Random(1)
+    for _ in range(2000):
+        moment = datetime.fromtimestamp(rng.uniform(1e9, 3e9), UTC)
+        assert timestamp(moment.isoformat()) == moment.timestamp()
+    written = ("2026-12-01T10:00:00.250Z", "2026-12-01T12:00:00.25+02:00", "2026-12-01 10:00:00.250")
+    assert [timestamp(each) for each in written] == [1796119200.25] * 3
+    assert [timestamp(each) for each in (None, 5, "", "soon", "1969-01-01", "9999-12-31T23:59:59-23:00")] == [None] * 6
 
 
 @pytest.mark.parametrize(

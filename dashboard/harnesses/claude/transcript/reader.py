@@ -13,12 +13,13 @@ from dashboard.harnesses.claude import namesakes
 from dashboard.harnesses.claude.transcript import conversation, hooks, ignored_types, instructions, messages, responses
 from dashboard.harnesses.claude.transcript.forks import ForkTracker
 from dashboard.harnesses.claude.transcript.state import SessionState
+from dashboard.harnesses.claude.transcript.usage import ModelMessage
 from dashboard.model.items import Instruction, Title
 from dashboard.model.session import Lineage, Session, Transcript
 from dashboard.sources import discovery, hcom_text, lines
 from dashboard.sources.formats import LogFile
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, number, parse, sequence, string, timestamp
+from dashboard.sources.values import Json, mapping, number, parse, sequence, shaped, string, timestamp
 
 _LARGEST_META_FILE = 1 << 20
 _SIGNS_OF_RUNNING = ("bash_progress", "powershell_progress", "mcp_progress")
@@ -96,7 +97,7 @@ class TranscriptReader(SessionState):
         session.version = string(record.get("version")) or session.version
         if (branch := string(record.get("gitBranch"))) not in ("", "HEAD"):
             session.branch = branch
-        if session.lineage.parent_id is None and self.is_subagent:
+        if session.lineage.parent_id is None and session.lineage.role == "subagent":
             meta = _meta_of(self.fork.path)
             session.lineage.parent_id = string(meta.get("parentAgentId") or record.get("sessionId")) or None
             session.lineage.nickname = session.title = text.one_line(string(meta.get("description")), 200) or None
@@ -130,7 +131,7 @@ def _inline_subagent(state: SessionState, record: Json) -> None:
     if not state.turns.is_open:
         return
     if record["type"] == "assistant":
-        responses.count_tokens(state, record, is_aside=True)
+        responses.count_tokens(state, record, shaped(record.get("message"), ModelMessage), is_aside=True)
         for block in map(mapping, sequence(messages.content_of(record))):
             if block.get("type") == "tool_use":
                 state.calls.call(state.log, block)

@@ -8,10 +8,11 @@ from dashboard import text
 from dashboard.harnesses.claude import limits
 from dashboard.harnesses.claude.transcript import conversation, ignored_types, messages
 from dashboard.harnesses.claude.transcript.state import SessionState
+from dashboard.harnesses.claude.transcript.usage import ModelMessage
 from dashboard.model.items import Reasoning, Reply
 from dashboard.model.tokens import CACHE_SECONDS, LONG_CACHE_SECONDS, Tokens, latest_of_each_quota
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, number, sequence, string
+from dashboard.sources.values import Json, mapping, number, sequence, shaped, string
 
 #: The response goes on after a block with one of these, or another response follows.
 _GOES_ON = ("tool_use", "max_tokens", "pause_turn")
@@ -19,8 +20,8 @@ _WINDOW = re.compile(rf"({'|'.join(limits.WINDOW_MINUTES)})(?:_(\w{{1,30}}))?")
 
 
 def response(state: SessionState, record: Json) -> None:
-    log, turns, message = state.log, state.turns, mapping(record.get("message"))
-    model, content = string(message.get("model")), message.get("content")
+    log, turns, message = state.log, state.turns, shaped(record.get("message"), ModelMessage)
+    model, content = message.model, message.content
     if record.get("isApiErrorMessage") is True:
         conversation.note_cause(state)
         _note_limit(log, mapping(record.get("quotaLimits")))
@@ -37,9 +38,10 @@ def response(state: SessionState, record: Json) -> None:
         conversation.note_cause(state)
     turns.work(log)
     _note_model(state, model, string(record.get("effort")))
-    if (request := count_tokens(state, record)).total:
+    request = count_tokens(state, record, message)
+    if used := request.input + request.output:
         context = log.session.context
-        context.used = request.total
+        context.used = used
         if request.cache_write:
             context.cache_seconds = LONG_CACHE_SECONDS if request.cache_write_1h else CACHE_SECONDS
         if context.cache_seconds:
@@ -48,7 +50,7 @@ def response(state: SessionState, record: Json) -> None:
     has_replied = False
     for block in map(mapping, sequence(content)) if type(content) is not str else [{"type": "text", "text": content}]:
         has_replied |= _block(state, block)
-    stop_reason = message.get("stop_reason")
+    stop_reason = message.stop_reason
     if has_replied and not state.calls.open and stop_reason not in _GOES_ON:
         turns.end(log, "completed")
         # Only the terminal logs the end of a turn. Elsewhere, the model's own word has to do.
@@ -56,9 +58,9 @@ def response(state: SessionState, record: Json) -> None:
             turns.confirm_end(log)
 
 
-def count_tokens(state: SessionState, record: Json, *, is_aside: bool = False) -> Tokens:
+def count_tokens(state: SessionState, record: Json, message: ModelMessage, *, is_aside: bool = False) -> Tokens:
     """Returns what the response's last request held."""
-    last_request, added = state.usage.count(state.log, record, is_aside=is_aside)
+    last_request, added = state.usage.count(state.log, record, message, is_aside=is_aside)
     state.turns.add_tokens(state.log, added)
     return last_request
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.harnesses.claude.transcript import edits
@@ -18,7 +18,7 @@ _SUBJECTS = ("file_path", "pattern", "url", "query", "skill", "subject", "comman
 CallDetail = Command | Patch | Plan | Question | Subagent | Tool
 
 
-class Use(NamedTuple):
+class Use(Struct, gc=False):
     detail: CallDetail
     #: The item's text.
     shown: str

@@ -2,36 +2,53 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from msgspec import Struct, field, structs
 
 from dashboard.model.tokens import ASIDE, Tokens, Usage
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, sequence, string
+from dashboard.sources.values import Count, Json, mapping, sequence, shaped, string
 
-_LARGEST_COUNT = 1 << 44
 #: Sub-agents that share a file with their parent take turns to write the blocks of their responses.
 _REMEMBERED_RESPONSES = 16
 #: Prose has about four characters to a token. No text has this many, so a count below it is from before the end.
 _MOST_CHARACTERS_A_TOKEN = 12
 
 
-def _tokens_in(usage: Json) -> Tokens:
-    """It runs for each block of each response, so the checks are written out."""
-    fresh, output = usage.get("input_tokens"), usage.get("output_tokens")
-    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-    details, creation = usage.get("output_tokens_details"), usage.get("cache_creation")
-    thinking = details.get("thinking_tokens") if type(details) is dict else 0
-    for_an_hour = creation.get("ephemeral_1h_input_tokens") if type(creation) is dict else 0
-    read = read if type(read) is int and 0 < read < _LARGEST_COUNT else 0
-    written = written if type(written) is int and 0 < written < _LARGEST_COUNT else 0
-    return Tokens(
-        (fresh if type(fresh) is int and 0 < fresh < _LARGEST_COUNT else 0) + read + written,
-        read,
-        written,
-        output if type(output) is int and 0 < output < _LARGEST_COUNT else 0,
-        thinking if type(thinking) is int and 0 < thinking < _LARGEST_COUNT else 0,
-        min(for_an_hour, written) if type(for_an_hour) is int and for_an_hour > 0 else 0,
-    )
+class _OutputDetails(Struct, gc=False):
+    thinking_tokens: Count = 0
+
+
+class _CacheCreation(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count = 0
+
+
+class _LoggedUsage(Struct, frozen=True, gc=False):
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+    output_tokens_details: _OutputDetails | None = None
+    cache_creation: _CacheCreation | None = None
+    speed: str | None = None
+    iterations: Any = None
+
+    def tokens(self) -> Tokens:
+        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens
+        thinking = self.output_tokens_details.thinking_tokens if self.output_tokens_details else 0
+        for_an_hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0
+        sent = self.input_tokens + read + written
+        return Tokens(sent, read, written, self.output_tokens, thinking, for_an_hour and min(for_an_hour, written))
+
+
+class ModelMessage(Struct, frozen=True, gc=False):
+    id: str = ""
+    model: str = ""
+    content: Any = None
+    stop_reason: Any = None
+    usage: _LoggedUsage = _LoggedUsage()
+    diagnostics: Any = None
 
 
 def _characters(content: object) -> int:
@@ -57,19 +74,18 @@ class UsageTracker(Struct, gc=False):
     #: How many records in the user's name there have been.
     messages: int = 0
 
-    def count(self, log: Log, record: Json, *, is_aside: bool) -> tuple[Tokens, int]:
+    def count(self, log: Log, record: Json, message: ModelMessage, *, is_aside: bool) -> tuple[Tokens, int]:
         """Returns what the response's last request held, and what this record adds to the turn's total."""
-        message = mapping(record.get("message"))
         spent, last_request = _spent_on(message, log.at)
-        if log.inherited or not last_request.total:
+        if log.inherited or not (last_request.input or last_request.output):
             return last_request, 0
         if is_aside:
             spent[0].note = ASIDE
-        elif diagnostics := message.get("diagnostics"):
-            reason = string(mapping(mapping(diagnostics).get("cache_miss_reason")).get("type"))
+        elif message.diagnostics:
+            reason = string(mapping(mapping(message.diagnostics).get("cache_miss_reason")).get("type"))
             spent[0].note = reason if reason.isidentifier() and len(reason) < 60 else ""
         request_id, turn = string(record.get("requestId")), log.session.counts.turns
-        key = string(message.get("id")) + request_id or str(log.offset)
+        key = message.id + request_id or str(log.offset)
         known = self.responses.get(key)
         if known is None or (not request_id and self._is_another(known, spent[0].tokens)):
             self.responses.pop(key, None)
@@ -78,9 +94,9 @@ class UsageTracker(Struct, gc=False):
                 del self.responses[next(iter(self.responses))]
         elif known.turn != turn:
             return last_request, 0
-        known.messages, known.is_whole = self.messages, message.get("stop_reason") is not None
+        known.messages, known.is_whole = self.messages, message.stop_reason is not None
         if not known.is_whole:
-            known.characters += _characters(message.get("content"))
+            known.characters += _characters(message.content)
             if known.characters > _MOST_CHARACTERS_A_TOKEN * spent[0].tokens.output:
                 spent[0].tokens = structs.replace(spent[0].tokens, undercounted=1)
         return last_request, _replace(log, known, spent)
@@ -92,30 +108,31 @@ class UsageTracker(Struct, gc=False):
         return differs and known.messages != self.messages
 
 
-def _spent_on(message: Json, at: float) -> tuple[list[Usage], Tokens]:
+def _spent_on(message: ModelMessage, at: float) -> tuple[list[Usage], Tokens]:
     """One response can take several requests. Those to an advisor are left out of its own figures."""
-    logged = mapping(message.get("usage"))
-    last_request = own = _tokens_in(logged)
+    logged = message.usage
+    last_request = own = logged.tokens()
     advice = []
-    for request in map(mapping, sequence(logged["iterations"])) if "iterations" in logged else ():
+    for request in map(mapping, sequence(logged.iterations)) if logged.iterations else ():
         if request.get("type") == "advisor_message":
-            tokens = _tokens_in(request)
+            tokens = shaped(request, _LoggedUsage).tokens()
             advice.append(Usage(at, string(request.get("model")), tokens, tokens.input, note=ASIDE))
         elif advice and request.get("type") == "message":
-            last_request = _tokens_in(request)
-    speed = "fast" if logged.get("speed") == "fast" else ""
-    return [Usage(at, string(message.get("model")), own, last_request.input, speed), *advice], last_request
+            last_request = shaped(request, _LoggedUsage).tokens()
+    speed = "fast" if logged.speed == "fast" else ""
+    return [Usage(at, message.model, own, last_request.input, speed), *advice], last_request
 
 
 def _replace(log: Log, response: _Response, spent: list[Usage]) -> int:
-    earlier, added = response.spent, 0
+    earlier, changes, added = response.spent, spent, 0
     if earlier:
         for usage in spent:
             usage.at = earlier[0].at
         if spent == earlier:
             return 0
-    for usage in [*(structs.replace(each, tokens=-each.tokens) for each in earlier), *spent]:
+        changes = [*(structs.replace(each, tokens=-each.tokens) for each in earlier), *spent]
+    for usage in changes:
         log.spend(usage)
-        added += usage.tokens.total
+        added += usage.tokens.input + usage.tokens.output
     response.spent = spent
     return added

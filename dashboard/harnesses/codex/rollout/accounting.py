@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from msgspec import Struct
+
 from dashboard.harnesses.codex.rollout import tokens
 from dashboard.harnesses.codex.rollout.state import ThreadState
-from dashboard.sources.values import Json, integer, mapping, string
+from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, LoggedUsage
+from dashboard.sources.values import Json, integer, shaped
+
+
+class _Info(Struct, gc=False):
+    total_token_usage: LoggedUsage = LoggedUsage()
+    last_token_usage: LoggedUsage = LoggedUsage()
+    model_context_window: Any = None
+
+
+class _TokenCount(Struct, gc=False):
+    info: _Info | None = None
+    rate_limits: LoggedLimits | None = None
+
+
+class _UsageRecord(Struct, gc=False):
+    thread_id: Any = None
+    response_id: str = ""
+    usage: LoggedUsage = LoggedUsage()
 
 
 def token_count(thread: ThreadState, event: Json) -> None:
-    log, counter = thread.log, thread.counter
-    limits = mapping(event.get("rate_limits"))
-    has_limits = limits.get("primary") or limits.get("secondary") or "primary_used_percent" in limits
-    if has_limits and not log.inherited:
+    log, counter, logged = thread.log, thread.counter, shaped(event, _TokenCount)
+    info, limits = logged.info, logged.rate_limits
+    if limits and (limits.primary or limits.secondary or limits.primary_used_percent is not None) and not log.inherited:
         _note_limits(thread, limits)
-    info = mapping(event.get("info"))
-    if not info:
+    if info is None:
         return
     context = log.session.context
-    if (size := info.get("model_context_window")) != context.size:
-        context.size = integer(size) or context.size
-    total = tokens.usage(info.get("total_token_usage"))
-    last = tokens.usage(info.get("last_token_usage"))
+    if info.model_context_window != context.size:
+        context.size = integer(info.model_context_window) or context.size
+    last = info.last_token_usage.tokens()
     if last.input:
-        thread.window.measured(log, last.total)
-    elif estimate := integer(mapping(info.get("last_token_usage")).get("total_tokens")):
+        thread.window.measured(log, last.input + last.output)
+    elif estimate := info.last_token_usage.total_tokens:
         thread.window.estimated(log, estimate)
     if not counter.seen_totals and _count_began_elsewhere(thread):
-        added = counter.start_from(total, last, is_own=thread.model_answered or total == last)
+        added = counter.start_from(info.total_token_usage, last, has_answered=thread.model_answered)
     else:
-        added = counter.count(total, last)
+        added = counter.count(info.total_token_usage, last)
     if added and not log.inherited:
         if added is last or added == last:
             thread.turns.add_tokens(log, last, last.input)
@@ -39,13 +58,14 @@ def token_count(thread: ThreadState, event: Json) -> None:
             thread.turns.add_tokens(log, tokens.rise(earlier, added), last.input)
 
 
-def _note_limits(thread: ThreadState, limits: Json) -> None:
-    limit_id = string(limits.get("limit_id")) or tokens.MAIN_QUOTA
-    logged = thread.unread_limits[limit_id] = tokens.LoggedLimits(limits, thread.log.at)
-    levels = logged.levels()
+def _note_limits(thread: ThreadState, limits: LoggedLimits) -> None:
+    limit_id = limits.limit_id or tokens.MAIN_QUOTA
+    thread.unread_limits[limit_id] = limits, thread.log.at
+    primary, secondary = limits.windows()
+    levels = [int(primary.used_percent or 0), int(secondary.used_percent or 0)]
     if levels != thread.limit_levels.get(limit_id):
         thread.limit_levels[limit_id] = levels
-        thread.log.moved_limits += logged.parsed(limit_id)
+        thread.log.moved_limits += limits.parsed(thread.log.at)
 
 
 def _count_began_elsewhere(thread: ThreadState) -> bool:
@@ -54,11 +74,14 @@ def _count_began_elsewhere(thread: ThreadState) -> bool:
 
 
 def usage_record(thread: ThreadState, record: Json) -> None:
-    log = thread.log
+    log, logged = thread.log, shaped(record, _UsageRecord)
     # The versions that write these records also report each command.
     thread.calls.outcomes.reports_commands = True
-    is_copy = log.inherited or record.get("thread_id") not in (None, log.session.id)
-    used = thread.counter.record(record)
-    if used and not is_copy:
+    if not thread.counter.is_new(logged.response_id):
+        return
+    used = logged.usage.tokens()
+    total = used.input + used.output
+    thread.counter.ahead += total
+    if not log.inherited and logged.thread_id in (None, log.session.id):
         thread.turns.add_tokens(log, used, used.input)
-        thread.window.measured(log, used.total)
+        thread.window.measured(log, total)

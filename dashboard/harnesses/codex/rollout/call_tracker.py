@@ -26,8 +26,6 @@ from dashboard.sources.git_work import GitWork
 from dashboard.sources.reader import Log
 from dashboard.sources.values import mapping
 
-#: A script with none of these words cannot ask for anything, so it need not be parsed when it starts.
-_MAY_ESCALATE = ("_escalated", "with_additional_permissions", "apply_patch", "request_")
 _MAX_OPEN = 64
 
 
@@ -54,20 +52,18 @@ class CallTracker(Struct, gc=False):
         if tool == "wait" and (cell := mapping(argument).get("cell_id")) is not None:
             self.waits[call_id] = str(cell)
             return
-        call = Call(call_id, log.at)
         if tool == "exec" and type(argument) is str:
-            call.script = log.add(Script(call_id=call_id), name=tool)
-            call.unparsed = argument
-            if any(word in argument for word in _MAY_ESCALATE):
+            call = Call(call_id, log.at, [], log.add(Script(call_id=call_id), "", tool), argument)
+            if _may_ask(argument):
                 call.parse(self.policy)
                 self._ask_for_steps(log, call)
         else:
-            step = tools.describe(tool, argument, self.policy)
+            step = tools.describe(tool, argument, self.outcomes.policy)
             step.detail.call_id = call_id
             item_of(log, step)
             if tool == "write_stdin":
                 step.process = str(mapping(argument).get("session_id"))
-            call.steps = [step]
+            call = Call(call_id, log.at, [step])
             if step.wish:
                 self._ask_for_steps(log, call)
         self.open[call_id] = call
@@ -179,7 +175,8 @@ class CallTracker(Struct, gc=False):
 
     def output(self, log: Log, call_id: str, output: object) -> None:
         began = self.timer.end(log, call_id)
-        if (cell := self.waits.pop(call_id, None)) is not None:
+        if call_id in self.waits:
+            cell = self.waits.pop(call_id)
             call_id = next((call.id for call in self.open.values() if call.cell == cell), "")
         call = self.open.get(call_id)
         if call is None:
@@ -195,12 +192,12 @@ class CallTracker(Struct, gc=False):
             call.script.result_offset = log.offset
             self.outcomes.of_script(log, call, call.script, result)
         else:
-            started_at = log.at - (result.seconds or 0)
-            was_beside_another = call.at < self.last_output_at
-            result.queued = was_beside_another and started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
+            if call.at < self.last_output_at:  # It was beside another.
+                started_at = log.at - (result.seconds or 0)
+                result.queued = started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
         self._note_git_work(log, call, result)
-        timing.note_waits(log, call, result, self.policy, began, self.last_output_at)
+        timing.note_waits(log, call, result, self.outcomes.policy, began, self.last_output_at)
         if (size := sum(map(len, result.parts))) >= ToolCall.LARGE_OUTPUT and (
             item := call.script or call.steps[0].item
         ):
@@ -208,21 +205,26 @@ class CallTracker(Struct, gc=False):
         self.last_output_at = log.at
         if result.notice:
             self._add_blocks(log, call, result.notice)
-        for step in call.steps:
+        for step in call.steps if call.request_count else ():
             if step.request and all(step is not other for other in self.outcomes.background):
                 self.answered = [*self.answered[-_MAX_OPEN:], step.request]
 
     def _note_git_work(self, log: Log, call: Call, result: Result) -> None:
         """For the commands that Codex does not report. One that runs on prints into the output of `write_stdin`."""
-        commands = []
+        commands: list[str] = []
         for step in call.steps:
             if step.tool == "write_stdin":
-                commands += [each.text for each in self.outcomes.background if step.process in (None, each.process)]
-            elif step.is_command and not step.reported:
-                commands.append(step.text)
-            elif not step.reported and git_work.opens_pull_request(step.tool) and result.outcome == "completed":
+                running = [each.text for each in self.outcomes.background if step.process in (None, each.process)]
+                commands += filter(git_work.may_concern, running)
+            elif step.reported:
+                continue
+            elif type(step.detail) is Command:
+                if git_work.may_concern(step.text):
+                    commands.append(step.text)
+            elif git_work.opens_pull_request(step.tool) and result.outcome == "completed":
                 self.git.tool_opened(log, "\n".join(result.parts))
-        if command := "\n".join(filter(git_work.may_concern, commands)):
+        if commands:
+            command = "\n".join(commands)
             results = [result, *outputs.printed_results(result.parts)]
             printed = "\n".join(part for each in results for part in each.parts)
             self.git.ran(log, command, printed, has_succeeded=all(each.outcome == "completed" for each in results))
@@ -302,6 +304,11 @@ class CallTracker(Struct, gc=False):
             if call.cell is None:
                 for step in steps:
                     session.request = session.request or _open_request(call, step)
+
+
+def _may_ask(script: str) -> bool:
+    """A script that cannot ask for anything need not be parsed when it starts."""
+    return "_escalated" in script or "with_additional_" in script or "apply_patch" in script or "request_" in script
 
 
 def _could_have_saved(request: Item[Escalation], prefix: list[str]) -> bool:

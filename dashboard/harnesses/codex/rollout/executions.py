@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from msgspec import Struct
 
 from dashboard import text
@@ -10,7 +12,7 @@ from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.policy import Policy
 from dashboard.model.items import CallOutcome, Command, Tool
 from dashboard.sources import git_work, shell
-from dashboard.sources.values import Json, integer, mapping, number, string, strings
+from dashboard.sources.values import Amount, Json, integer, mapping, shaped, string, strings
 
 
 class Execution(Struct, gc=False):
@@ -31,29 +33,43 @@ class Execution(Struct, gc=False):
     refusal: Refusal | None = None
 
 
+class _Duration(Struct, frozen=True, gc=False):
+    secs: Amount = 0
+    nanos: Amount = 0
+
+
+class _Report(Struct, gc=False):
+    id: str = ""
+    call_id: str = ""
+    source: str = ""
+    command: Any = None
+    duration: _Duration = _Duration()
+    exit_code: Any = None
+    aggregated_output: str | None = None
+
+
 def execution(item: Json, event: Json, policy: Policy) -> Execution:
     """From a `CommandExecution` or `FileChange` item and its event. In older versions the two are one object."""
-    by_user = item.get("source") == "user_shell"
+    report = shaped(item, _Report)
+    by_user, argv = report.source == "user_shell", strings(report.command)
     if "changes" in item:
         step = tools.patch_step(patches.reported_changes(mapping(item["changes"])), policy)
     else:
-        command = shell.typed(item.get("command"))[: tools.LONGEST_COMMAND]
-        step = tools.Step("exec_command", Command(by_user=by_user), command)
-    took = mapping(item.get("duration"))
-    running_ms = int((number(took.get("secs")) or 0) * 1000 + (number(took.get("nanos")) or 0) / 1e6)
+        command = shell.without_shell(argv) if argv else string(report.command)
+        step = tools.Step("exec_command", Command(by_user=by_user), command[: tools.LONGEST_COMMAND])
+    running_ms = int(report.duration.secs * 1000 + report.duration.nanos / 1e6)
     started_ms, completed_ms = integer(event.get("started_at_ms")), integer(event.get("completed_at_ms"))
-    argv = strings(item.get("command"))
     return Execution(
-        string(item.get("id") or item.get("call_id")),
+        report.id or report.call_id,
         step,
         _status(item),
-        integer(item.get("exit_code")),
+        integer(report.exit_code),
         running_ms,
         started_ms / 1000 if started_ms else None,
         max(0, completed_ms - started_ms - running_ms) if started_ms and completed_ms else 0,
         by_user,
         argv[0] if argv else "",
-        string(item.get("aggregated_output")),
+        report.aggregated_output or "",
     )
 
 

@@ -12,6 +12,7 @@ from dashboard.sources.values import Json, mapping, string, strings
 
 _HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+?)\s*$", re.MULTILINE)
 #: Codex takes a shell command for a patch only if it is this and nothing more.
+OPENING = "*** Begin Patch"
 _HERE_DOCUMENT = re.compile(
     r"(?:cd +(?P<folder>'[^'\n]*'|\"[^\"\n]*\"|[^\s&]+) *&&\s*)?apply_?patch *<<-? *['\"]?(?P<end>\w+)['\"]? *\n"
     r"(?P<patch>(?:(?!(?P=end)\n).*\n)*+)(?P=end)"
@@ -30,7 +31,7 @@ def text_in(tool: str, argument: object) -> str | None:
     if len(words) == 2 and words[0] in ("apply_patch", "applypatch"):
         return _under(folder, words[1])
     typed = words[-1] if words else string(command)
-    if "*** Begin Patch" in typed and (found := _HERE_DOCUMENT.fullmatch(typed.strip())):
+    if OPENING in typed and (found := _HERE_DOCUMENT.fullmatch(typed.strip())):
         return _under(posixpath.join(folder, (found["folder"] or "").strip("'\"")), found["patch"])
     return None
 

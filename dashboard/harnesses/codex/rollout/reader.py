@@ -37,7 +37,7 @@ class RolloutReader(ThreadState):
         if not self.lineage.identified and not log.item_count:
             return None
         if self.unread_limits:
-            unread = [limit for limit_id, logged in self.unread_limits.items() for limit in logged.parsed(limit_id)]
+            unread = [limit for logged, at in self.unread_limits.values() for limit in logged.parsed(at)]
             others = [limit for limit in log.session.limits if limit.limit_id not in self.unread_limits]
             log.session.limits = others + unread
             self.unread_limits = {}
@@ -57,16 +57,19 @@ class RolloutReader(ThreadState):
             self.lineage.copied_record(log, record.get("ordinal"))
             if not log.inherited:
                 self.calls.end_turn(log)
-        if family := _FAMILIES.get(kind):
-            inner = string(payload.get("type"))
-            handle = family.get(inner)
+        if kind in _FAMILIES and type(inner := payload.get("type")) is str:
+            handle = _FAMILIES[kind].get(inner)
         else:
-            inner = ""
             handle = _RECORDS.get(kind)
-        if handle:
+        if handle is None:
+            _note_unread(log, kind, string(payload.get("type")) if kind in _FAMILIES else "")
+        else:
             handle(self, payload)
-        elif not is_known(kind, inner):
-            log.unknown_type(*([kind, inner] if inner else [kind]))
+
+
+def _note_unread(log: Log, kind: str, inner: str) -> None:
+    if not is_known(kind, inner):
+        log.unknown_type(*([kind, inner] if inner else [kind]))
 
 
 def _flat(thread: ThreadState, kind: str, record: Json) -> None:

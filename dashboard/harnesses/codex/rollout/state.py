@@ -21,8 +21,8 @@ class ThreadState(Struct, gc=False):
     window: WindowTracker = field(default_factory=WindowTracker)
     counter: TokenCounter = field(default_factory=TokenCounter)
     goals: GoalTracker = field(default_factory=GoalTracker)
-    #: By the id of their quota.
-    unread_limits: dict[str, LoggedLimits] = field(default_factory=dict)
+    #: By the id of their quota, each with its time.
+    unread_limits: dict[str, tuple[LoggedLimits, float]] = field(default_factory=dict)
     #: The whole percentages that were last logged for each quota's windows.
     limit_levels: dict[str, list[int]] = field(default_factory=dict)
     #: False under `codex exec`, which has no screen on which to ask anything.

@@ -37,16 +37,21 @@ class CallTimer(Struct, gc=False):
 
 
 def note_waits(log: Log, call: Call, result: Result, policy: Policy, began: float, last_output_at: float) -> None:
-    ran_from = log.at - (result.seconds or 0)
+    ran_from, has_mcp_call = log.at - (result.seconds or 0), False
     if not call.script and log.at - began <= 0.002:  # Old versions log a call only together with its output.
         log.took("tool", max(ran_from, last_output_at), log.at)
         if call.steps[0].request:
             log.took("unknown", max(last_output_at, log.session.turn.started_at or 0), ran_from)
-    elif any(type(step.detail) is Question and step.detail.blocking for step in call.steps):
-        log.took("wait" if len(call.steps) == 1 else "unknown", began, log.at)
-    elif log.at - began >= PERSON_SECONDS and policy.settings.get("approval") != "never":
+        return
+    for step in call.steps:
+        if type(step.detail) is Question and step.detail.blocking:
+            log.took("wait" if len(call.steps) == 1 else "unknown", began, log.at)
+            return
+        if step.tool.startswith("mcp__"):
+            has_mcp_call = True
+    if log.at - began >= PERSON_SECONDS and policy.settings.get("approval") != "never":
         # Codex also asks about calls that did not ask to leave the sandbox, and logs nothing of that.
-        if any(step.tool.startswith("mcp__") for step in call.steps):
+        if has_mcp_call:
             log.took("unknown", began, log.at)
         elif (
             not call.script and result.seconds is not None and not result.queued and ran_from - began >= PERSON_SECONDS

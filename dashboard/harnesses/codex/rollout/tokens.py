@@ -5,29 +5,31 @@ from __future__ import annotations
 from msgspec import Struct, field
 
 from dashboard.model.tokens import RateLimit, Tokens
-from dashboard.sources.values import Json, integer, mapping, number, string
+from dashboard.sources.values import Amount, Count
 
 _REMEMBERED_RESPONSES = 16
 #: A resumed thread can go on from any earlier total, so many more of these are kept.
 _REMEMBERED_TOTALS = 4096
 MAIN_QUOTA = "codex"
-_LARGEST_COUNT = 1 << 44
 
 
-def usage(value: object) -> Tokens:
-    """It runs up to three times for each response, so the checks are written out."""
-    if type(value) is not dict:
-        return Tokens()
-    sent, cached = value.get("input_tokens"), value.get("cached_input_tokens")
-    written = value.get("cache_write_input_tokens")
-    output, reasoning = value.get("output_tokens"), value.get("reasoning_output_tokens")
-    return Tokens(
-        sent if type(sent) is int and 0 < sent < _LARGEST_COUNT else 0,
-        cached if type(cached) is int and 0 < cached < _LARGEST_COUNT else 0,
-        written if type(written) is int and 0 < written < _LARGEST_COUNT else 0,
-        output if type(output) is int and 0 < output < _LARGEST_COUNT else 0,
-        reasoning if type(reasoning) is int and 0 < reasoning < _LARGEST_COUNT else 0,
-    )
+class LoggedUsage(Struct, frozen=True, gc=False):
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
+    reasoning_output_tokens: Count = 0
+    #: Where the others are 0, it is an estimate of the context's size.
+    total_tokens: Count = 0
+
+    def tokens(self) -> Tokens:
+        return Tokens(
+            self.input_tokens,
+            self.cached_input_tokens,
+            self.cache_write_input_tokens,
+            self.output_tokens,
+            self.reasoning_output_tokens,
+        )
 
 
 def rise(before: Tokens, after: Tokens) -> Tokens:
@@ -43,84 +45,94 @@ def rise(before: Tokens, after: Tokens) -> Tokens:
 class TokenCounter(Struct, gc=False):
     """The running total can repeat, restart or fall back, and two processes that share a thread each log their own."""
 
-    highest: Tokens = field(default_factory=Tokens)
+    highest: LoggedUsage = LoggedUsage()
     highest_total: int = 0
     seen_totals: list[int] = field(default_factory=list)
     recent_responses: list[str] = field(default_factory=list)
     #: The tokens that were counted from usage records, and that the running total has not reached yet.
     ahead: int = 0
 
-    def record(self, payload: Json) -> Tokens | None:
-        """The usage in a `token_usage_record`, unless that response has been counted."""
-        if response := string(payload.get("response_id")):
-            if response in self.recent_responses:
-                return None
+    def is_new(self, response: str) -> bool:
+        """Whether the response in a `token_usage_record` has yet to be counted."""
+        if response in self.recent_responses:
+            return False
+        if response:
             self.recent_responses.append(response)
             del self.recent_responses[:-_REMEMBERED_RESPONSES]
-        used = usage(payload.get("usage"))
-        self.ahead += used.total
-        return used
+        return True
 
-    def start_from(self, total: Tokens, last: Tokens, *, is_own: bool) -> Tokens | None:
+    def start_from(self, total: LoggedUsage, last: Tokens, *, has_answered: bool) -> Tokens | None:
         """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
-        if not total.total:
+        now = total.tokens()
+        if not now.total:
             return None
-        self.highest, self.highest_total = total, total.total
-        self.seen_totals.append(total.total)
-        return self._unless_recorded(last, last) if is_own else None
+        self.highest, self.highest_total = total, now.total
+        self.seen_totals.append(now.total)
+        return self._unless_recorded(last, last.total) if has_answered or now == last else None
 
-    def count(self, total: Tokens, last: Tokens) -> Tokens | None:
+    def count(self, total: LoggedUsage, last: Tokens) -> Tokens | None:
         """What a `token_count` adds."""
-        now, highest, seen = total.total, self.highest_total, self.seen_totals
+        now, highest, seen = total.input_tokens + total.output_tokens, self.highest_total, self.seen_totals
         # Nearly every total is a new highest that follows the old one, so the list is seldom searched.
         if not now or (now <= highest and now in reversed(seen)):
             return None
-        before = now - last.total
+        step = last.input + last.output
+        before = now - step
         added = None
-        if before in (0, highest) or before in reversed(seen):
+        if before == highest or not before or before in reversed(seen):
             added = last
         elif now > highest:
-            added = rise(self.highest, total)
+            added = rise(self.highest.tokens(), total.tokens())
         if now > highest:
             self.highest, self.highest_total = total, now
         seen.append(now)
         if len(seen) > _REMEMBERED_TOTALS:
             del seen[0]
-        return self._unless_recorded(added, last) if added else None
+        return self._unless_recorded(added, step) if added and self.ahead else added
 
-    def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
+    def _unless_recorded(self, added: Tokens, step: int) -> Tokens | None:
         if not self.ahead:
             return added
-        self.ahead = max(0, self.ahead - last.total)
+        self.ahead = max(0, self.ahead - step)
         return None
 
 
-class LoggedLimits(Struct, array_like=True, gc=False):
-    """Rate limits as they were logged. A file has thousands, so only the last and those that moved are parsed."""
+class _Window(Struct, frozen=True, omit_defaults=True, gc=False):
+    used_percent: Amount | None = None
+    window_minutes: Amount | None = None
+    resets_at: Amount | None = None
+    resets_in_seconds: Amount | None = None
 
-    value: Json
-    at: float
 
-    def _used(self, name: str) -> object:
-        window = self.value.get(name)
-        if type(window) is dict and "used_percent" in window:
-            return window["used_percent"]
-        return self.value.get(f"{name}_used_percent")
+class LoggedLimits(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A file has thousands, so only the last and those that moved become a `RateLimit`."""
 
-    def levels(self) -> list[int]:
-        return [integer(self._used("primary")) or 0, integer(self._used("secondary")) or 0]
+    limit_id: str | None = None
+    limit_name: str | None = None
+    primary: _Window | None = None
+    secondary: _Window | None = None
+    #: Old versions have these in the place of the two windows.
+    primary_used_percent: Amount | None = None
+    primary_window_minutes: Amount | None = None
+    secondary_used_percent: Amount | None = None
+    secondary_window_minutes: Amount | None = None
 
-    def parsed(self, limit_id: str) -> list[RateLimit]:
+    def windows(self) -> tuple[_Window, _Window]:
+        return (
+            self.primary or _Window(self.primary_used_percent, self.primary_window_minutes),
+            self.secondary or _Window(self.secondary_used_percent, self.secondary_window_minutes),
+        )
+
+    def parsed(self, at: float) -> list[RateLimit]:
         limits = []
-        quota_name = "" if limit_id == MAIN_QUOTA else string(self.value.get("limit_name")) or limit_id
-        for name in ("primary", "secondary"):
-            window = mapping(self.value.get(name))
-            used = number(self._used(name))
-            minutes = integer(window.get("window_minutes", self.value.get(f"{name}_window_minutes")))
-            if used is None or not minutes:
+        limit_id = self.limit_id or MAIN_QUOTA
+        quota_name = "" if limit_id == MAIN_QUOTA else self.limit_name or limit_id
+        for window in self.windows():
+            minutes = int(window.window_minutes or 0)
+            if window.used_percent is None or not minutes:
                 continue
-            resets_at = float(integer(window.get("resets_at")) or 0) or None
-            if resets_at is None and (wait := integer(window.get("resets_in_seconds"))):
-                resets_at = self.at + wait
-            limits.append(RateLimit(minutes, float(used), resets_at, self.at, limit_id, quota_name))
+            resets_at = float(int(window.resets_at or 0)) or None
+            if resets_at is None and (wait := int(window.resets_in_seconds or 0)):
+                resets_at = at + wait
+            limits.append(RateLimit(minutes, window.used_percent, resets_at, at, limit_id, quota_name))
         return limits

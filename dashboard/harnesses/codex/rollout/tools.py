@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -102,13 +103,18 @@ class Step(Struct, omit_defaults=True, gc=False):
 
 def describe(tool: str, argument: object, policy: Policy) -> Step:
     arguments = mapping(argument)
-    if (patch := patches.text_in(tool, argument)) is not None:
+    command: Any = arguments.get("cmd") or arguments.get("command")
+    is_line = type(command) is str
+    could_be_patch = not is_line or patches.OPENING in command or tool == "apply_patch"
+    if could_be_patch and (patch := patches.text_in(tool, argument)) is not None:
         return _written_patch(patch, policy)
     if tool in _COMMAND_TOOLS:
-        command = shell.typed(arguments.get("cmd") or arguments.get("command")) or UNKNOWN
-        folder, wish = _folder(arguments, policy), _wish_of_command(arguments)
+        named = arguments.get("workdir") or arguments.get("working_directory")
+        folder = _folder(named, policy.cwd) if named and type(named) is str else None
+        wish = _wish_of_command(arguments)
         if wish:
             wish.escalation.folder = folder
+        command = (command if is_line else shell.typed(command)) or UNKNOWN
         return Step(tool, Command(folder=folder), text.clip(command, LONGEST_COMMAND), wish)
     if tool == "update_plan":
         return _plan(tool, arguments)
@@ -124,13 +130,11 @@ def describe(tool: str, argument: object, policy: Policy) -> Step:
     return Step(tool, Tool(), text.clip(argument_text(argument), LONGEST_ARGUMENTS))
 
 
-def _folder(arguments: Json, policy: Policy) -> str | None:
-    named = string(arguments.get("workdir") or arguments.get("working_directory"))
-    if not named:
-        return None
+@lru_cache(maxsize=16)
+def _folder(named: str, cwd: str) -> str:
     if UNKNOWN in named:
         return text.clip(named.replace(UNKNOWN, "…"), _LONGEST_FOLDER)
-    return text.clip(os.path.normpath(os.path.join(policy.cwd or "", named)), _LONGEST_FOLDER)
+    return text.clip(os.path.normpath(os.path.join(cwd, named)), _LONGEST_FOLDER)
 
 
 def argument_text(argument: object) -> str:

@@ -64,8 +64,9 @@ class TurnTracker(Struct, gc=False):
 
     def work(self, log: Log) -> None:
         """The model produced something. Without markers, that shows that an earlier reply did not end the turn."""
-        self.worked = True
-        self.error = ""
+        if not self.worked or self.error:
+            self.worked = True
+            self.error = ""
         if not self.marked and self.item and self.item.outcome == "completed" and not self.item.inherited:
             log.update(self.item).outcome = None
             log.session.turn.outcome = "unfinished"
@@ -100,4 +101,4 @@ class TurnTracker(Struct, gc=False):
     def add_tokens(self, log: Log, used: Tokens, request_size: int) -> None:
         log.spend(Usage(log.at, log.session.model or "", used, request_size, self.speed))
         if self.item:
-            log.update(self.item).detail.total_tokens += used.total
+            log.update(self.item).detail.total_tokens += used.input + used.output
