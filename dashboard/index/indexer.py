@@ -101,8 +101,9 @@ class Indexer:
             self._watcher = Watcher(self._find_roots, self._ingest, changed)
             self._keeping.follow(self._watcher.announce)
 
-    def hurry(self) -> bool:
-        return self._watcher is not None and self._watcher.hurry()
+    async def hurry(self, seconds: float) -> None:
+        if self._watcher:
+            await asyncio.to_thread(self._watcher.hurry, seconds)
 
     def poll(self, paths: list[str]) -> None:
         """Name the files of the live sessions, which are checked often in case no event announces their changes."""

@@ -58,7 +58,8 @@ class Watcher:
         self.failure: Exception | None = None
         self._events = FileEvents()
         self._pacer = Pacer(self._known_log)
-        self._is_stopped = self._is_hurried = False
+        self._is_stopped = False
+        self._must_hurry, self._has_hurried = threading.Event(), threading.Event()
         self._roots: list[Root] = []
         self._logs: dict[str, LogFile] = {}
         self._keys_by_path: dict[str, str] = {}
@@ -79,12 +80,12 @@ class Watcher:
         """As a file event would."""
         self._events.announce({path})
 
-    def hurry(self) -> bool:
-        """Have the records that wait for their turn read. Returns whether there are any."""
-        has_waiting = self._pacer.next_read_at < math.inf
-        self._is_hurried = True
+    def hurry(self, seconds: float) -> None:
+        """Have the records that wait for their turn read. It blocks until they are, or for at most this long."""
+        self._has_hurried.clear()
+        self._must_hurry.set()
         self._events.announce(set())
-        return has_waiting
+        self._has_hurried.wait(seconds)
 
     def _run(self) -> None:
         try:
@@ -95,12 +96,15 @@ class Watcher:
                     self._poll(now)
                     next_poll = now + self._poll_seconds(now)
                 elif now + _GATHER_SECONDS < self._pacer.next_read_at < math.inf:
-                    time.sleep(_GATHER_SECONDS)
+                    self._must_hurry.wait(_GATHER_SECONDS)
                 changed, has_other_folders = self._events.wait(
                     min(next_poll, self._pacer.next_read_at) - time.monotonic()
                 )
-                is_hurried, self._is_hurried = self._is_hurried, False
+                if is_hurried := self._must_hurry.is_set():
+                    self._must_hurry.clear()
                 self._read(self._pacer.due(changed, time.monotonic(), is_hurried=is_hurried))
+                if is_hurried:
+                    self._has_hurried.set()
                 if has_other_folders:
                     self._check_folders(with_watched=True)
         except Exception as error:

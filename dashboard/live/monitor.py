@@ -113,8 +113,8 @@ class Monitor:
             asking = groups.longest_waiting_first(snapshot.agents)
             waited, waiting = waiting, {agent.session.id for agent in asking}
             # What an agent asks may be in a record that waits for its turn. Drawing first would hold up its reading.
-            if any(agent.session.id not in waited and not agent.request for agent in asking) and indexer.hurry():
-                await self._wait(_HURRIED_READ_SECONDS)
+            if any(agent.session.id not in waited and not agent.request for agent in asking):
+                await indexer.hurry(_HURRIED_READ_SECONDS)
                 continue
             await on_snapshot(snapshot)
             if is_complete:

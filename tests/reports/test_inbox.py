@@ -8,7 +8,12 @@ from contextlib import closing
 import pytest
 
 from dashboard.errors import UserError
+from dashboard.model.items import Hook
+from dashboard.model.news import Marks
+from dashboard.model.scope import Scope
+from dashboard.reports import inbox
 from dashboard.store import database
+from tests.harnesses.claude.writing import Transcript
 from tests.homes import CODEXDASH
 
 
@@ -45,6 +50,18 @@ def test_each_kind_of_news(home):
         ("finished", "All done"),
         ("error", "Out of quota"),
     ]
+
+
+async def test_a_guard_that_blocks_a_call_is_no_news_and_crowds_none_out(home):
+    finished(home, "Done")
+    home.tick()
+    log = Transcript(home)
+    log.user("Go")
+    log.call("a", command="cat .env")
+    log.result("a", "PreToolUse:Bash hook error: [./guard.sh]: no", is_error=True)
+    async with home.index() as index:
+        assert [item.outcome for item in await index.latest(Hook, Scope())] == ["blocked"]
+        assert [row.kind for row in await inbox.fetch(index, Marks(0, {}), Scope(limit=1), 3)] == ["finished"]
 
 
 def test_before_any_mark_it_has_the_last_day_and_after_one_nothing_grows_old(home, monkeypatch):

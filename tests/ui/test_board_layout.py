@@ -9,8 +9,12 @@ import pytest
 
 from dashboard.demo.claude_logs import Conversation
 from dashboard.demo.logs import Clock
+from dashboard.index import watcher
+from dashboard.index.pacing import Pacer
 from dashboard.keys import KEYS
-from dashboard.live import prober
+from dashboard.live import monitor, prober
+from dashboard.model import groups
+from dashboard.ui.app import Dashboard
 from tests.driving import cursor_line, press, screen_text, settled, shows, until
 
 WIDE = (140, 40)
@@ -150,6 +154,30 @@ async def test_claude_codes_wait_is_seen_without_the_next_probe(home, monkeypatc
         conversation.call("Bash", command="./deploy.sh")
         conversation.wait_for_permission()
         await shows(app, "1 needs you", "./deploy.sh")
+
+
+async def test_a_wait_is_first_drawn_with_its_request_although_routine_records_are_held_back(home, monkeypatch):
+    class NoTurn(Pacer):
+        def __init__(self, known):
+            super().__init__(known)
+            self._turn_at = time.monotonic() + 3600
+
+    monkeypatch.setattr(watcher, "Pacer", NoTurn)
+    monkeypatch.setattr(monitor, "_HURRIED_READ_SECONDS", 60)
+    monkeypatch.setattr(watcher.Watcher, "_poll_seconds", lambda *_: 3600)
+    asked, take = [], Dashboard._take_snapshot
+
+    async def noting_requests(app, snapshot):
+        asked.extend(agent.request for agent in groups.longest_waiting_first(snapshot.agents))
+        await take(app, snapshot)
+
+    monkeypatch.setattr(Dashboard, "_take_snapshot", noting_requests)
+    async with board_with_working_claude_code(home) as (app, conversation):
+        conversation.call("Bash", command="./deploy.sh")
+        conversation.wait_for_permission()
+        await shows(app, "1 needs you", "./deploy.sh")
+    assert asked
+    assert None not in asked
 
 
 async def test_a_quiet_board_sees_an_agent_end(home, monkeypatch):
