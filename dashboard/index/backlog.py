@@ -17,7 +17,8 @@ from dashboard.sources.formats import LogFile
 if TYPE_CHECKING:
     from dashboard.index.worker import Pool
 
-_WORKERS = min(os.cpu_count() or 1, 4)
+#: Even one core gets two, so that a huge file does not hold up all the others.
+_WORKERS = max(2, min(os.cpu_count() or 1, 4))
 #: The workers go on with other shares while some wait to be stored.
 _THREADS = _WORKERS + 2
 #: Small files go to a worker together, up to about this much.

@@ -55,18 +55,18 @@ def read_stretches(path: str, offset: int = 0) -> Iterator[tuple[int, int, list[
         while chunk := file.read1(_STRETCH_BYTES):
             found = io.BytesIO(chunk).readlines()
             line = found.pop()
-            end = offset + len(chunk)
             if found:
-                yield offset, end - len(line), found
-                offset = end - len(line)
-            # The last line may go on beyond the chunk. It is measured before it is held.
+                end = offset + len(chunk) - len(line)
+                yield offset, end, found
+                offset = end
             if line[-1] != 10:
-                line += (rest := file.readline(_CHUNK))
-                end += len(rest)
+                line += file.readline(_CHUNK)
+            end = offset + len(line)
             if line[-1] == 10:
                 yield offset, end, [line]
                 offset = end
                 continue
+            # A long line is measured before it is held.
             while line[-1] != 10:
                 if not (line := file.readline(_CHUNK)):
                     return

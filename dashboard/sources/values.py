@@ -61,6 +61,7 @@ def shaped(value: object, shape: type[S]) -> S:
         return convert(value, shape)
     except ValidationError:
         given, fitting = mapping(value), {}
+    # A field that does not fit keeps its default, and costs no other its value.
     for field in _fields(shape):
         if field.name not in given:
             continue

@@ -125,11 +125,9 @@ class HookTracker(Struct, gc=False):
     times_passes: bool = False
 
     def end_round(self) -> None:
-        # Every block of a response ends a round, and few rounds had a hook.
-        if self.round or self.cancelled or self.delivered or self.last_halt or self.nameless_halt:
-            self.round, self.cancelled = [], []
-            self.delivered = False
-            self.last_halt, self.nameless_halt = "", None
+        self.round, self.cancelled = [], []
+        self.delivered = False
+        self.last_halt, self.nameless_halt = "", None
 
     def interrupted(self, log: Log) -> None:
         in_round = [(run, run.ended_at) for run in self.round if run.outcome == "killed" and not run.detail.reason]

@@ -97,7 +97,7 @@ class TranscriptReader(SessionState):
         session.version = string(record.get("version")) or session.version
         if (branch := string(record.get("gitBranch"))) not in ("", "HEAD"):
             session.branch = branch
-        if session.lineage.parent_id is None and session.lineage.role == "subagent":
+        if session.lineage.parent_id is None and self.is_subagent:
             meta = _meta_of(self.fork.path)
             session.lineage.parent_id = string(meta.get("parentAgentId") or record.get("sessionId")) or None
             session.lineage.nickname = session.title = text.one_line(string(meta.get("description")), 200) or None

@@ -53,7 +53,7 @@ class CallTracker(Struct, gc=False):
             self.waits[call_id] = str(cell)
             return
         if tool == "exec" and type(argument) is str:
-            call = Call(call_id, log.at, [], log.add(Script(call_id=call_id), "", tool), argument)
+            call = Call(call_id, log.at, script=log.add(Script(call_id=call_id), name=tool), unparsed=argument)
             if _may_ask(argument):
                 call.parse(self.policy)
                 self._ask_for_steps(log, call)
@@ -192,7 +192,7 @@ class CallTracker(Struct, gc=False):
             call.script.result_offset = log.offset
             self.outcomes.of_script(log, call, call.script, result)
         else:
-            if call.at < self.last_output_at:  # It was beside another.
+            if call.at < self.last_output_at:  # It ran beside another.
                 started_at = log.at - (result.seconds or 0)
                 result.queued = started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
@@ -205,7 +205,7 @@ class CallTracker(Struct, gc=False):
         self.last_output_at = log.at
         if result.notice:
             self._add_blocks(log, call, result.notice)
-        for step in call.steps if call.request_count else ():
+        for step in call.steps:
             if step.request and all(step is not other for other in self.outcomes.background):
                 self.answered = [*self.answered[-_MAX_OPEN:], step.request]
 

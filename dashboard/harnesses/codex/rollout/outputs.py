@@ -125,15 +125,14 @@ class Result(Struct, gc=False):
 def result(output: object) -> Result:
     if type(output) is dict:
         output = output.get("content", output.get("body"))
-    parts = [output] if type(output) is str else messages.parts(output)
+    parts = messages.parts(output)
     first = parts[0] if parts else ""
     # Some versions echo the command first, over any number of lines.
     start = first.find("\nChunk ID: ") + 1 if first.startswith("Command: ") else 0
     if found := _RAN.match(first, start):
-        old_code, seconds, code, process = found.groups()
-        code = old_code or code
+        code = found["exit"] or found["code"]
         parts[0] = first[found.end() :]
-        return Result(parts, True, int(code) if code else None, float(seconds), process)
+        return Result(parts, True, int(code) if code else None, float(found["seconds"]), found["process"])
     if found := _SCRIPT.match(first):
         parts[0] = first[found.end() :]
         ended = Result(parts, script_state=found[1], cell=found[2])

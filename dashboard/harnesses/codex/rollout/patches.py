@@ -11,8 +11,8 @@ from dashboard.model.items import FileChange, Patch
 from dashboard.sources.values import Json, mapping, string, strings
 
 _HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+?)\s*$", re.MULTILINE)
+_OPENING = "*** Begin Patch"
 #: Codex takes a shell command for a patch only if it is this and nothing more.
-OPENING = "*** Begin Patch"
 _HERE_DOCUMENT = re.compile(
     r"(?:cd +(?P<folder>'[^'\n]*'|\"[^\"\n]*\"|[^\s&]+) *&&\s*)?apply_?patch *<<-? *['\"]?(?P<end>\w+)['\"]? *\n"
     r"(?P<patch>(?:(?!(?P=end)\n).*\n)*+)(?P=end)"
@@ -26,12 +26,14 @@ def text_in(tool: str, argument: object) -> str | None:
     if tool == "apply_patch":
         return string(argument) or string(arguments.get("input") or arguments.get("patch"))
     command = arguments.get("cmd") or arguments.get("command")
+    if type(command) is str and _OPENING not in command:
+        return None
     words = strings(command)
     folder = string(arguments.get("workdir"))
     if len(words) == 2 and words[0] in ("apply_patch", "applypatch"):
         return _under(folder, words[1])
     typed = words[-1] if words else string(command)
-    if OPENING in typed and (found := _HERE_DOCUMENT.fullmatch(typed.strip())):
+    if _OPENING in typed and (found := _HERE_DOCUMENT.fullmatch(typed.strip())):
         return _under(posixpath.join(folder, (found["folder"] or "").strip("'\"")), found["patch"])
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -103,10 +103,7 @@ class Step(Struct, omit_defaults=True, gc=False):
 
 def describe(tool: str, argument: object, policy: Policy) -> Step:
     arguments = mapping(argument)
-    command: Any = arguments.get("cmd") or arguments.get("command")
-    is_line = type(command) is str
-    could_be_patch = not is_line or patches.OPENING in command or tool == "apply_patch"
-    if could_be_patch and (patch := patches.text_in(tool, argument)) is not None:
+    if (patch := patches.text_in(tool, argument)) is not None:
         return _written_patch(patch, policy)
     if tool in _COMMAND_TOOLS:
         named = arguments.get("workdir") or arguments.get("working_directory")
@@ -114,7 +111,7 @@ def describe(tool: str, argument: object, policy: Policy) -> Step:
         wish = _wish_of_command(arguments)
         if wish:
             wish.escalation.folder = folder
-        command = (command if is_line else shell.typed(command)) or UNKNOWN
+        command = shell.typed(arguments.get("cmd") or arguments.get("command")) or UNKNOWN
         return Step(tool, Command(folder=folder), text.clip(command, LONGEST_COMMAND), wish)
     if tool == "update_plan":
         return _plan(tool, arguments)

@@ -64,9 +64,8 @@ class TurnTracker(Struct, gc=False):
 
     def work(self, log: Log) -> None:
         """The model produced something. Without markers, that shows that an earlier reply did not end the turn."""
-        if not self.worked or self.error:
-            self.worked = True
-            self.error = ""
+        self.worked = True
+        self.error = ""
         if not self.marked and self.item and self.item.outcome == "completed" and not self.item.inherited:
             log.update(self.item).outcome = None
             log.session.turn.outcome = "unfinished"
