@@ -21,7 +21,6 @@ _SMALLEST, _LARGEST = -(1 << 48), 1 << 48
 #: Comparing a float with so large an int is slow.
 _LARGEST_FLOAT = float(_LARGEST)
 _LATEST_TIME = 1e11
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _fields = cache(structs.fields)
 _from_iso_format = datetime.fromisoformat
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
@@ -74,14 +73,14 @@ def shaped(value: object, shape: type[S]) -> S:
     return shape(**fitting)
 
 
-def timestamp(value: Any) -> float | None:
+def timestamp(value: object) -> float | None:
+    if type(value) is not str:
+        return None
     try:
         moment = _from_iso_format(value)
-    except (TypeError, ValueError):
+    except ValueError:
         return None
-    # `datetime.timestamp` takes twice as long, and nearly every record has a time.
-    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
-    at = since.days * 86_400.0 + since.seconds + since.microseconds / 1e6
+    at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     return at if 0.0 < at < _LATEST_TIME else None
 
 

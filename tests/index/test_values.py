@@ -1,6 +1,3 @@
-import random
-from datetime import UTC, datetime
-
 import pytest
 from msgspec import Struct
 
@@ -48,11 +45,7 @@ def test_a_field_that_does_not_fit_its_shape_costs_only_itself(value, expected):
     assert shaped(value, Outer) == expected
 
 
-def test_a_time_is_exactly_what_datetime_makes_of_it():
-    rng = random.Random(1)
-    for _ in range(2000):
-        moment = datetime.fromtimestamp(rng.uniform(1e9, 3e9), UTC)
-        assert timestamp(moment.isoformat()) == moment.timestamp()
+def test_a_time_is_in_utc_unless_it_names_a_zone():
     written = ("2026-12-01T10:00:00.250Z", "2026-12-01T12:00:00.25+02:00", "2026-12-01 10:00:00.250")
     assert [timestamp(each) for each in written] == [1796119200.25] * 3
     assert [timestamp(each) for each in (None, 5, "", "soon", "1969-01-01", "9999-12-31T23:59:59-23:00")] == [None] * 6
