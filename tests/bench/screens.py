@@ -82,14 +82,14 @@ def p90_ms(seconds):
     return statistics.quantiles(seconds, n=10)[-1] * 1000
 
 
-def delays(terminal, thread, count, keep_going=lambda: True, pause=0):
+def delays(terminal, thread, count, keep_going=lambda: True, pauses=(0,)):
     """From appending a hook's failure, through a file that stays open, to its bytes reaching the terminal."""
     thread.hook("bench", "first").exits("ok")
     path, rng, found = next(thread.home.glob(f".han/codex/projects/*/{thread.id}-han.jsonl")), random.Random(1), []
     result = json.loads(path.read_text().splitlines()[-1])
     with path.open("ab", buffering=0) as file:
         while len(found) < count and keep_going():
-            time.sleep(pause + rng.uniform(0.1, 0.25))
+            time.sleep(pauses[len(found) % len(pauses)] + rng.uniform(0.1, 0.25))
             marker = f"FAILED marker{len(found)}x"
             stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time())) + f"{now % 1:.6f}"[1:] + "Z"
             data = result["data"] | {"hook": f"h{len(found)}", "success": False, "exit_code": 1, "output": marker}
@@ -233,11 +233,13 @@ def busy(homes):
         yield f"Meanwhile, {label} on screen, p90", f"{p90_ms(seconds):.0f} ms", "80 ms", p90_ms(seconds) <= 80
 
 
-def after_silence(homes):
-    home = homes.get("year")
+def after_silence(homes, rounds=9):
+    """The machine's speed drifts within minutes, so the two kinds of record take turns."""
+    home, pauses = homes.get("year"), (22, 0, 0, 0)
     with live_agents(home, 1) as (threads, _), Terminal([CODEXDASH], environment(home)) as terminal:
         terminal.wait_for("1 working")
-        usual = statistics.median(delays(terminal, threads[0], 20))
-        first = statistics.median(delays(terminal, threads[0], 5, pause=22))
+        found = delays(terminal, threads[0], rounds * len(pauses), pauses=pauses)
+    first = statistics.median(found[:: len(pauses)])
+    usual = statistics.median(delay for number, delay in enumerate(found) if number % len(pauses))
     measured = f"{first * 1000:.0f} ms, where others take {usual * 1000:.0f} ms"
     yield "The first record after a silence", measured, "the same", first <= usual + 0.005
