@@ -18,6 +18,8 @@ from dashboard.reports.costs.prices import PriceList
 
 #: However quickly the logs grow, the sums are brought up to date no more often than this.
 _PAUSE_SECONDS = 0.5
+#: The snapshot that asks for new figures is painted before they are worked out.
+_PAINT_SECONDS = 0.02
 
 
 class _Wanted(NamedTuple):
@@ -56,6 +58,8 @@ class RunningCosts:
         midnight = None
         while True:
             await self._is_due.wait()
+            if self.latest:
+                await asyncio.sleep(_PAINT_SECONDS)
             self._is_due.clear()
             wanted, before = self._wanted, self.latest
             assert wanted
