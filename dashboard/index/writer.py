@@ -289,7 +289,7 @@ class Writer:
         """Returns the ids of the items whose text has to be added to the search."""
         first, last = schema.id_range(file_id)
         already_stored = batch.previous.item_count if batch.previous and not batch.restart else 0
-        numbers = batch.values[_ID_COLUMN::ITEM_COLUMNS] if already_stored else []
+        numbers = batch.values[_ID_COLUMN::ITEM_COLUMNS]
         updated = [_IdRange(first + number, first + number) for number in numbers if number < already_stored]
         for ids in updated:
             self._remove_from_search(ids)

@@ -63,13 +63,11 @@ class Log(Struct, gc=False):
 
     def add(self, detail: D, text: str = "", name: str = "") -> Item[D]:
         session = self.session
-        number = self.item_count
-        item = Item(
-            number, session.id, self.at, self.offset, detail, text, name,
-            context=session.context.used, inherited=self.inherited,
-        )  # fmt: skip
-        self.changed[number] = item
-        self.item_count = number + 1
+        item = Item(self.item_count, session.id, self.at, self.offset, detail, text, name)
+        item.context = session.context.used
+        item.inherited = self.inherited
+        self.changed[item.id] = item
+        self.item_count += 1
         return item
 
     def update(self, item: Item[D]) -> Item[D]:
@@ -100,12 +98,7 @@ class Log(Struct, gc=False):
 
     def stamp(self, written: object) -> None:
         """Take the time from a record's timestamp. A record without one keeps the time of the record before it."""
-        at, session = timestamp(written), self.session
-        if at is None:
-            return
-        if (latest := session.last_activity_at) and latest <= at <= self.latest_believed:
-            self.at = session.last_activity_at = at
-        else:
+        if at := timestamp(written):
             self.set_time(at)
 
     def set_time(self, at: float) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from dashboard.sources.values import string, strings
 
@@ -24,18 +23,12 @@ def program(word: str) -> str:
     return word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
 
 
-@lru_cache(maxsize=16)
-def _is_shell(word: str) -> bool:
-    return program(word) in _SHELLS
-
-
 def typed(command: object) -> str:
     """A command without the `bash -lc` around it."""
-    return without_shell(strings(command)) if type(command) is list else string(command)
-
-
-def without_shell(words: list[str]) -> str:
-    if len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and _is_shell(words[0]):
+    if type(command) is not list:
+        return string(command)
+    words = strings(command)
+    if len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and program(words[0]) in _SHELLS:
         return words[-1]
     return shlex.join(words)
 

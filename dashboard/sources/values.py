@@ -11,13 +11,14 @@ from typing import Annotated, Any, TypeVar, get_args
 import orjson
 from msgspec import Meta, Struct, ValidationError, convert, structs
 
+_SMALLEST, _LARGEST = -(1 << 48), 1 << 48
+
 Json = dict[str, Any]
 #: For the fields of a shape. Sums of these still fit in SQLite's integers.
 Count = Annotated[int, Meta(ge=0, lt=1 << 44)]
-Amount = Annotated[float, Meta(gt=-(1 << 48), lt=1 << 48)]
+Amount = Annotated[float, Meta(gt=_SMALLEST, lt=_LARGEST)]
 S = TypeVar("S", bound=Struct)
 
-_SMALLEST, _LARGEST = -(1 << 48), 1 << 48
 #: Comparing a float with so large an int is slow.
 _LARGEST_FLOAT = float(_LARGEST)
 _LATEST_TIME = 1e11
@@ -39,7 +40,7 @@ def sequence(value: object) -> list[Any]:
 
 
 def strings(value: object) -> list[str]:
-    return [word for word in value if type(word) is str] if type(value) is list else []
+    return [word for word in sequence(value) if type(word) is str]
 
 
 def number(value: object) -> float | None:

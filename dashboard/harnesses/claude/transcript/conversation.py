@@ -24,7 +24,7 @@ def user_record(state: SessionState, record: Json) -> None:
         if not log.inherited:
             log.session.turn.worked_at = log.at
         # A sub-agent that is a fork gets its task together with the results of the calls that it copied.
-        if not (log.inherited and state.is_subagent):
+        if not (state.is_subagent and log.inherited):
             return
     if record.get("isCompactSummary"):
         state.window.summarised(log, messages.joined(content))

@@ -34,13 +34,12 @@ _PLACEHOLDERS = {"image": "[image]", "document": "[document]"}
 
 
 def content_of(record: Json) -> object:
-    message = record.get("message")
-    return message.get("content") if type(message) is dict else None
+    return mapping(record.get("message")).get("content")
 
 
 def has_results(record: Json) -> bool:
-    blocks = content_of(record)
-    return type(blocks) is list and bool(blocks) and mapping(blocks[0]).get("type") == "tool_result"
+    blocks = sequence(content_of(record))
+    return bool(blocks) and mapping(blocks[0]).get("type") == "tool_result"
 
 
 def block_of(record: Json, key: str, call_id: str | None) -> Json:

@@ -39,7 +39,7 @@ def response(state: SessionState, record: Json) -> None:
     turns.work(log)
     _note_model(state, model, string(record.get("effort")))
     request = count_tokens(state, record, message)
-    if used := request.input + request.output:
+    if used := request.total:
         context = log.session.context
         context.used = used
         if request.cache_write:

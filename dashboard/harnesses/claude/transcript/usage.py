@@ -39,7 +39,7 @@ class _LoggedUsage(Struct, frozen=True, gc=False):
         thinking = self.output_tokens_details.thinking_tokens if self.output_tokens_details else 0
         for_an_hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0
         sent = self.input_tokens + read + written
-        return Tokens(sent, read, written, self.output_tokens, thinking, for_an_hour and min(for_an_hour, written))
+        return Tokens(sent, read, written, self.output_tokens, thinking, min(for_an_hour, written))
 
 
 class ModelMessage(Struct, frozen=True, gc=False):
@@ -77,7 +77,7 @@ class UsageTracker(Struct, gc=False):
     def count(self, log: Log, record: Json, message: ModelMessage, *, is_aside: bool) -> tuple[Tokens, int]:
         """Returns what the response's last request held, and what this record adds to the turn's total."""
         spent, last_request = _spent_on(message, log.at)
-        if log.inherited or not (last_request.input or last_request.output):
+        if log.inherited or not last_request.total:
             return last_request, 0
         if is_aside:
             spent[0].note = ASIDE
@@ -133,6 +133,6 @@ def _replace(log: Log, response: _Response, spent: list[Usage]) -> int:
         changes = [*(structs.replace(each, tokens=-each.tokens) for each in earlier), *spent]
     for usage in changes:
         log.spend(usage)
-        added += usage.tokens.input + usage.tokens.output
+        added += usage.tokens.total
     response.spent = spent
     return added

@@ -41,7 +41,7 @@ def token_count(thread: ThreadState, event: Json) -> None:
         context.size = integer(info.model_context_window) or context.size
     last = info.last_token_usage.tokens()
     if last.input:
-        thread.window.measured(log, last.input + last.output)
+        thread.window.measured(log, last.total)
     elif estimate := info.last_token_usage.total_tokens:
         thread.window.estimated(log, estimate)
     if not counter.seen_totals and _count_began_elsewhere(thread):
@@ -77,11 +77,8 @@ def usage_record(thread: ThreadState, record: Json) -> None:
     log, logged = thread.log, shaped(record, _UsageRecord)
     # The versions that write these records also report each command.
     thread.calls.outcomes.reports_commands = True
-    if not thread.counter.is_new(logged.response_id):
-        return
-    used = logged.usage.tokens()
-    total = used.input + used.output
-    thread.counter.ahead += total
-    if not log.inherited and logged.thread_id in (None, log.session.id):
+    is_copy = log.inherited or logged.thread_id not in (None, log.session.id)
+    used = thread.counter.record(logged.response_id, logged.usage)
+    if used and not is_copy:
         thread.turns.add_tokens(log, used, used.input)
-        thread.window.measured(log, total)
+        thread.window.measured(log, used.total)

@@ -58,7 +58,7 @@ class CallTracker(Struct, gc=False):
                 call.parse(self.policy)
                 self._ask_for_steps(log, call)
         else:
-            step = tools.describe(tool, argument, self.outcomes.policy)
+            step = tools.describe(tool, argument, self.policy)
             step.detail.call_id = call_id
             item_of(log, step)
             if tool == "write_stdin":
@@ -197,7 +197,7 @@ class CallTracker(Struct, gc=False):
                 result.queued = started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
         self._note_git_work(log, call, result)
-        timing.note_waits(log, call, result, self.outcomes.policy, began, self.last_output_at)
+        timing.note_waits(log, call, result, self.policy, began, self.last_output_at)
         if (size := sum(map(len, result.parts))) >= ToolCall.LARGE_OUTPUT and (
             item := call.script or call.steps[0].item
         ):
@@ -218,7 +218,7 @@ class CallTracker(Struct, gc=False):
                 commands += filter(git_work.may_concern, running)
             elif step.reported:
                 continue
-            elif type(step.detail) is Command:
+            elif step.is_command:
                 if git_work.may_concern(step.text):
                     commands.append(step.text)
             elif git_work.opens_pull_request(step.tool) and result.outcome == "completed":
@@ -308,7 +308,8 @@ class CallTracker(Struct, gc=False):
 
 def _may_ask(script: str) -> bool:
     """A script that cannot ask for anything need not be parsed when it starts."""
-    return "_escalated" in script or "with_additional_" in script or "apply_patch" in script or "request_" in script
+    asks_to_leave_sandbox = "_escalated" in script or "with_additional_permissions" in script
+    return asks_to_leave_sandbox or "apply_patch" in script or "request_" in script
 
 
 def _could_have_saved(request: Item[Escalation], prefix: list[str]) -> bool:

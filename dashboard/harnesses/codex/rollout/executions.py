@@ -55,8 +55,8 @@ def execution(item: Json, event: Json, policy: Policy) -> Execution:
     if "changes" in item:
         step = tools.patch_step(patches.reported_changes(mapping(item["changes"])), policy)
     else:
-        command = shell.without_shell(argv) if argv else string(report.command)
-        step = tools.Step("exec_command", Command(by_user=by_user), command[: tools.LONGEST_COMMAND])
+        command = shell.typed(report.command)[: tools.LONGEST_COMMAND]
+        step = tools.Step("exec_command", Command(by_user=by_user), command)
     running_ms = int(report.duration.secs * 1000 + report.duration.nanos / 1e6)
     started_ms, completed_ms = integer(event.get("started_at_ms")), integer(event.get("completed_at_ms"))
     return Execution(

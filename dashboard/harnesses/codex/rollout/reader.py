@@ -57,19 +57,16 @@ class RolloutReader(ThreadState):
             self.lineage.copied_record(log, record.get("ordinal"))
             if not log.inherited:
                 self.calls.end_turn(log)
-        if kind in _FAMILIES and type(inner := payload.get("type")) is str:
-            handle = _FAMILIES[kind].get(inner)
+        if family := _FAMILIES.get(kind):
+            inner = string(payload.get("type"))
+            handle = family.get(inner)
         else:
+            inner = ""
             handle = _RECORDS.get(kind)
-        if handle is None:
-            _note_unread(log, kind, string(payload.get("type")) if kind in _FAMILIES else "")
-        else:
+        if handle:
             handle(self, payload)
-
-
-def _note_unread(log: Log, kind: str, inner: str) -> None:
-    if not is_known(kind, inner):
-        log.unknown_type(*([kind, inner] if inner else [kind]))
+        elif not is_known(kind, inner):
+            log.unknown_type(*([kind, inner] if inner else [kind]))
 
 
 def _flat(thread: ThreadState, kind: str, record: Json) -> None:

@@ -52,14 +52,16 @@ class TokenCounter(Struct, gc=False):
     #: The tokens that were counted from usage records, and that the running total has not reached yet.
     ahead: int = 0
 
-    def is_new(self, response: str) -> bool:
-        """Whether the response in a `token_usage_record` has yet to be counted."""
-        if response in self.recent_responses:
-            return False
+    def record(self, response: str, logged: LoggedUsage) -> Tokens | None:
+        """The usage in a `token_usage_record`, unless that response has been counted."""
         if response:
+            if response in self.recent_responses:
+                return None
             self.recent_responses.append(response)
             del self.recent_responses[:-_REMEMBERED_RESPONSES]
-        return True
+        used = logged.tokens()
+        self.ahead += used.total
+        return used
 
     def start_from(self, total: LoggedUsage, last: Tokens, *, has_answered: bool) -> Tokens | None:
         """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
@@ -68,7 +70,7 @@ class TokenCounter(Struct, gc=False):
             return None
         self.highest, self.highest_total = total, now.total
         self.seen_totals.append(now.total)
-        return self._unless_recorded(last, last.total) if has_answered or now == last else None
+        return self._unless_recorded(last, last) if has_answered or now == last else None
 
     def count(self, total: LoggedUsage, last: Tokens) -> Tokens | None:
         """What a `token_count` adds."""
@@ -76,10 +78,9 @@ class TokenCounter(Struct, gc=False):
         # Nearly every total is a new highest that follows the old one, so the list is seldom searched.
         if not now or (now <= highest and now in reversed(seen)):
             return None
-        step = last.input + last.output
-        before = now - step
+        before = now - last.total
         added = None
-        if before == highest or not before or before in reversed(seen):
+        if before in (0, highest) or before in reversed(seen):
             added = last
         elif now > highest:
             added = rise(self.highest.tokens(), total.tokens())
@@ -88,12 +89,12 @@ class TokenCounter(Struct, gc=False):
         seen.append(now)
         if len(seen) > _REMEMBERED_TOTALS:
             del seen[0]
-        return self._unless_recorded(added, step) if added and self.ahead else added
+        return self._unless_recorded(added, last) if added else None
 
-    def _unless_recorded(self, added: Tokens, step: int) -> Tokens | None:
+    def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
         if not self.ahead:
             return added
-        self.ahead = max(0, self.ahead - step)
+        self.ahead = max(0, self.ahead - last.total)
         return None
 
 

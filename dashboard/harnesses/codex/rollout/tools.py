@@ -106,8 +106,8 @@ def describe(tool: str, argument: object, policy: Policy) -> Step:
     if (patch := patches.text_in(tool, argument)) is not None:
         return _written_patch(patch, policy)
     if tool in _COMMAND_TOOLS:
-        named = arguments.get("workdir") or arguments.get("working_directory")
-        folder = _folder(named, policy.cwd) if named and type(named) is str else None
+        named = string(arguments.get("workdir") or arguments.get("working_directory"))
+        folder = _folder(named, policy.cwd) if named else None
         wish = _wish_of_command(arguments)
         if wish:
             wish.escalation.folder = folder

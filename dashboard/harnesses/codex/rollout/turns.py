@@ -100,4 +100,4 @@ class TurnTracker(Struct, gc=False):
     def add_tokens(self, log: Log, used: Tokens, request_size: int) -> None:
         log.spend(Usage(log.at, log.session.model or "", used, request_size, self.speed))
         if self.item:
-            log.update(self.item).detail.total_tokens += used.input + used.output
+            log.update(self.item).detail.total_tokens += used.total
