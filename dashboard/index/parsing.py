@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, chain
+from types import NoneType
 from typing import get_args
 
 import msgspec
-import orjson
 from zlib_ng.zlib_ng import crc32
 
 from dashboard.index import fulltext
@@ -22,6 +22,7 @@ READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES, _CHUNK_BYTES = 4096, 512, 1 << 16
 _RESPONSES_PER_ROW = 100
 _KINDS = {detail_type: kind_of(detail_type) for detail_type in get_args(Detail)}
+_NO_RECORDS = frozenset({NoneType, bool, int, float, str, list})
 _encode = msgspec.json.Encoder().encode
 
 
@@ -50,14 +51,14 @@ def batches(job: Job) -> Iterator[Batch]:
     job = job._replace(is_thorough=job.is_thorough or restart)
     offset, checksum = (job.cursor.offset, job.cursor.whole_checksum) if job.cursor and reader else (0, 0)
     reader = reader or file.root.format.reader(file, None)
-    log = reader.log
+    log, decode = reader.log, file.root.format.decoder()
     log.set_file_times(file.signature.mtime_ns / 1e9, file.signature.ctime_ns / 1e9)
     batch_start = offset
     try:
         for start, offset, found in lines.read_stretches(file.path, batch_start):
             if found:
                 checksum = crc32(b"".join(found), checksum)
-                first_fault = _read(reader, start, found)
+                first_fault = _read(reader, decode, start, found)
                 fault = fault or first_fault
             else:
                 checksum = _whole_checksum(file.path, start, offset, checksum)
@@ -73,15 +74,15 @@ def batches(job: Job) -> Iterator[Batch]:
     yield _batch(job, reader, offset, checksum, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _read(reader: Reader, offset: int, found: list[bytes]) -> str | None:
+def _read(reader: Reader, decode: Callable[[bytes], object], offset: int, found: list[bytes]) -> str | None:
     """Returns the traceback of the reader's first failure."""
-    log, read, loads, fault = reader.log, reader.read, orjson.loads, None
+    log, read, fault = reader.log, reader.read, None
     for log.offset, line in zip(accumulate(map(len, found), initial=offset), found, strict=False):
         try:
-            record = loads(line)
-        except orjson.JSONDecodeError:
+            record = decode(line)
+        except (ValueError, msgspec.DecodeError, RecursionError):
             record = None
-        if type(record) is not dict:
+        if type(record) in _NO_RECORDS:
             record = _salvaged(line, log)
         if record:
             try:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+
+import orjson
 
 from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
 from dashboard.model.rerun import HookRecord
@@ -43,6 +46,10 @@ class LogFormat(ABC):
     @abstractmethod
     def reader(self, file: LogFile, saved: bytes | None) -> Reader:
         """A reader at the start of a file, or the one that was saved as JSON."""
+
+    def decoder(self) -> Callable[[bytes], object]:
+        """What makes a record of a line. If it refuses one, the reader gets the JSON object that is in the line."""
+        return orjson.loads
 
     def mirror_mark(self, path: str) -> int | None:
         """For a mirror, a negative number that changes when its session goes on. None for a harness's own file."""

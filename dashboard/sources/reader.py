@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
@@ -10,7 +10,7 @@ from dashboard.model.items import AnyItem, D, Item
 from dashboard.model.session import Session
 from dashboard.model.tokens import RateLimit, Tokens, Usage
 from dashboard.model.work import Activity, Span
-from dashboard.sources.values import Json, timestamp
+from dashboard.sources.values import timestamp
 
 _MAX_UNKNOWN_TYPES = 50
 _LONGEST_TYPE_NAME = 60
@@ -145,7 +145,8 @@ class Reader(Protocol):
 
     log: Log
 
-    def read(self, record: Json) -> None: ...
+    def read(self, record: Any) -> None:
+        """A record is a JSON object, or a struct from the format's decoder."""
 
     def summary(self) -> Session | None:
         """What the records so far say about the file's session, if it has one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -44,6 +45,11 @@ class RolloutFormat(LogFormat):
         from dashboard.harnesses.codex.rollout.reader import RolloutReader
 
         return msgspec.json.decode(saved, type=RolloutReader) if saved else RolloutReader.start(file.key)
+
+    def decoder(self) -> Callable[[bytes], object]:
+        from dashboard.harnesses.codex.rollout.records import decode
+
+        return decode
 
     def source(self, item: AnyItem, record: Json) -> str:
         from dashboard.harnesses.codex.rollout import bodies

@@ -2,36 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from msgspec import Struct
-
 from dashboard.harnesses.codex.rollout import tokens
+from dashboard.harnesses.codex.rollout.records import Event, ResponseUsage
 from dashboard.harnesses.codex.rollout.state import ThreadState
-from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, LoggedUsage
-from dashboard.sources.values import Json, integer, shaped
+from dashboard.harnesses.codex.rollout.tokens import LoggedLimits
+from dashboard.sources.values import integer
 
 
-class _Info(Struct, gc=False):
-    total_token_usage: LoggedUsage = LoggedUsage()
-    last_token_usage: LoggedUsage = LoggedUsage()
-    model_context_window: Any = None
-
-
-class _TokenCount(Struct, gc=False):
-    info: _Info | None = None
-    rate_limits: LoggedLimits | None = None
-
-
-class _UsageRecord(Struct, gc=False):
-    thread_id: Any = None
-    response_id: str = ""
-    usage: LoggedUsage = LoggedUsage()
-
-
-def token_count(thread: ThreadState, event: Json) -> None:
-    log, counter, logged = thread.log, thread.counter, shaped(event, _TokenCount)
-    info, limits = logged.info, logged.rate_limits
+def token_count(thread: ThreadState, event: Event) -> None:
+    log, counter, info, limits = thread.log, thread.counter, event.info, event.rate_limits
     if limits and (limits.primary or limits.secondary or limits.primary_used_percent is not None) and not log.inherited:
         _note_limits(thread, limits)
     if info is None:
@@ -73,8 +52,8 @@ def _count_began_elsewhere(thread: ThreadState) -> bool:
     return bool(thread.lineage.has_base or session.lineage.forked_from or session.lineage.parent_id)
 
 
-def usage_record(thread: ThreadState, record: Json) -> None:
-    log, logged = thread.log, shaped(record, _UsageRecord)
+def usage_record(thread: ThreadState, logged: ResponseUsage) -> None:
+    log = thread.log
     # The versions that write these records also report each command.
     thread.calls.outcomes.reports_commands = True
     is_copy = log.inherited or logged.thread_id not in (None, log.session.id)

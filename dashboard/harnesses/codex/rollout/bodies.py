@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dashboard.harnesses.codex.rollout import envelopes, executions, messages, outputs, patches, script, tools
+from dashboard.harnesses.codex.rollout.records import Report, ResponseItem
 from dashboard.model.items import AnyItem, Command, Instruction, Question, Reasoning, Script, Tool, ToolCall
-from dashboard.sources.values import Json, compact, mapping, parse, string, strings
+from dashboard.sources.values import Json, compact, mapping, parse, shaped, string, strings
 
 
 def payload(record: Json) -> Json:
@@ -20,7 +21,7 @@ def source(item: AnyItem, record: Json) -> str:
             parts = messages.parts(inner.get("content"))
             return parts[position] if position < len(parts) else ""
         case Instruction():
-            return messages.base_instructions(inner) or messages.tool_descriptions(inner)
+            return messages.base_instructions(inner) or messages.tool_descriptions(inner.get("tools"))
         case Reasoning():
             return "\n\n".join(messages.parts(inner.get("summary")))
         case ToolCall() as call:
@@ -39,7 +40,7 @@ def _call_source(call: ToolCall, inner: Json) -> str:
 
 
 def _tool_and_argument(call: ToolCall, inner: Json) -> tuple[str, object]:
-    tool, argument = messages.tool_and_argument(mapping(inner.get("invocation")) or inner)
+    tool, argument = messages.tool_and_argument(shaped(mapping(inner.get("invocation")) or inner, ResponseItem))
     if tool != "exec" or isinstance(call, Script):
         return tool, argument
     calls = script.tool_calls(string(argument))[call.script_position :]
@@ -70,7 +71,7 @@ def _printed(inner: Json) -> str:
     if "command" in inner:
         return string(inner.get("aggregated_output")) or string(inner.get("stdout")) + string(inner.get("stderr"))
     if "invocation" in inner or "tool" in inner:
-        return executions.tool_output(inner)
+        return executions.tool_output(shaped(inner, Report))
     if inner.get("type") == "message":
         ran = filter(None, map(envelopes.user_command, messages.parts(inner.get("content"))))
         return "\n".join(each.output for each in ran)

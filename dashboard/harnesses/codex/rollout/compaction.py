@@ -8,6 +8,7 @@ from msgspec import Struct, field, structs
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import messages
+from dashboard.harnesses.codex.rollout.records import Event
 from dashboard.harnesses.codex.rollout.turns import TurnTracker
 from dashboard.model.items import Compaction, ContentGroup, Item, Trigger, WindowContents, WindowEntry
 from dashboard.sources.reader import Log
@@ -97,9 +98,9 @@ class WindowTracker(Struct, gc=False):
         self.held = kept
         self.is_complete = compaction.kept is not None
 
-    def compaction_event(self, log: Log, event: Json) -> None:
+    def compaction_event(self, log: Log, event: Event) -> None:
         """A compaction's second record, which is the only one that says how long it took."""
-        started, completed = integer(event.get("started_at_ms")), integer(event.get("completed_at_ms"))
+        started, completed = integer(event.started_at_ms), integer(event.completed_at_ms)
         if self.latest and started and completed and completed > started:
             log.update(self.latest).duration_ms = completed - started
 

@@ -7,11 +7,12 @@ import re
 from dashboard import text
 from dashboard.harnesses.codex.rollout import envelopes, escalations, hook_blocks, messages, review
 from dashboard.harnesses.codex.rollout.outputs import Refusal
+from dashboard.harnesses.codex.rollout.records import Event, Report, ResponseItem
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import ContentGroup, Instruction, Message, Prompt, Reasoning, Reply
 from dashboard.sources import hcom_text
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, sequence, string, strings
+from dashboard.sources.values import mapping, sequence, string, strings
 
 #: Longer prompts and replies are cut in the index.
 INDEXED_TEXT = 1_000_000
@@ -21,18 +22,18 @@ _NETWORK_RULE = re.compile(r"(\w+) network rule saved in execpolicy[^:]*: (\S+)"
 _BARE_SLASH_COMMAND = re.compile(r"/[\w:-]+")
 
 
-def message(thread: ThreadState, item: Json) -> None:
-    role = item.get("role")
+def message(thread: ThreadState, item: ResponseItem) -> None:
+    role = item.role
     # A sub-agent copies its parent's messages without their events.
     has_event = thread.has_message_events and not thread.log.inherited
     if role == "assistant":
         if not has_event:
-            reply(thread, messages.joined(item.get("content")))
+            reply(thread, messages.joined(item.content))
         if thread.calls.policy.settings.get("mode") == "plan":
-            _note_plan(thread, messages.joined(item.get("content")).partition("<proposed_plan>")[2])
+            _note_plan(thread, messages.joined(item.content).partition("<proposed_plan>")[2])
         return
-    parts = messages.parts(item.get("content"))
-    kinds = strings(mapping(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
+    parts = messages.parts(item.content)
+    kinds = strings(mapping(item.internal_chat_message_metadata_passthrough).get("content_item_kinds"))
     for position, part in enumerate(parts):
         if role != "user" or messages.is_injected(part):
             _injected(thread, part, position, kinds[position] if position < len(kinds) else "")
@@ -80,21 +81,21 @@ def add_instruction(log: Log, name: str, content: str) -> Instruction:
     return instruction
 
 
-def user_event(thread: ThreadState, event: Json) -> None:
+def user_event(thread: ThreadState, event: Report) -> None:
     log, turns = thread.log, thread.turns
     thread.has_message_events = True
     thread.pending_prompt = ""
     is_repeat = thread.in_code_review and turns.is_open and turns.prompted
     if log.inherited or is_repeat:
         return
-    parts = messages.parts(event.get("message", event.get("content")))
+    parts = messages.parts(event.message or event.content)
     if log.session.lineage.role == "reviewer":
         thread.under_review = review.subject(log, "".join(parts))
     elif typed := messages.prompt(parts):
         _close_questions(log, "".join(parts))
         if turns.worked or not turns.is_open or not thread.goals.is_echo(typed):
             _prompt(thread, typed, sender="another session" if envelopes.delegated_task(parts[0]) else "")
-    elif event.get("images") or event.get("local_images"):
+    elif event.images or event.local_images:
         _prompt(thread, "[image]")
     elif not turns.is_open:
         turns.begin(log, None)
@@ -109,9 +110,9 @@ def _close_questions(log: Log, message: str) -> None:
     log.session.open_questions = [line for line in asked if line not in answered] if answered else []
 
 
-def goal_updated(thread: ThreadState, event: Json) -> None:
+def goal_updated(thread: ThreadState, event: Event) -> None:
     log, goals = thread.log, thread.goals
-    objective = string(mapping(event.get("goal")).get("objective")).strip()
+    objective = string(mapping(event.goal).get("objective")).strip()
     was_typed = goals.is_new(objective) and not log.inherited and not thread.calls.is_calling("create_goal")
     goals.objective = objective
     if not was_typed:
@@ -137,8 +138,8 @@ def _goal_restated(thread: ThreadState, objective: str) -> None:
     thread.turns.prompted = True
 
 
-def code_review(thread: ThreadState, event: Json) -> None:
-    thread.in_code_review = event.get("type") == "entered_review_mode"
+def code_review(thread: ThreadState, event: Report) -> None:
+    thread.in_code_review = event.type == "entered_review_mode"
     if not thread.in_code_review and thread.turns.is_open:
         thread.turns.work(thread.log)  # The model's output is in the reviewer's own thread.
 
@@ -190,15 +191,15 @@ def model_output(thread: ThreadState, group: ContentGroup | None) -> None:
         log.session.turn.worked_at = log.at
 
 
-def reply_event(thread: ThreadState, event: Json) -> None:
-    if event.get("questions"):
+def reply_event(thread: ThreadState, event: Report) -> None:
+    if event.questions:
         return  # It repeats the call that asked them.
-    said = messages.joined(event.get("message", event.get("content")))
+    said = messages.joined(event.message or event.content)
     is_compaction_notice = thread.window.latest is not None and said == "Compact task completed"
     if not thread.log.inherited and not is_compaction_notice:
         count_pending_prompt(thread)
         thread.has_message_events = True
-        reply(thread, said, final=event.get("phase") != "commentary")
+        reply(thread, said, final=event.phase != "commentary")
 
 
 def reply(thread: ThreadState, said: str, *, final: bool = True) -> None:
@@ -212,8 +213,8 @@ def reply(thread: ThreadState, said: str, *, final: bool = True) -> None:
         thread.turns.end(log, "completed")
 
 
-def plan(thread: ThreadState, item: Json) -> None:
-    proposed = string(item.get("text"))
+def plan(thread: ThreadState, item: Report) -> None:
+    proposed = string(item.text)
     reply(thread, proposed, final=False)
     _note_plan(thread, proposed)
 
@@ -225,32 +226,32 @@ def _note_plan(thread: ThreadState, proposed: str) -> None:
         log.session.turn.proposed_plan = text.one_line(heading, 200)
 
 
-def reasoning(thread: ThreadState, item: Json) -> None:
+def reasoning(thread: ThreadState, item: ResponseItem) -> None:
     # Some versions log a response's reasoning after its reply. That must not open the turn again.
     if thread.turns.is_open or thread.pending_prompt:
         model_output(thread, None)
-    if (summary := item.get("summary")) and (thought := messages.joined(summary)):
+    if (summary := item.summary) and (thought := messages.joined(summary)):
         heading = text.clip(thought.lstrip().partition("\n")[0].strip("* "), 200)
         thread.log.add(Reasoning(), heading)
         thread.log.session.turn.doing = heading
 
 
-def agent_message(thread: ThreadState, item: Json) -> None:
+def agent_message(thread: ThreadState, item: ResponseItem) -> None:
     """A message between a parent and its sub-agent."""
-    content = item.get("content")
+    content = item.content
     header, marker, payload = messages.joined(content).partition("Payload:\n")
     said = messages.readable(payload if marker else header)
     if not said and any(mapping(part).get("encrypted_content") for part in sequence(content)):
         said = messages.ENCRYPTED
-    thread.log.add(Message(), text.clip(said, INDEXED_TEXT), string(item.get("author")))
+    thread.log.add(Message(), text.clip(said, INDEXED_TEXT), item.author)
     thread.turns.prompted = True
 
 
-def renamed(thread: ThreadState, event: Json) -> None:
+def renamed(thread: ThreadState, event: Event) -> None:
     session = thread.log.session
-    session.title = text.one_line(string(event.get("thread_name")), 200) or session.title
+    session.title = text.one_line(string(event.thread_name), 200) or session.title
 
 
-def tool_descriptions(thread: ThreadState, item: Json) -> None:
-    if item.get("tools"):
-        add_instruction(thread.log, "tool descriptions", messages.tool_descriptions(item))
+def tool_descriptions(thread: ThreadState, item: ResponseItem) -> None:
+    if item.tools:
+        add_instruction(thread.log, "tool descriptions", messages.tool_descriptions(item.tools))

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from msgspec import Struct
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import messages, outputs, patches, tools
 from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.policy import Policy
+from dashboard.harnesses.codex.rollout.records import Event, Report
 from dashboard.model.items import CallOutcome, Command, Tool
 from dashboard.sources import git_work, shell
-from dashboard.sources.values import Amount, Json, integer, mapping, shaped, string, strings
+from dashboard.sources.values import Json, integer, mapping, shaped, string, strings
 
 
 class Execution(Struct, gc=False):
@@ -33,36 +32,21 @@ class Execution(Struct, gc=False):
     refusal: Refusal | None = None
 
 
-class _Duration(Struct, frozen=True, gc=False):
-    secs: Amount = 0
-    nanos: Amount = 0
-
-
-class _Report(Struct, gc=False):
-    id: str = ""
-    call_id: str = ""
-    source: str = ""
-    command: Any = None
-    duration: _Duration = _Duration()
-    exit_code: Any = None
-    aggregated_output: str | None = None
-
-
-def execution(item: Json, event: Json, policy: Policy) -> Execution:
+def execution(report: Report, event: Event, policy: Policy) -> Execution:
     """From a `CommandExecution` or `FileChange` item and its event. In older versions the two are one object."""
-    report = shaped(item, _Report)
     by_user, argv = report.source == "user_shell", strings(report.command)
-    if "changes" in item:
-        step = tools.patch_step(patches.reported_changes(mapping(item["changes"])), policy)
+    if report.changes is not None:
+        step = tools.patch_step(patches.reported_changes(mapping(report.changes)), policy)
     else:
         command = shell.typed(report.command)[: tools.LONGEST_COMMAND]
         step = tools.Step("exec_command", Command(by_user=by_user), command)
-    running_ms = int(report.duration.secs * 1000 + report.duration.nanos / 1e6)
-    started_ms, completed_ms = integer(event.get("started_at_ms")), integer(event.get("completed_at_ms"))
+    duration = report.duration
+    running_ms = int(duration.secs * 1000 + duration.nanos / 1e6) if duration else 0
+    started_ms, completed_ms = integer(event.started_at_ms), integer(event.completed_at_ms)
     return Execution(
         report.id or report.call_id,
         step,
-        _status(item),
+        _status(report),
         integer(report.exit_code),
         running_ms,
         started_ms / 1000 if started_ms else None,
@@ -73,11 +57,11 @@ def execution(item: Json, event: Json, policy: Policy) -> Execution:
     )
 
 
-def tool_execution(report: Json) -> Execution:
+def tool_execution(report: Report) -> Execution:
     """From the report of a call to an MCP server, or to a tool that the client provides."""
-    called = mapping(report.get("invocation")) or report
-    tool, server = string(called.get("tool")), string(called.get("server"))
-    arguments = text.clip(tools.argument_text(called.get("arguments")), tools.LONGEST_ARGUMENTS)
+    called = shaped(report.invocation, Report) if mapping(report.invocation) else report
+    tool, server = string(called.tool), string(called.server)
+    arguments = text.clip(tools.argument_text(called.arguments), tools.LONGEST_ARGUMENTS)
     step = tools.Step(f"mcp__{server}__{tool}" if server else tool, Tool(), arguments)
     error = _tool_error(report)
     ending = outputs.result(error)
@@ -91,30 +75,30 @@ def tool_execution(report: Json) -> Execution:
     elif error or _tool_result(report).get("isError") or _tool_result(report).get("is_error"):
         status = "failed"
     output = tool_output(report) if git_work.opens_pull_request(tool) else ""
-    return Execution(string(report.get("id") or report.get("call_id")), step, status, output=output, refusal=refusal)
+    return Execution(report.id or report.call_id, step, status, output=output, refusal=refusal)
 
 
-def _tool_result(report: Json) -> Json:
-    result = mapping(report.get("result"))
+def _tool_result(report: Report) -> Json:
+    result = mapping(report.result)
     return mapping(result.get("Ok")) or result
 
 
-def _tool_error(report: Json) -> str:
-    error = report.get("error") or mapping(report.get("result")).get("Err")
+def _tool_error(report: Report) -> str:
+    error = report.error or mapping(report.result).get("Err")
     return string(error) or string(mapping(error).get("message"))
 
 
-def tool_output(report: Json) -> str:
+def tool_output(report: Report) -> str:
     """What a tool gave back, from the report of its call."""
-    return _tool_error(report) or messages.joined(_tool_result(report).get("content") or report.get("content_items"))
+    return _tool_error(report) or messages.joined(_tool_result(report).get("content") or report.content_items)
 
 
-def _status(item: Json) -> CallOutcome:
-    status = item.get("status")
+def _status(report: Report) -> CallOutcome:
+    status = report.status
     if status == "completed":
         return "completed"
     if status == "declined":
         return "declined"
-    if status == "failed" or item.get("success") is False or item.get("exit_code"):
+    if status == "failed" or report.success is False or report.exit_code:
         return "failed"
     return "completed"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from dashboard.harnesses.codex.rollout import envelopes
+from dashboard.harnesses.codex.rollout.records import ResponseItem
 from dashboard.sources import hcom_text
 from dashboard.sources.values import Json, compact, mapping, parse, sequence, string, strings
 
@@ -134,22 +135,22 @@ def base_instructions(meta: Json) -> str:
     return string(given) or string(mapping(given).get("text"))
 
 
-def tool_descriptions(item: Json) -> str:
+def tool_descriptions(listed: object) -> str:
     descriptions = []
-    for group in map(mapping, sequence(item.get("tools"))):
+    for group in map(mapping, sequence(listed)):
         # An entry is either a tool, or a namespace of tools.
         for tool in map(mapping, sequence(group.get("tools")) or [group]):
             descriptions.append(f"{string(tool.get('name'))}: {string(tool.get('description')) or compact(tool)}")
     return "\n\n".join(descriptions)
 
 
-def tool_and_argument(call: Json) -> tuple[str, object]:
+def tool_and_argument(call: ResponseItem) -> tuple[str, object]:
     """A call's tool, and its arguments decoded: an object, or free text for a script or a patch."""
-    argument = call.get("arguments")
+    argument = call.arguments
     if type(argument) is str:
         argument = parse(without_ciphertext(argument)) or argument
-        if (names := call.get("encrypted_function_args")) and type(argument) is dict:
+        if (names := call.encrypted_function_args) and type(argument) is dict:
             argument |= {name: ENCRYPTED for name in strings(names) if name in argument}
     else:
-        argument = argument or call.get("input") or call.get("action")
-    return string(call.get("name")) or string(call.get("type")).removesuffix("_call"), argument
+        argument = argument or call.input or call.action
+    return call.name or call.type.removesuffix("_call"), argument

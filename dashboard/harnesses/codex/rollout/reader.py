@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import Any
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from dashboard import repositories
 from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review
 from dashboard.harnesses.codex.rollout.executions import execution, tool_execution
 from dashboard.harnesses.codex.rollout.ignored_types import is_known
+from dashboard.harnesses.codex.rollout.records import PAYLOADS, Event, Record, Report, ResponseItem
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import Instruction, Rewind, TurnOutcome
 from dashboard.model.session import Session, Transcript
 from dashboard.model.tokens import ContextWindow
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, integer, mapping, string, timestamp
+from dashboard.sources.values import Json, integer, mapping, shaped, string, timestamp
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 #: Codex leaves its fixed prompt out of the percentage that it shows.
@@ -47,18 +49,27 @@ class RolloutReader(ThreadState):
             self.calls.describe(session)
         return session
 
-    def read(self, record: Json) -> None:
-        log, kind, payload = self.log, record.get("type"), record.get("payload")
-        if type(payload) is not dict or type(kind) is not str:
-            _flat(self, string(kind), record)
-            return
-        log.stamp(record.get("timestamp"))
+    def read(self, record: Record | Json) -> None:
+        log = self.log
+        payload: Any
+        if isinstance(record, dict):
+            kind, payload, ordinal = record.get("type"), record.get("payload"), record.get("ordinal")
+            if type(payload) is not dict or type(kind) is not str:
+                _flat(self, string(kind), record)
+                return
+            log.stamp(record.get("timestamp"))
+            if shape := PAYLOADS.get(kind):
+                payload = shaped(payload, shape)
+        else:
+            kind, payload, ordinal = record.kind, record.payload, record.ordinal
+            if (at := record.timestamp.timestamp()) > 0.0:
+                log.set_time(at)
         if log.inherited and kind != "session_meta":
-            self.lineage.copied_record(log, record.get("ordinal"))
+            self.lineage.copied_record(log, ordinal)
             if not log.inherited:
                 self.calls.end_turn(log)
         if family := _FAMILIES.get(kind):
-            inner = string(payload.get("type"))
+            inner = payload.type
             handle = family.get(inner)
         else:
             inner = ""
@@ -75,7 +86,7 @@ def _flat(thread: ThreadState, kind: str, record: Json) -> None:
         thread.log.stamp(record.get("timestamp"))
         _header(thread, record)
     elif handle := _RESPONSE_ITEMS.get(kind):
-        handle(thread, record)
+        handle(thread, shaped(record, ResponseItem))
         conversation.count_pending_prompt(thread)
     elif "payload" in record or (not kind and "record_type" not in record):
         thread.log.skip("damaged")
@@ -111,8 +122,8 @@ def _turn_context(thread: ThreadState, context: Json) -> None:
         log.update(turn).name = log.session.model or ""
 
 
-def _settings_applied(thread: ThreadState, event: Json) -> None:
-    log, settings = thread.log, mapping(event.get("thread_settings"))
+def _settings_applied(thread: ThreadState, event: Event) -> None:
+    log, settings = thread.log, mapping(event.thread_settings)
     if log.inherited:
         return
     log.session.cwd = string(settings.get("cwd")) or log.session.cwd
@@ -121,8 +132,8 @@ def _settings_applied(thread: ThreadState, event: Json) -> None:
         log.session.turn.proposed_plan = None
 
 
-def _turn_started(thread: ThreadState, event: Json) -> None:
-    turn_id = string(event.get("turn_id"))
+def _turn_started(thread: ThreadState, event: Event) -> None:
+    turn_id = event.turn_id or ""
     thread.calls.end_turn(thread.log)
     thread.window.close(thread.log, None)
     thread.lineage.turn_started(thread.log, turn_id)
@@ -131,17 +142,17 @@ def _turn_started(thread: ThreadState, event: Json) -> None:
     thread.pending_prompt = ""
     thread.counter.ahead = 0
     context = thread.log.session.context
-    context.size = integer(event.get("model_context_window")) or context.size
+    context.size = integer(event.model_context_window) or context.size
     conversation.count_waiting_goal(thread)
 
 
-def _turn_ended(thread: ThreadState, event: Json) -> None:
+def _turn_ended(thread: ThreadState, event: Event) -> None:
     log = thread.log
-    if not thread.turns.accepts_ending(string(event.get("turn_id"))):
+    if not thread.turns.accepts_ending(event.turn_id or ""):
         return
-    error = string(mapping(event.get("error")).get("message")) or string(event.get("error"))
+    error = string(mapping(event.error).get("message")) or string(event.error)
     outcome = _turn_outcome(thread, event)
-    says_no_reply = "last_agent_message" in event and not event["last_agent_message"]
+    says_no_reply = event.last_agent_message is not UNSET and not event.last_agent_message
     if outcome == "completed" and says_no_reply and thread.turns.went_unanswered:
         # Some versions log a failed request to the model in no other way.
         outcome, error = "error", _NO_ANSWER
@@ -150,42 +161,42 @@ def _turn_ended(thread: ThreadState, event: Json) -> None:
     thread.window.close(log, "manual" if outcome == "completed" else None)
     thread.turns.end(log, outcome, error or thread.turns.error)
     if log.session.lineage.role == "reviewer":
-        review.verdict(log, string(event.get("last_agent_message")), thread.under_review)
+        review.verdict(log, string(event.last_agent_message), thread.under_review)
 
 
-def _turn_outcome(thread: ThreadState, event: Json) -> TurnOutcome:
-    if event.get("error"):
+def _turn_outcome(thread: ThreadState, event: Event) -> TurnOutcome:
+    if event.error:
         return "error"
-    if event.get("type") == "turn_aborted":
+    if event.type == "turn_aborted":
         return "interrupted"
     return "error" if thread.turns.error else "completed"
 
 
-def _error(thread: ThreadState, event: Json) -> None:
-    thread.turns.error = string(event.get("message"))
+def _error(thread: ThreadState, event: Event) -> None:
+    thread.turns.error = string(event.message)
 
 
-def _call(thread: ThreadState, item: Json) -> None:
+def _call(thread: ThreadState, item: ResponseItem) -> None:
     conversation.model_output(thread, "tool_calls")
     tool, argument = messages.tool_and_argument(item)
-    call_id = string(item.get("call_id") or item.get("id"))
+    call_id = item.call_id or item.id or ""
     thread.calls.call(thread.log, call_id, tool, argument)
     if tool in ("web_search", "image_generation"):  # These run on the server, and get no output.
         thread.calls.output(thread.log, call_id, "")
     thread.log.session.turn.doing = None
 
 
-def _output(thread: ThreadState, item: Json) -> None:
+def _output(thread: ThreadState, item: ResponseItem) -> None:
     log = thread.log
-    thread.calls.output(log, string(item.get("call_id")), item.get("output"))
+    thread.calls.output(log, item.call_id or "", item.output)
     thread.window.after_tool_output = True
     if not log.inherited:
         log.session.turn.worked_at = log.at
 
 
-def _item_completed(thread: ThreadState, event: Json) -> None:
-    item = mapping(event.get("item"))
-    kind = string(item.get("type"))
+def _item_completed(thread: ThreadState, event: Event) -> None:
+    item = event.item or Report()
+    kind = item.type
     if kind in ("CommandExecution", "FileChange"):
         thread.calls.reported(thread.log, execution(item, event, thread.calls.policy))
     elif kind == "AgentMessage":
@@ -206,29 +217,29 @@ def _item_completed(thread: ThreadState, event: Json) -> None:
         thread.log.unknown_type("item_completed", kind)
 
 
-def _execution_event(thread: ThreadState, event: Json) -> None:
+def _execution_event(thread: ThreadState, event: Event) -> None:
     thread.calls.reported(thread.log, execution(event, event, thread.calls.policy))
 
 
-def _tool_ended(thread: ThreadState, report: Json) -> None:
+def _tool_ended(thread: ThreadState, report: Report) -> None:
     thread.calls.reported(thread.log, tool_execution(report))
 
 
-def _subagent(thread: ThreadState, activity: Json) -> None:
-    call = thread.calls.open.get(string(activity.get("id") or activity.get("event_id")))
+def _subagent(thread: ThreadState, activity: Report) -> None:
+    call = thread.calls.open.get(activity.id or activity.event_id)
     item = call.steps[0].item if call and call.steps else None
     if item:
-        item.detail.agent_id = string(activity.get("agent_thread_id"))
+        item.detail.agent_id = string(activity.agent_thread_id)
         thread.log.update(item)
 
 
-def _review_answered(thread: ThreadState, event: Json) -> None:
-    if event.get("guardian"):
+def _review_answered(thread: ThreadState, event: Event) -> None:
+    if event.guardian:
         thread.calls.reviewed(thread.log)
 
 
-def _rolled_back(thread: ThreadState, event: Json) -> None:
-    thread.log.add(Rewind(integer(event.get("num_turns")) or 0))
+def _rolled_back(thread: ThreadState, event: Event) -> None:
+    thread.log.add(Rewind(integer(event.num_turns) or 0))
     thread.window.is_complete = False
     thread.log.session.open_questions = []
     thread.log.session.turn.proposed_plan = None
@@ -251,7 +262,7 @@ _CALLS = (
     "image_generation_call",
 )
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
-_Handler = Callable[[ThreadState, Json], None]
+_Handler = Callable[[ThreadState, Any], None]
 _RECORDS: dict[str, _Handler] = {
     "session_meta": _header,
     "turn_context": _turn_context,
@@ -259,7 +270,7 @@ _RECORDS: dict[str, _Handler] = {
     "compacted": _compacted,
     "token_usage_record": accounting.usage_record,
 }
-_RESPONSE_ITEMS: dict[str, _Handler] = {
+_RESPONSE_ITEMS: dict[str, Callable[[ThreadState, ResponseItem], None]] = {
     "message": conversation.message,
     "reasoning": conversation.reasoning,
     "agent_message": conversation.agent_message,
@@ -267,7 +278,7 @@ _RESPONSE_ITEMS: dict[str, _Handler] = {
     **dict.fromkeys(_CALLS, _call),
     **dict.fromkeys(_OUTPUTS, _output),
 }
-_EVENTS: dict[str, _Handler] = {
+_EVENTS: dict[str, Callable[[ThreadState, Event], None]] = {
     **dict.fromkeys(("task_started", "turn_started"), _turn_started),
     **dict.fromkeys(("task_complete", "turn_complete", "turn_aborted"), _turn_ended),
     **dict.fromkeys(("exec_command_end", "patch_apply_end"), _execution_event),
@@ -286,4 +297,7 @@ _EVENTS: dict[str, _Handler] = {
     "error": _error,
 }
 #: The payloads of these records have a type of their own.
-_FAMILIES = {"response_item": _RESPONSE_ITEMS, "event_msg": _EVENTS}
+_FAMILIES: dict[str, dict[str, _Handler]] = {
+    "response_item": _RESPONSE_ITEMS,
+    "event_msg": _EVENTS,
+}
