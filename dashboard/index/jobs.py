@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dashboard.model.tokens import RateLimit
 from dashboard.sources.formats import LogFile, Signature
 
 #: The checksum of a file that could not be read. A file with this one is read again from its start.
 UNKNOWN_CHECKSUM = -1
-#: How many of a batch's values each item has.
-ITEM_COLUMNS = 16
 
 
 class Cursor(NamedTuple):
@@ -59,8 +57,11 @@ class Batch(NamedTuple):
     #: Whether it starts at the beginning of the file, and so replaces the file's earlier rows.
     restart: bool
     finished: bool
-    #: The columns of `items`, for one item after another. An id counts from the start of its file.
-    values: list[Any]
+    #: The rows of its items, as `item_rows` packs them.
+    items: list[bytes]
+    #: The numbers of those items that an earlier batch has stored.
+    updated: list[int]
+    has_hooks: bool
     #: The sessions whose title it changes.
     retitled: set[str]
     session_id: str | None

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import accumulate
 from types import NoneType
-from typing import get_args
 
 import msgspec
 from zlib_ng.zlib_ng import crc32
 
-from dashboard.index import fulltext
+from dashboard.index import item_rows
 from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
-from dashboard.model.items import AnyItem, Detail, Hook, Patch, Title, kind_of
+from dashboard.model.items import Hook, Title
 from dashboard.sources import lines
 from dashboard.sources.reader import Log, Reader
 from dashboard.sources.values import Json
@@ -21,7 +20,6 @@ from dashboard.sources.values import Json
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES, _CHUNK_BYTES = 4096, 512, 1 << 16
 _RESPONSES_PER_ROW = 100
-_KINDS = {detail_type: kind_of(detail_type) for detail_type in get_args(Detail)}
 _NO_RECORDS = frozenset({NoneType, bool, int, float, str, list})
 _encode = msgspec.json.Encoder().encode
 
@@ -142,6 +140,8 @@ def _checksum(path: str, offset: int) -> int:
 def _batch(job: Job, reader: Reader, offset: int, whole_checksum: int, *, restart: bool, finished: bool) -> Batch:
     log, file = reader.log, job.file
     items, usage = log.drain(), log.drain_usage()
+    kinds = {type(item.detail) for item in items}
+    stored_count = job.cursor.item_count if job.cursor and not restart else 0
     spans, moved_limits, landmarks = log.spans, log.moved_limits, log.landmarks
     log.spans, log.moved_limits, log.landmarks = [], [], []
     summary = reader.summary()
@@ -160,8 +160,10 @@ def _batch(job: Job, reader: Reader, offset: int, whole_checksum: int, *, restar
         is_checked=job.is_thorough,
         restart=restart,
         finished=finished,
-        values=list(chain.from_iterable(map(_row, items))),
-        retitled={item.session_id for item in items if type(item.detail) is Title},
+        items=item_rows.packed(items),
+        updated=[item.id for item in items if item.id < stored_count] if stored_count else [],
+        has_hooks=Hook in kinds,
+        retitled={item.session_id for item in items if type(item.detail) is Title} if Title in kinds else set(),
         session_id=summary.id if summary else None,
         transcript_id=transcript.id if transcript else None,
         summary=_encode(summary) if summary else None,
@@ -171,38 +173,4 @@ def _batch(job: Job, reader: Reader, offset: int, whole_checksum: int, *, restar
         spans=_encode(spans) if spans else None,
         moved_limits=moved_limits,
         landmarks=_encode(landmarks).decode() if landmarks else None,
-    )
-
-
-def _hook_number(item: AnyItem, hook: Hook) -> int | None:
-    if hook.is_trace or item.inherited:
-        return None
-    # The command of one of Han's hooks names the files that it is run on, so it differs from run to run.
-    command = "" if hook.source == "han" else hook.command
-    return crc32(_encode([item.name, hook.plugin, hook.event, command]))
-
-
-def _row(item: AnyItem) -> tuple[object, ...]:
-    detail = item.detail
-    detail_type = type(detail)
-    searchable = detail_type in fulltext.SEARCHABLE and not item.inherited and item.text != ""
-    if detail_type is Patch and item.outcome != "completed":
-        searchable = False  # It changed no file.
-    return (
-        item.id,
-        item.session_id,
-        _KINDS[detail_type],
-        item.at,
-        item.offset,
-        item.name,
-        item.outcome,
-        item.exit_code,
-        item.duration_ms,
-        item.result_offset,
-        item.context,
-        1 if item.inherited else 0,
-        1 if searchable else 0,
-        _hook_number(item, detail) if type(detail) is Hook else None,
-        _encode(detail),
-        fulltext.stored(item.text),
     )

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import NoneType
 from typing import Literal
 
 import msgspec
@@ -21,7 +20,7 @@ from dashboard.model.tokens import Usage
 from dashboard.model.work import Span
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
-VERSION = 7
+VERSION = 8
 SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
 _READERS_PATIENCE_MS = 2000
@@ -116,14 +115,9 @@ _TABLES = (
     """CREATE VIRTUAL TABLE search USING fts5 (
         text, content = items, content_rowid = id, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
     )""",
-    "INSERT INTO search (search, rank) VALUES ('automerge', 12)",
+    # A search of many segments is hardly slower than of a few, while merging them writes every term again.
+    "INSERT INTO search (search, rank) VALUES ('automerge', 64), ('crisismerge', 128)",
 )
-
-
-# Without an adapter, sqlite3 looks for one in two more places for each value of these types, which is slow.
-# These two give back what they are given, and run no Python.
-sqlite3.register_adapter(bytes, bytes)
-sqlite3.register_adapter(NoneType, {None: None}.get)
 
 logger = logging.getLogger(__name__)
 _SESSIONS = msgspec.json.Decoder(Session)

@@ -8,16 +8,14 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from dashboard.index import copies, schema, sessions, totals
+from dashboard.index import copies, item_rows, schema, sessions, totals
 from dashboard.index.checkouts import Checkouts
-from dashboard.index.jobs import ITEM_COLUMNS, UNKNOWN_CHECKSUM, Batch, Cursor, Job
-from dashboard.model.items import Hook, kind_of
+from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job
 from dashboard.model.tokens import RateLimit
 from dashboard.sources.discovery import signature
 from dashboard.sources.formats import LogFile, Signature
@@ -26,10 +24,6 @@ from dashboard.sources.formats import LogFile, Signature
 _RETRY_SECONDS = (0, 10, 60, 600, 3600, 6 * 3600)
 #: When a file grows, all of it is checked for changes: at once up to this size, and otherwise within this time.
 _CHECKED_AT_ONCE_BYTES, _CHECK_SECONDS = 1 << 20, 60
-_VALUES_PER_INSERT = 32 * ITEM_COLUMNS
-#: The first parameter of the statement is the first id of the file.
-_ITEM_VALUES = f"(?1 + ?{', ?' * (ITEM_COLUMNS - 1)})"
-_ID_COLUMN, _KIND_COLUMN = 0, 2
 _NOTE_DELETION = "UPDATE leftovers SET deletions = deletions + 1"
 _STAMP_HOOKS = "UPDATE hooks_stamp SET stamp = random()"
 logger = logging.getLogger(__name__)
@@ -58,15 +52,7 @@ def _is_up_to_date(log: LogFile, path: str, stored_signature: Sequence[int], due
 
 def _may_change_hooks(batch: Batch, stored: _StoredFile | None) -> bool:
     """A file that is new, or is read anew, can also change which sessions the runs of other files belong to."""
-    if stored is None or batch.restart or stored.session_id != batch.session_id:
-        return True
-    return kind_of(Hook) in batch.values[_KIND_COLUMN::ITEM_COLUMNS]
-
-
-@cache
-def _insert_of(item_count: int) -> str:
-    """A failure rolls the transaction back. With FAIL, SQLite does not also copy pages to undo the statement."""
-    return f"INSERT OR FAIL INTO items VALUES {', '.join([_ITEM_VALUES] * item_count)}"
+    return batch.has_hooks or stored is None or batch.restart or stored.session_id != batch.session_id
 
 
 def _retry_at(failures: int) -> float:
@@ -289,23 +275,16 @@ class Writer:
         """Returns the ids of the items whose text has to be added to the search."""
         first, last = schema.id_range(file_id)
         already_stored = batch.previous.item_count if batch.previous and not batch.restart else 0
-        numbers = batch.values[_ID_COLUMN::ITEM_COLUMNS]
-        updated = [_IdRange(first + number, first + number) for number in numbers if number < already_stored]
+        updated = [_IdRange(first + number, first + number) for number in batch.updated]
         for ids in updated:
             self._remove_from_search(ids)
             self._db.execute("DELETE FROM items WHERE id = ?", (ids.first,))
-        self._insert_items(batch, first)
+        item_rows.insert(self._db, batch.items, first)
         if not already_stored:
             self._db.execute("INSERT OR REPLACE INTO readings VALUES (?, random())", (file_id,))
         updates = [(file_id, batch.cursor.offset, ids.first) for ids in updated]
         self._db.executemany("INSERT OR IGNORE INTO updates VALUES (?, ?, ?)", updates)
         return [*updated, _IdRange(first + already_stored, last)]
-
-    def _insert_items(self, batch: Batch, first_id: int) -> None:
-        """One statement for many rows is quicker than `executemany`, which also waits for the GIL after each."""
-        for start in range(0, len(batch.values), _VALUES_PER_INSERT):
-            values = batch.values[start : start + _VALUES_PER_INSERT]
-            self._db.execute(_insert_of(len(values) // ITEM_COLUMNS), [first_id, *values])
 
     def _store_limits(self, moved: Sequence[RateLimit], file_id: int) -> None:
         if not moved:
