@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
-
-from msgspec import Struct, field
 
 from dashboard.model.items import AnyItem, D, Item
 from dashboard.model.session import Session
@@ -27,13 +26,15 @@ class Landmark(NamedTuple):
     is_foreign: bool
 
 
-class Log(Struct, gc=False):
+@dataclass(slots=True)
+class Log:
     """A reader's place in its file, and what it has produced there.
 
     Two rules follow from saving a reader as JSON. A change to an item is stored only if `update` is called for it. An
     item that the reader holds in two places becomes two separate copies when the reader is restored.
 
-    What can be saved as JSON has no cycles, so a reader's structs have `gc=False`. Their fields are quicker to set.
+    What lasts as long as a reader is a dataclass, because its fields are quicker to set than a struct's. What is made for
+    each record is a struct, which is quicker to make. It has `gc=False`, as what can be saved as JSON has no cycles.
     """
 
     session: Session
@@ -141,7 +142,7 @@ def _count_type(counts: dict[str, int], path: tuple[str, ...]) -> None:
 
 
 class Reader(Protocol):
-    """A msgspec struct whose fields are all of its state."""
+    """A dataclass or a struct whose fields are all of its state."""
 
     log: Log
 

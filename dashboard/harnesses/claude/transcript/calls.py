@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from dashboard import text
 from dashboard.harnesses.claude.transcript import decisions, edits, messages, tools
@@ -81,7 +82,8 @@ class Call(Struct, omit_defaults=True, gc=False):
         return Request(detail.call_id or "", self.request_kind, waits_for, self.ready_at, self.asked, options)
 
 
-class CallTracker(Struct, gc=False):
+@dataclass(slots=True)
+class CallTracker:
     #: By id, oldest first.
     open: dict[str, Call] = field(default_factory=dict)
     #: The starts that were logged before their calls, by id.

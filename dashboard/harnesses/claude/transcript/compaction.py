@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from msgspec import Struct, field
 
 from dashboard import text
 from dashboard.harnesses.claude.transcript.replays import SeenRecords
@@ -25,7 +24,8 @@ class _PromptPlace(NamedTuple):
     offset: int
 
 
-class WindowTracker(Struct, gc=False):
+@dataclass(slots=True)
+class WindowTracker:
     #: The offsets of the records that the window holds, with one entry for each thing in them.
     held: dict[ContentGroup, list[int]] = field(default_factory=dict)
     prompts: list[_PromptPlace] = field(default_factory=list)

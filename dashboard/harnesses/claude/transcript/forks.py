@@ -10,8 +10,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Iterator
-
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.harnesses.claude.transcript import messages
@@ -26,7 +25,8 @@ from dashboard.sources.values import Json, mapping, string
 _MOST_UNDECIDED = 200
 
 
-class ForkTracker(Struct, gc=False):
+@dataclass(slots=True)
+class ForkTracker:
     path: str
     #: Set once a response is known to be the session's own, after which every record is.
     copy_has_ended: bool = False

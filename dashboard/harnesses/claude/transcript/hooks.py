@@ -7,8 +7,7 @@ round. The runs of the round are therefore kept until the model goes on.
 from __future__ import annotations
 
 import re
-
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
 from dashboard import text
 from dashboard.harnesses.claude import judging
@@ -107,7 +106,8 @@ def _as_kept(command: str) -> str:
     return text.clip(hook_command.as_written(command), Hook.LONGEST_TEXT)
 
 
-class HookTracker(Struct, gc=False):
+@dataclass(slots=True)
+class HookTracker:
     #: The runs of the current round of Stop hooks, and when they all started.
     round: list[Item[Hook]] = field(default_factory=list)
     round_started_at: float = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from dataclasses import dataclass
 
 from dashboard import text
 from dashboard.model.items import Item, Turn, TurnOutcome
@@ -12,7 +12,8 @@ from dashboard.sources.reader import Log
 _LONGEST_ERROR = 1000
 
 
-class TurnTracker(Struct, gc=False):
+@dataclass(slots=True)
+class TurnTracker:
     #: The open turn, or the last one.
     item: Item[Turn] | None = None
     #: False if the turn began with a response, whose prompt may still be written after it.

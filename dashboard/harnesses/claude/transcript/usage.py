@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 
 from dashboard.model.tokens import ASIDE, Tokens, Usage
 from dashboard.sources.reader import Log
@@ -69,7 +70,8 @@ class _Response(Struct, array_like=True, gc=False):
     characters: int = 0
 
 
-class UsageTracker(Struct, gc=False):
+@dataclass(slots=True)
+class UsageTracker:
     responses: dict[str, _Response] = field(default_factory=dict)
     #: How many records in the user's name there have been.
     messages: int = 0

@@ -6,7 +6,9 @@ ends.
 
 from __future__ import annotations
 
-from msgspec import Struct, field, structs
+from dataclasses import dataclass, field
+
+from msgspec import structs
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import escalations, hook_blocks, outputs, timing, tools
@@ -29,7 +31,8 @@ from dashboard.sources.values import mapping
 _MAX_OPEN = 64
 
 
-class CallTracker(Struct, gc=False):
+@dataclass(slots=True)
+class CallTracker:
     outcomes: Outcomes = field(default_factory=Outcomes)
     timer: CallTimer = field(default_factory=CallTimer)
     git: GitWork = field(default_factory=GitWork)

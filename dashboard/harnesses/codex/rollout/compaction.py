@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from msgspec import Struct, field, structs
+from msgspec import structs
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import messages
@@ -33,7 +34,8 @@ def kept_entries(payload: Json) -> Iterator[WindowEntry]:
             yield WindowEntry("replies", messages.joined(entry.get("content")))
 
 
-class WindowTracker(Struct, gc=False):
+@dataclass(slots=True)
+class WindowTracker:
     held: WindowContents = field(default_factory=WindowContents)
     #: False if `held` is wrong, because some history is in another file or was rewound.
     is_complete: bool = True

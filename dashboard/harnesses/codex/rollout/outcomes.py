@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from msgspec import Struct, field
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import escalations, hook_blocks, outputs, tools
@@ -33,7 +32,8 @@ class _Stop(NamedTuple):
     result: Result
 
 
-class Outcomes(Struct, gc=False):
+@dataclass(slots=True)
+class Outcomes:
     policy: Policy = field(default_factory=Policy)
     #: The commands whose call has ended without their exit. Codex may report them later.
     background: list[Step] = field(default_factory=list)

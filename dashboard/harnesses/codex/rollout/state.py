@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
 from dashboard.harnesses.codex.rollout.call_tracker import CallTracker
 from dashboard.harnesses.codex.rollout.compaction import WindowTracker
@@ -13,7 +13,8 @@ from dashboard.harnesses.codex.rollout.turns import TurnTracker
 from dashboard.sources.reader import Log
 
 
-class ThreadState(Struct, gc=False):
+@dataclass(slots=True)
+class ThreadState:
     log: Log
     lineage: LineageTracker = field(default_factory=LineageTracker)
     turns: TurnTracker = field(default_factory=TurnTracker)

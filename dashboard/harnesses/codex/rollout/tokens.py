@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from msgspec import Struct, field
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from dashboard.model.tokens import RateLimit, Tokens
 from dashboard.sources.values import Amount, Count
@@ -42,10 +44,11 @@ def rise(before: Tokens, after: Tokens) -> Tokens:
     )
 
 
-class TokenCounter(Struct, gc=False):
+@dataclass(slots=True)
+class TokenCounter:
     """The running total can repeat, restart or fall back, and two processes that share a thread each log their own."""
 
-    highest: LoggedUsage = LoggedUsage()
+    highest: LoggedUsage = field(default_factory=LoggedUsage)
     highest_total: int = 0
     seen_totals: list[int] = field(default_factory=list)
     recent_responses: list[str] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
 from dashboard import text
 from dashboard.model.items import Item, Turn, TurnOutcome
@@ -14,7 +14,8 @@ _REMEMBERED = 8
 _LONGEST_ERROR = 1000
 
 
-class TurnTracker(Struct, gc=False):
+@dataclass(slots=True)
+class TurnTracker:
     #: The open turn, or the last one.
     item: Item[Turn] | None = None
     turn_id: str = ""
