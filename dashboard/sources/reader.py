@@ -33,8 +33,8 @@ class Log:
     Two rules follow from saving a reader as JSON. A change to an item is stored only if `update` is called for it. An
     item that the reader holds in two places becomes two separate copies when the reader is restored.
 
-    What lasts as long as a reader is a dataclass, because its fields are quicker to set than a struct's. What is made for
-    each record is a struct, which is quicker to make. It has `gc=False`, as what can be saved as JSON has no cycles.
+    What lasts as long as a reader is a dataclass, because its fields are quicker to set than a struct's. What is made
+    for each record is a struct, which is quicker to make. It has `gc=False`, as what can be saved as JSON has no cycles.
     """
 
     session: Session
