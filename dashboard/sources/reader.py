@@ -33,8 +33,8 @@ class Log:
     Two rules follow from saving a reader as JSON. A change to an item is stored only if `update` is called for it. An
     item that the reader holds in two places becomes two separate copies when the reader is restored.
 
-    What lasts as long as a reader is a dataclass, because its fields are quicker to set than a struct's. What is made
-    for each record is a struct, which is quicker to make. It has `gc=False`, as what can be saved as JSON has no cycles.
+    What lasts as long as a reader is a dataclass, whose fields are quicker to set. What is made for each record is a
+    struct, which is quicker to make. It has `gc=False`, because what can be saved as JSON has no cycles.
     """
 
     session: Session
@@ -66,7 +66,8 @@ class Log:
         session = self.session
         item = Item(self.item_count, session.id, self.at, self.offset, detail, text, name)
         item.context = session.context.used
-        item.inherited = self.inherited
+        if self.inherited:
+            item.inherited = True
         self.changed[item.id] = item
         self.item_count += 1
         return item

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from dashboard.sources.values import string, strings
 
@@ -19,15 +20,17 @@ _DEEPEST = 4
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
+@lru_cache(maxsize=64)
 def program(word: str) -> str:
     return word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
 
 
 def typed(command: object) -> str:
     """A command without the `bash -lc` around it."""
-    if type(command) is not list:
-        return string(command)
-    words = strings(command)
+    return typed_words(strings(command)) if type(command) is list else string(command)
+
+
+def typed_words(words: list[str]) -> str:
     if len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and program(words[0]) in _SHELLS:
         return words[-1]
     return shlex.join(words)

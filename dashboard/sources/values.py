@@ -16,6 +16,7 @@ _SMALLEST, _LARGEST = -(1 << 48), 1 << 48
 Json = dict[str, Any]
 #: For the fields of a shape. Sums of these still fit in SQLite's integers.
 Count = Annotated[int, Meta(ge=0, lt=1 << 44)]
+Integer = Annotated[int, Meta(gt=_SMALLEST, lt=_LARGEST)]
 Amount = Annotated[float, Meta(gt=_SMALLEST, lt=_LARGEST)]
 S = TypeVar("S", bound=Struct)
 

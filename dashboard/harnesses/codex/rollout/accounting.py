@@ -6,7 +6,6 @@ from dashboard.harnesses.codex.rollout import tokens
 from dashboard.harnesses.codex.rollout.records import Event, ResponseUsage
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.harnesses.codex.rollout.tokens import LoggedLimits
-from dashboard.sources.values import integer
 
 
 def token_count(thread: ThreadState, event: Event) -> None:
@@ -17,7 +16,7 @@ def token_count(thread: ThreadState, event: Event) -> None:
         return
     context = log.session.context
     if info.model_context_window != context.size:
-        context.size = integer(info.model_context_window) or context.size
+        context.size = info.model_context_window or context.size
     last = info.last_token_usage.tokens()
     if last.input:
         thread.window.measured(log, last.total)

@@ -83,10 +83,10 @@ class CallTracker:
             if any(other.wish for other in earlier):
                 # It waits behind another request of its script, so nobody has been asked about it yet.
                 request.outcome = "unconfirmed"
-            request.detail.behind = any(other.is_command and not other.wish for other in earlier)
+            request.detail.behind = any(other.is_command() and not other.wish for other in earlier)
 
     def _ask(self, log: Log, call: Call, step: Step, wish: Wish) -> Item[Escalation]:
-        step.request = escalations.add(log, wish, step.shown, step.tool)
+        step.request = escalations.add(log, wish, step.shown(), step.tool)
         call.request_count += 1
         escalation = step.request.detail
         escalation.request_id = f"{call.id}:{call.request_count}"
@@ -100,14 +100,14 @@ class CallTracker:
         self._join_report(log, ran)
         if ran.started_at and ran.held_ms >= 1000 * PERSON_SECONDS:
             log.took("unknown", ran.started_at, ran.started_at + ran.held_ms / 1000)
-        if ran.step.is_command and git_work.may_concern(ran.step.text):
+        if ran.step.is_command() and git_work.may_concern(ran.step.text):
             self.git.ran(log, ran.step.text, ran.output, has_succeeded=ran.status == "completed")
         elif ran.status == "completed" and git_work.opens_pull_request(ran.step.tool):
             self.git.tool_opened(log, ran.output)
 
     def _join_report(self, log: Log, ran: Execution) -> None:
         outcomes = self.outcomes
-        if ran.step.is_command and ran.started_at is not None:
+        if ran.step.is_command() and ran.started_at is not None:
             outcomes.reports_commands = True
         if ran.by_user:
             self.reported_by_user += 1
@@ -160,7 +160,7 @@ class CallTracker:
         return next((call for call in scripts if best_step(call.steps, ran.step)), scripts[-1])
 
     def _step_of(self, log: Log, call: Call, ran: Execution) -> Step:
-        if ran.step.is_other_tool:
+        if ran.step.is_other_tool():
             call.parse(self.policy)
         elif call.unparsed is not None:
             call.reported_commands.append(ran.step.text)
@@ -221,7 +221,7 @@ class CallTracker:
                 commands += filter(git_work.may_concern, running)
             elif step.reported:
                 continue
-            elif step.is_command:
+            elif step.is_command():
                 if git_work.may_concern(step.text):
                     commands.append(step.text)
             elif git_work.opens_pull_request(step.tool) and result.outcome == "completed":
@@ -237,7 +237,7 @@ class CallTracker:
         block, refused = hook_blocks.in_output(notice), outputs.refused_host(notice)
         if not block and not refused:
             return
-        commands = [step.shown for step in call.planned(self.policy) if step.is_command or step.is_patch]
+        commands = [step.shown() for step in call.planned(self.policy) if step.is_command() or step.is_patch()]
         first = commands[0] if commands else ""
         if block:
             hook_blocks.add(log, block, subject=text.clip(first, 300))
@@ -298,7 +298,7 @@ class CallTracker:
             steps = [step for step in call.planned(self.policy) if not step.reported]
             if steps or call.script:
                 turn.doing = steps[0].doing() if steps else "running a script"
-                turn.is_editing = bool(steps) and steps[0].is_patch
+                turn.is_editing = bool(steps) and steps[0].is_patch()
             if all(step.tool != "wait_agent" for step in steps):
                 turn.call_at = turn.call_at or call.at
             folders = (step.detail.folder for step in steps if isinstance(step.detail, Command))
@@ -324,7 +324,7 @@ def _could_have_saved(request: Item[Escalation], prefix: list[str]) -> bool:
 def _open_request(call: Call, step: Step) -> Request | None:
     if isinstance(step.detail, Question) and step.detail.blocking:
         request_id = f"{call.id}:question:{step.detail.script_position}"
-        return Request(request_id, "question", "user", call.at, step.shown, tuple(step.detail.options))
+        return Request(request_id, "question", "user", call.at, step.shown(), tuple(step.detail.options))
     item = step.request
     if item is None or item.outcome is not None:
         return None

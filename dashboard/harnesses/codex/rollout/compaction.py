@@ -77,12 +77,12 @@ class WindowTracker:
         if log.inherited:
             return
         session.counts.compactions += 1
-        if turns.is_open and session.turn.worked_at:
+        if turns.is_open() and session.turn.worked_at:
             item.duration_ms = max(0, round((log.at - session.turn.worked_at) * 1000))
 
     def _is_inside_turn(self, turns: TurnTracker) -> bool:
         if turns.marked:
-            return turns.is_open and (turns.worked or turns.prompted)
+            return turns.is_open() and (turns.worked or turns.prompted)
         return self.after_tool_output
 
     def _count_kept_and_dropped(self, compaction: Compaction, payload: Json) -> None:
@@ -102,7 +102,7 @@ class WindowTracker:
 
     def compaction_event(self, log: Log, event: Event) -> None:
         """A compaction's second record, which is the only one that says how long it took."""
-        started, completed = integer(event.started_at_ms), integer(event.completed_at_ms)
+        started, completed = event.started_at_ms, event.completed_at_ms
         if self.latest and started and completed and completed > started:
             log.update(self.latest).duration_ms = completed - started
 

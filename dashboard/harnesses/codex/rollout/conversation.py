@@ -85,7 +85,7 @@ def user_event(thread: ThreadState, event: Report) -> None:
     log, turns = thread.log, thread.turns
     thread.has_message_events = True
     thread.pending_prompt = ""
-    is_repeat = thread.in_code_review and turns.is_open and turns.prompted
+    is_repeat = thread.in_code_review and turns.is_open() and turns.prompted
     if log.inherited or is_repeat:
         return
     parts = messages.parts(event.message or event.content)
@@ -93,11 +93,11 @@ def user_event(thread: ThreadState, event: Report) -> None:
         thread.under_review = review.subject(log, "".join(parts))
     elif typed := messages.prompt(parts):
         _close_questions(log, "".join(parts))
-        if turns.worked or not turns.is_open or not thread.goals.is_echo(typed):
+        if turns.worked or not turns.is_open() or not thread.goals.is_echo(typed):
             _prompt(thread, typed, sender="another session" if envelopes.delegated_task(parts[0]) else "")
     elif event.images or event.local_images:
         _prompt(thread, "[image]")
-    elif not turns.is_open:
+    elif not turns.is_open():
         turns.begin(log, None)
 
 
@@ -119,7 +119,7 @@ def goal_updated(thread: ThreadState, event: Event) -> None:
         return
     goals.waiting = objective
     _name_session(log, objective)
-    if thread.turns.is_open:
+    if thread.turns.is_open():
         count_waiting_goal(thread)
 
 
@@ -140,7 +140,7 @@ def _goal_restated(thread: ThreadState, objective: str) -> None:
 
 def code_review(thread: ThreadState, event: Report) -> None:
     thread.in_code_review = event.type == "entered_review_mode"
-    if not thread.in_code_review and thread.turns.is_open:
+    if not thread.in_code_review and thread.turns.is_open():
         thread.turns.work(thread.log)  # The model's output is in the reviewer's own thread.
 
 
@@ -154,7 +154,7 @@ def _prompt(thread: ThreadState, typed: str, *, sender: str = "") -> None:
     """`sender` is set if an agent wrote it, and not a person."""
     log, session, turns = thread.log, thread.log.session, thread.turns
     thread.window.add(log, "prompts", turns)
-    if not (turns.is_open and turns.marked):
+    if not (turns.is_open() and turns.marked):
         thread.calls.end_turn(log)
         turns.begin(log, None)
     turns.prompted = True
@@ -228,7 +228,7 @@ def _note_plan(thread: ThreadState, proposed: str) -> None:
 
 def reasoning(thread: ThreadState, item: ResponseItem) -> None:
     # Some versions log a response's reasoning after its reply. That must not open the turn again.
-    if thread.turns.is_open or thread.pending_prompt:
+    if thread.turns.is_open() or thread.pending_prompt:
         model_output(thread, None)
     if (summary := item.summary) and (thought := messages.joined(summary)):
         heading = text.clip(thought.lstrip().partition("\n")[0].strip("* "), 200)

@@ -31,7 +31,7 @@ def add_by_rule(log: Log, step: Step, refusal: Refusal | None = None) -> Item[Es
     """A rule decides on every command that it matches, even if the model did not ask to leave the sandbox."""
     escalation = Escalation("command", decided_by="rule", requested=False, covered=refusal is None)
     escalation.reason = refusal.reason if refusal else None
-    return _add_settled(log, escalation, step, step.shown, "denied" if refusal else "allowed")
+    return _add_settled(log, escalation, step, step.shown(), "denied" if refusal else "allowed")
 
 
 def add_refused_tool(log: Log, step: Step, tool: str, refusal: Refusal) -> None:
@@ -39,7 +39,7 @@ def add_refused_tool(log: Log, step: Step, tool: str, refusal: Refusal) -> None:
     was_asked = refusal.decided_by != "policy"
     escalation = Escalation("tool", decided_by=refusal.decided_by, reason=refusal.reason or None, requested=was_asked)
     escalation.leaves_sandbox = False
-    item = _add_settled(log, escalation, step, f"{tool} {step.shown}".strip(), "denied")
+    item = _add_settled(log, escalation, step, f"{tool} {step.shown()}".strip(), "denied")
     item.detail.wait_ms = elapsed_ms(log, item) if was_asked else None
 
 
@@ -50,7 +50,7 @@ def _add_settled(
     item.detail.folder = step.detail.folder if isinstance(step.detail, Command) else None
     if step.item:
         item.at = step.item.at
-        item.text = step.item.text if step.is_command else command
+        item.text = step.item.text if step.is_command() else command
     settle(log, item, outcome)
     return item
 

@@ -11,7 +11,7 @@ from dashboard.harnesses.codex.rollout.policy import Policy
 from dashboard.harnesses.codex.rollout.records import Event, Report
 from dashboard.model.items import CallOutcome, Command, Tool
 from dashboard.sources import git_work, shell
-from dashboard.sources.values import Json, integer, mapping, shaped, string, strings
+from dashboard.sources.values import Json, mapping, shaped, string
 
 
 class Execution(Struct, gc=False):
@@ -34,25 +34,25 @@ class Execution(Struct, gc=False):
 
 def execution(report: Report, event: Event, policy: Policy) -> Execution:
     """From a `CommandExecution` or `FileChange` item and its event. In older versions the two are one object."""
-    by_user, argv = report.source == "user_shell", strings(report.command)
+    by_user, argv = report.source == "user_shell", report.command
     if report.changes is not None:
         step = tools.patch_step(patches.reported_changes(mapping(report.changes)), policy)
     else:
-        command = shell.typed(report.command)[: tools.LONGEST_COMMAND]
+        command = (argv if isinstance(argv, str) else shell.typed_words(argv))[: tools.LONGEST_COMMAND]
         step = tools.Step("exec_command", Command(by_user=by_user), command)
     duration = report.duration
     running_ms = int(duration.secs * 1000 + duration.nanos / 1e6) if duration else 0
-    started_ms, completed_ms = integer(event.started_at_ms), integer(event.completed_at_ms)
+    started_ms, completed_ms = event.started_at_ms, event.completed_at_ms
     return Execution(
         report.id or report.call_id,
         step,
         _status(report),
-        integer(report.exit_code),
+        report.exit_code,
         running_ms,
         started_ms / 1000 if started_ms else None,
         max(0, completed_ms - started_ms - running_ms) if started_ms and completed_ms else 0,
         by_user,
-        argv[0] if argv else "",
+        argv[0] if type(argv) is list and argv else "",
         report.aggregated_output or "",
     )
 

@@ -45,19 +45,19 @@ class Outcomes:
     def by_report(self, log: Log, step: Step, ran: Execution) -> None:
         step.reported = True
         item = item_of(log, step)
-        if ran.step.text and (step.is_patch or UNKNOWN in step.text):
+        if ran.step.text and (step.is_patch() or UNKNOWN in step.text):
             item.text = ran.step.text
             if isinstance(item.detail, Patch) and isinstance(ran.step.detail, Patch):
                 item.detail.files = ran.step.detail.files
         item.outcome = ran.status
         item.exit_code = ran.exit_code
         item.result_offset = log.offset
-        item.duration_ms = ran.running_ms if step.is_command else None
+        item.duration_ms = ran.running_ms if step.is_command() else None
         request = step.request
         if request is None:
             self._reported_without_request(log, step, item.text, ran)
             return
-        if step.is_command:
+        if step.is_command():
             request.text = item.text
             request.exit_code = ran.exit_code
             request.detail.shell = ran.shell
@@ -74,7 +74,7 @@ class Outcomes:
     def _reported_without_request(self, log: Log, step: Step, command: str, ran: Execution) -> None:
         if ran.refusal:
             escalations.add_refused_tool(log, step, ran.step.tool, ran.refusal)
-        if not step.is_command or ran.by_user or ran.status == "declined":
+        if not step.is_command() or ran.by_user or ran.status == "declined":
             return
         if let_out := self._let_out(log, step, command):
             let_out.text = command
@@ -90,11 +90,11 @@ class Outcomes:
         return log.update(step.let_out) if step.let_out else None
 
     def by_output(self, log: Log, step: Step, result: Result) -> None:
-        item, is_command = item_of(log, step), step.is_command
+        item, is_command = item_of(log, step), step.is_command()
         refusal = None
-        if step.request or is_command or step.is_patch:
+        if step.request or is_command or step.is_patch():
             refusal = outputs.refusal(result.notice) if result.notice else None
-        elif step.is_other_tool and not step.reported:
+        elif step.is_other_tool() and not step.reported:
             result = outputs.of_mcp_call(result)
             if refusal := outputs.mcp_refusal(result.notice):
                 escalations.add_refused_tool(log, step, step.tool, refusal)
@@ -108,7 +108,7 @@ class Outcomes:
                 item.outcome = "aborted" if result.aborted else "background"
                 step.process = result.process
                 self.await_report(step)
-        elif step.is_other_tool and not step.detail.in_script:
+        elif step.is_other_tool() and not step.detail.in_script:
             item.result_offset = log.offset
         if step.tool == "write_stdin" and result.exit_code is not None:
             self._process_exited(log, step.process, result)
@@ -175,20 +175,20 @@ class Outcomes:
         """Settle a script, and those of its steps that Codex did not report."""
         log.update(script)
         script.duration_ms = max(0, round((log.at - call.at) * 1000))
-        if result.script_completed:
+        if result.script_completed():
             script.outcome = "completed"
         else:
             script.outcome = "aborted" if result.aborted else "failed"
-        if call.is_fully_reported:
+        if call.is_fully_reported():
             return
         call.parse(self.policy)
         if call.steps and not script.text:
-            script.text = text.clip(call.steps[0].shown or call.steps[0].tool, LABEL_LENGTH)
+            script.text = text.clip(call.steps[0].shown() or call.steps[0].tool, LABEL_LENGTH)
         unreported = [step for step in call.steps if not step.reported]
         declined = [step for step in call.steps if step.item and step.item.outcome == "declined"]
         for step in declined:
             self.by_output(log, step, result)
-        if unreported or any(step.is_other_tool for step in call.steps):
+        if unreported or any(step.is_other_tool() for step in call.steps):
             script.detail.fully_reported = False
         if unreported:
             self._settle_unreported(log, call, script, result, unreported, was_declined=bool(declined))
@@ -200,19 +200,19 @@ class Outcomes:
         # A step whose result the script printed is not the one that stopped it.
         unfinished = [step for step in steps if id(step) not in printed] or steps
         stop = None if was_declined else self._stopping_point(unfinished, result)
-        reached = result.script_completed or not was_declined
+        reached = result.script_completed() or not was_declined
         for step in steps:
             if stop and step is stop.step:
                 self.by_output(log, step, stop.result)
-                reached = result.script_completed
-            elif stop and not result.script_completed and _was_cut_short_too(step, stop):
+                reached = result.script_completed()
+            elif stop and not result.script_completed() and _was_cut_short_too(step, stop):
                 self.by_output(log, step, Result([""], aborted=True))
             elif reached and not self._was_skipped(step, script, result):
                 self._ran_unreported(log, step, printed.get(id(step), Result([""])), result)
             else:
                 if step.request:
                     escalations.settle(log, step.request, "unconfirmed")
-                if reached and step.is_command:
+                if reached and step.is_command():
                     self.await_report(step)
             if step.item:
                 # Its text and its output are in the script's records.
@@ -223,17 +223,17 @@ class Outcomes:
         """Whether there is evidence that a script did not take the branch that a step is in."""
         if not step.conditional:
             return False
-        would_be_reported = self.reports_commands and (step.is_command or step.is_patch)
+        would_be_reported = self.reports_commands and (step.is_command() or step.is_patch())
         return would_be_reported or _prints_rule_out(step, script, result)
 
     def _stopping_point(self, steps: list[Step], result: Result) -> _Stop | None:
-        if result.script_completed:
+        if result.script_completed():
             return _caught_stop(steps, result)
         if result.notice.startswith("SyntaxError") and "JSON" not in result.notice:
             return _Stop(steps[0], Result([""], never_started=True))
         asking = [step for step in steps if step.request]
-        acting = [step for step in steps if step.is_command or step.is_patch or step.request]
-        named = [step for step in acting if step.is_command and step.text in result.notice]
+        acting = [step for step in steps if step.is_command() or step.is_patch() or step.request]
+        named = [step for step in acting if step.is_command() and step.text in result.notice]
         refused = outputs.refusal(result.notice) is not None
         refused_request = refused and not hook_blocks.in_output(result.notice)
         if named:
@@ -243,7 +243,7 @@ class Outcomes:
             step = asking[0]
         else:
             step = acting[0] if acting else steps[0]
-        if step.is_command and (failure := outputs.carried_failure(result.notice)):
+        if step.is_command() and (failure := outputs.carried_failure(result.notice)):
             return _Stop(step, failure)
         if result.notice.startswith("collab spawn failed"):
             return _Stop(next((each for each in steps if isinstance(each.detail, Subagent)), step), result)
@@ -254,7 +254,7 @@ class Outcomes:
     def _ran_unreported(self, log: Log, step: Step, own: Result, of_script: Result) -> None:
         """A command with no exit code either runs on, or was stopped by the sandbox, which Codex never reports."""
         self.by_output(log, step, own)
-        if step.is_command and step.item and step.item.exit_code is None:
+        if step.is_command() and step.item and step.item.exit_code is None:
             step.item.outcome = "ran"
             self.await_report(step)
             if not step.request and not self._let_out(log, step, step.item.text) and self.reports_commands:
@@ -298,7 +298,7 @@ def _keep_open(log: Log, asked: str) -> None:
 def _caught_stop(steps: list[Step], result: Result) -> _Stop | None:
     """The step whose refusal a script caught before it went on. A plain command counts only if the refusal names it."""
     asking = [step for step in steps if step.request]
-    commands = [step for step in steps if step.is_command]
+    commands = [step for step in steps if step.is_command()]
     if not (asking or commands) or not (caught := outputs.caught_refusal(result.parts)):
         return None
     refused = outputs.refusal(caught)
@@ -316,7 +316,7 @@ def _prints_rule_out(step: Step, script: Item[Script], result: Result) -> bool:
     """Whether a script printed too little or too much to have taken a step's branch."""
     is_whole = not script.detail.earlier_outputs and not any("truncated" in part for part in result.parts)
     # The first part is what is left of Codex's header. If it is not empty, the prints were joined to it.
-    if not result.script_completed or not is_whole or result.parts[:1] != [""]:
+    if not result.script_completed() or not is_whole or result.parts[:1] != [""]:
         return False
     prints = len(result.parts) - 1
     return prints < step.fewest_prints or (step.most_prints is not None and prints > step.most_prints)
@@ -325,7 +325,7 @@ def _prints_rule_out(step: Step, script: Item[Script], result: Result) -> bool:
 def _printed_results(steps: list[Step], result: Result) -> dict[int, Result]:
     """The results of its steps that a script printed whole, by the `id` of the step."""
     found = {}
-    commands = [step for step in steps if step.is_command]
+    commands = [step for step in steps if step.is_command()]
     printed = outputs.printed_results(result.parts)
     if len(printed) == len(commands):
         found = {id(step): own for step, own in zip(commands, printed, strict=True)}

@@ -109,7 +109,6 @@ class Result(Struct, gc=False):
     #: Whether it may have been held back. Codex logs the outputs of calls that it runs together in the calls' order.
     queued: bool = False
 
-    @property
     def script_completed(self) -> bool:
         return self.script_state == "completed"
 
@@ -130,9 +129,10 @@ def result(output: object) -> Result:
     # Some versions echo the command first, over any number of lines.
     start = first.find("\nChunk ID: ") + 1 if first.startswith("Command: ") else 0
     if found := _RAN.match(first, start):
-        code = found["exit"] or found["code"]
+        old_code, wall_time, new_code, process = found.groups()
+        exited = old_code or new_code
         parts[0] = first[found.end() :]
-        return Result(parts, True, int(code) if code else None, float(found["seconds"]), found["process"])
+        return Result(parts, True, int(exited) if exited else None, float(wall_time), process)
     if found := _SCRIPT.match(first):
         parts[0] = first[found.end() :]
         ended = Result(parts, script_state=found[1], cell=found[2])

@@ -9,16 +9,16 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from dashboard import repositories
-from dashboard.harnesses.codex.rollout import accounting, conversation, messages, review
+from dashboard.harnesses.codex.rollout import accounting, conversation, messages, records, review
 from dashboard.harnesses.codex.rollout.executions import execution, tool_execution
 from dashboard.harnesses.codex.rollout.ignored_types import is_known
-from dashboard.harnesses.codex.rollout.records import PAYLOADS, Event, Record, Report, ResponseItem
+from dashboard.harnesses.codex.rollout.records import Event, Report, ResponseItem
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import Instruction, Rewind, TurnOutcome
 from dashboard.model.session import Session, Transcript
 from dashboard.model.tokens import ContextWindow
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, integer, mapping, shaped, string, timestamp
+from dashboard.sources.values import Json, mapping, shaped, string, timestamp
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 #: Codex leaves its fixed prompt out of the percentage that it shows.
@@ -49,35 +49,49 @@ class RolloutReader(ThreadState):
             self.calls.describe(session)
         return session
 
-    def read(self, record: Record | Json) -> None:
-        log = self.log
-        payload: Any
-        if isinstance(record, dict):
-            kind, payload, ordinal = record.get("type"), record.get("payload"), record.get("ordinal")
-            if type(payload) is not dict or type(kind) is not str:
-                _flat(self, string(kind), record)
-                return
-            log.stamp(record.get("timestamp"))
-            if shape := PAYLOADS.get(kind):
-                payload = shaped(payload, shape)
-        else:
-            kind, payload, ordinal = record.kind, record.payload, record.ordinal
-            if (at := record.timestamp.timestamp()) > 0.0:
-                log.set_time(at)
-        if log.inherited and kind != "session_meta":
-            self.lineage.copied_record(log, ordinal)
-            if not log.inherited:
-                self.calls.end_turn(log)
-        if family := _FAMILIES.get(kind):
-            inner = payload.type
-            handle = family.get(inner)
-        else:
-            inner = ""
-            handle = _RECORDS.get(kind)
-        if handle:
+    def read(self, record: Any) -> None:
+        """It takes a `Record`, or the JSON of a line that is none."""
+        handlers = _FAMILIES.get(type(record))
+        if handlers is None:
+            _plain(self, record)
+            return
+        log, payload = self.log, record.payload
+        if (at := record.timestamp.timestamp()) > 0.0:
+            log.set_time(at)
+        if log.inherited:
+            _copied(self, record.ordinal)
+        if handle := handlers.get(payload.type):
             handle(self, payload)
-        elif not is_known(kind, inner):
-            log.unknown_type(*([kind, inner] if inner else [kind]))
+        else:
+            _unhandled(log, record.__struct_config__.tag, payload.type)
+
+
+def _plain(reader: RolloutReader, record: Json) -> None:
+    log, kind, payload = reader.log, record.get("type"), record.get("payload")
+    if type(payload) is not dict or type(kind) is not str:
+        _flat(reader, string(kind), record)
+        return
+    log.stamp(record.get("timestamp"))
+    if shape := records.BY_TYPE.get(kind):
+        reader.read(shaped(record, shape))
+        return
+    if log.inherited and kind != "session_meta":
+        _copied(reader, record.get("ordinal"))
+    if handle := _RECORDS.get(kind):
+        handle(reader, payload)
+    else:
+        _unhandled(log, kind)
+
+
+def _copied(thread: ThreadState, ordinal: object) -> None:
+    thread.lineage.copied_record(thread.log, ordinal)
+    if not thread.log.inherited:
+        thread.calls.end_turn(thread.log)
+
+
+def _unhandled(log: Log, kind: str, inner: str = "") -> None:
+    if not is_known(kind, inner):
+        log.unknown_type(*([kind, inner] if inner else [kind]))
 
 
 def _flat(thread: ThreadState, kind: str, record: Json) -> None:
@@ -118,7 +132,7 @@ def _turn_context(thread: ThreadState, context: Json) -> None:
     log = thread.log
     thread.calls.policy.turn_context(log, context)
     turn = thread.turns.item
-    if turn and thread.turns.is_open and log.session.model not in (None, turn.name):
+    if turn and thread.turns.is_open() and log.session.model not in (None, turn.name):
         log.update(turn).name = log.session.model or ""
 
 
@@ -142,7 +156,7 @@ def _turn_started(thread: ThreadState, event: Event) -> None:
     thread.pending_prompt = ""
     thread.counter.ahead = 0
     context = thread.log.session.context
-    context.size = integer(event.model_context_window) or context.size
+    context.size = event.model_context_window or context.size
     conversation.count_waiting_goal(thread)
 
 
@@ -239,7 +253,7 @@ def _review_answered(thread: ThreadState, event: Event) -> None:
 
 
 def _rolled_back(thread: ThreadState, event: Event) -> None:
-    thread.log.add(Rewind(integer(event.num_turns) or 0))
+    thread.log.add(Rewind(event.num_turns))
     thread.window.is_complete = False
     thread.log.session.open_questions = []
     thread.log.session.turn.proposed_plan = None
@@ -262,13 +276,11 @@ _CALLS = (
     "image_generation_call",
 )
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
-_Handler = Callable[[ThreadState, Any], None]
-_RECORDS: dict[str, _Handler] = {
+_RECORDS: dict[str, Callable[[ThreadState, Json], None]] = {
     "session_meta": _header,
     "turn_context": _turn_context,
     "world_state": _world_state,
     "compacted": _compacted,
-    "token_usage_record": accounting.usage_record,
 }
 _RESPONSE_ITEMS: dict[str, Callable[[ThreadState, ResponseItem], None]] = {
     "message": conversation.message,
@@ -296,8 +308,9 @@ _EVENTS: dict[str, Callable[[ThreadState, Event], None]] = {
     "thread_name_updated": conversation.renamed,
     "error": _error,
 }
-#: The payloads of these records have a type of their own.
-_FAMILIES: dict[str, dict[str, _Handler]] = {
-    "response_item": _RESPONSE_ITEMS,
-    "event_msg": _EVENTS,
+#: By the type of the record, and then by that of its payload.
+_FAMILIES: dict[type, dict[str, Callable[[ThreadState, Any], None]]] = {
+    records.ItemRecord: _RESPONSE_ITEMS,
+    records.EventRecord: _EVENTS,
+    records.UsageRecord: {"": accounting.usage_record},
 }

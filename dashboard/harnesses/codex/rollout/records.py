@@ -6,13 +6,13 @@ of another type or has an odd value, is decoded as plain JSON and then `shaped`.
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 
 from msgspec import UNSET, Meta, Struct, json
 
 from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, LoggedUsage
-from dashboard.sources.values import Amount
+from dashboard.sources.values import Amount, Count, Integer
 
 
 class ResponseItem(Struct, gc=False):
@@ -46,11 +46,11 @@ class Report(Struct, gc=False):
     type: str = ""
     id: str = ""
     call_id: str = ""
-    command: Any = None
+    command: list[str] | str = ""
     source: Any = None
     status: Any = None
     aggregated_output: str | None = None
-    exit_code: Any = None
+    exit_code: Integer | None = None
     duration: Duration | None = None
     message: Any = None
     content: Any = None
@@ -75,7 +75,7 @@ class Report(Struct, gc=False):
 class TokenInfo(Struct, gc=False):
     total_token_usage: LoggedUsage = LoggedUsage()
     last_token_usage: LoggedUsage = LoggedUsage()
-    model_context_window: Any = None
+    model_context_window: Count | None = None
 
 
 class Event(Report):
@@ -85,47 +85,42 @@ class Event(Report):
     rate_limits: LoggedLimits | None = None
     turn_id: str | None = None
     item: Report | None = None
-    started_at_ms: Any = None
-    completed_at_ms: Any = None
-    model_context_window: Any = None
+    started_at_ms: Count | None = None
+    completed_at_ms: Count | None = None
+    model_context_window: Count | None = None
     last_agent_message: Any = UNSET
     goal: Any = None
     thread_settings: Any = None
     thread_name: Any = None
-    num_turns: Any = None
+    num_turns: Count = 0
     guardian: Any = None
 
 
 class ResponseUsage(Struct, gc=False):
+    type: ClassVar[str] = ""
+
     thread_id: Any = None
     response_id: str = ""
     usage: LoggedUsage = LoggedUsage()
 
 
-class _Envelope(Struct, kw_only=True, gc=False):
-    timestamp: Annotated[datetime, Meta(tz=True)]
+class Record(Struct, kw_only=True, gc=False):
+    #: The start of 1970 counts as no time.
+    timestamp: Annotated[datetime, Meta(tz=True)] = datetime.fromtimestamp(0, UTC)
     ordinal: Any = None
 
 
-class _ItemRecord(_Envelope, tag="response_item"):
-    kind: ClassVar[str] = "response_item"
+class ItemRecord(Record, tag="response_item"):
     payload: ResponseItem
 
 
-class _EventRecord(_Envelope, tag="event_msg"):
-    kind: ClassVar[str] = "event_msg"
+class EventRecord(Record, tag="event_msg"):
     payload: Event
 
 
-class _UsageRecord(_Envelope, tag="token_usage_record"):
-    kind: ClassVar[str] = "token_usage_record"
+class UsageRecord(Record, tag="token_usage_record"):
     payload: ResponseUsage
 
 
-Record = _ItemRecord | _EventRecord | _UsageRecord
-PAYLOADS: dict[str, type[Struct]] = {
-    _ItemRecord.kind: ResponseItem,
-    _EventRecord.kind: Event,
-    _UsageRecord.kind: ResponseUsage,
-}
-decode = json.Decoder(Record).decode
+BY_TYPE = {shape.__struct_config__.tag: shape for shape in (ItemRecord, EventRecord, UsageRecord)}
+decode = json.Decoder(ItemRecord | EventRecord | UsageRecord).decode

@@ -62,9 +62,8 @@ class TokenCounter:
                 return None
             self.recent_responses.append(response)
             del self.recent_responses[:-_REMEMBERED_RESPONSES]
-        used = logged.tokens()
-        self.ahead += used.total
-        return used
+        self.ahead += logged.input_tokens + logged.output_tokens
+        return logged.tokens()
 
     def start_from(self, total: LoggedUsage, last: Tokens, *, has_answered: bool) -> Tokens | None:
         """The first `token_count` of a file that goes on from another's total. Only its last response can be new."""
@@ -73,7 +72,7 @@ class TokenCounter:
             return None
         self.highest, self.highest_total = total, now.total
         self.seen_totals.append(now.total)
-        return self._unless_recorded(last, last) if has_answered or now == last else None
+        return self._unless_recorded(last, last.total) if has_answered or now == last else None
 
     def count(self, total: LoggedUsage, last: Tokens) -> Tokens | None:
         """What a `token_count` adds."""
@@ -81,7 +80,8 @@ class TokenCounter:
         # Nearly every total is a new highest that follows the old one, so the list is seldom searched.
         if not now or (now <= highest and now in reversed(seen)):
             return None
-        before = now - last.total
+        size = last.total
+        before = now - size
         added = None
         if before in (0, highest) or before in reversed(seen):
             added = last
@@ -92,12 +92,12 @@ class TokenCounter:
         seen.append(now)
         if len(seen) > _REMEMBERED_TOTALS:
             del seen[0]
-        return self._unless_recorded(added, last) if added else None
+        return self._unless_recorded(added, size) if added else None
 
-    def _unless_recorded(self, added: Tokens, last: Tokens) -> Tokens | None:
+    def _unless_recorded(self, added: Tokens, size: int) -> Tokens | None:
         if not self.ahead:
             return added
-        self.ahead = max(0, self.ahead - last.total)
+        self.ahead = max(0, self.ahead - size)
         return None
 
 

@@ -31,7 +31,6 @@ class Call(Struct, omit_defaults=True, gc=False):
     #: How many requests it has made.
     request_count: int = 0
 
-    @property
     def is_fully_reported(self) -> bool:
         """Whether an unparsed script names only commands, and Codex has reported as many as it names."""
         if self.unparsed is None:
@@ -68,16 +67,16 @@ def best_step(steps: list[Step], ran: Step) -> Step | None:
     """The step that a report is about. It is the first unreported one that fits, and a literal before a computed."""
     if not steps:
         return None
-    if ran.is_patch:
-        fitting = [step for step in steps if step.is_patch]
-    elif ran.is_other_tool:
+    if ran.is_patch():
+        fitting = [step for step in steps if step.is_patch()]
+    elif ran.is_other_tool():
         fitting = _calls_of(steps, ran.tool)
     else:
-        fitting = [step for step in steps if step.is_command and step.fits(ran.text)]
+        fitting = [step for step in steps if step.is_command() and step.fits(ran.text)]
     unreported = [step for step in fitting if not step.reported]
     for step in unreported:
         # Codex reports a patch's files in an order of its own.
-        has_same_files = ran.is_patch and set(step.text.split(", ")) == set(ran.text.split(", "))
+        has_same_files = ran.is_patch() and set(step.text.split(", ")) == set(ran.text.split(", "))
         if has_same_files or step.text == ran.text:
             return step
     if unreported:
@@ -88,7 +87,7 @@ def best_step(steps: list[Step], ran: Step) -> Step | None:
 def _calls_of(steps: list[Step], tool: str) -> list[Step]:
     """A script spells a tool's name as an identifier, and may put a namespace before it."""
     wanted = _PUNCTUATION.sub("", tool).lower()
-    names = [(_PUNCTUATION.sub("", step.tool).lower(), step) for step in steps if step.is_other_tool]
+    names = [(_PUNCTUATION.sub("", step.tool).lower(), step) for step in steps if step.is_other_tool()]
     return [step for name, step in names if name == wanted] or [step for name, step in names if name.endswith(wanted)]
 
 
@@ -96,7 +95,7 @@ def item_of(log: Log, step: Step) -> Item[StepDetail]:
     """A step's item, marked to be stored again. It is made if the step has none yet."""
     if step.item:
         return log.update(step.item)
-    step.item = log.add(structs.replace(step.detail), step.shown, step.tool)
+    step.item = log.add(structs.replace(step.detail), step.shown(), step.tool)
     if type(step.detail) is Plan and not log.inherited:
-        log.session.turn.plan_step = step.shown or None
+        log.session.turn.plan_step = step.shown() or None
     return step.item

@@ -60,15 +60,12 @@ class Step(Struct, omit_defaults=True, gc=False):
     #: The id of the process that it left running, or that it writes to.
     process: str | None = None
 
-    @property
     def is_command(self) -> bool:
         return type(self.detail) is Command
 
-    @property
     def is_patch(self) -> bool:
         return type(self.detail) is Patch
 
-    @property
     def is_other_tool(self) -> bool:
         return type(self.detail) is Tool
 
@@ -76,7 +73,6 @@ class Step(Struct, omit_defaults=True, gc=False):
         """Whether a text in the place of this step's output can only be an error."""
         return self.tool in _JSON_TOOLS and not notice.startswith(("{", "["))
 
-    @property
     def shown(self) -> str:
         return self.text.replace(UNKNOWN, "…")
 
@@ -98,7 +94,7 @@ class Step(Struct, omit_defaults=True, gc=False):
         if self.tool == "wait_agent":
             return "waiting for sub-agents"
         verb = {Patch: "editing", Subagent: "starting", Tool: self.tool}.get(type(self.detail), "")
-        return text.one_line(f"{verb} {self.shown}", 300)
+        return text.one_line(f"{verb} {self.shown()}", 300)
 
 
 def describe(tool: str, argument: object, policy: Policy) -> Step:

@@ -29,7 +29,6 @@ class TurnTracker:
     #: The service tier, unless it is the default one.
     speed: str = ""
 
-    @property
     def is_open(self) -> bool:
         return self.item is not None and self.item.outcome is None
 
@@ -37,13 +36,13 @@ class TurnTracker:
     def went_unanswered(self) -> bool:
         """Whether the open turn had a prompt, and the model neither produced nor consumed anything for it."""
         # An imported session has a turn for each message, even for those that were never sent to a model.
-        if self.item is None or not self.is_open or self.turn_id.startswith("external-import"):
+        if self.item is None or not self.is_open() or self.turn_id.startswith("external-import"):
             return False
         return self.prompted and not self.worked and not self.item.detail.total_tokens
 
     def begin(self, log: Log, turn_id: str | None) -> None:
         """Open a turn. It has no id if only a prompt shows that it began."""
-        opened_by_its_prompt = turn_id is not None and self.is_open and not self.marked and not self.worked
+        opened_by_its_prompt = turn_id is not None and self.is_open() and not self.marked and not self.worked
         if not opened_by_its_prompt:
             self._add_turn(log)
         # `codex exec` uses the same id for several turns.
@@ -55,7 +54,7 @@ class TurnTracker:
             log.session.turn = LastTurn("unfinished", self.marked, started_at=log.at, worked_at=log.at)
 
     def _add_turn(self, log: Log) -> None:
-        if self.item and self.is_open:
+        if self.item and self.is_open():
             log.update(self.item).outcome = "unfinished"
             self._remember_id()
         self.item = log.add(Turn(), name=log.session.model or "")
@@ -76,12 +75,12 @@ class TurnTracker:
         """An ending can arrive late, for a turn that has finished. A review's ending has an id that no turn had."""
         if turn_id:
             return turn_id not in self.finished_ids
-        return self.is_open or not self.marked
+        return self.is_open() or not self.marked
 
     def end(self, log: Log, outcome: TurnOutcome, error: str = "") -> None:
         self._remember_id()
         error = text.clip(error, _LONGEST_ERROR)
-        if self.item and (self.is_open or not self.marked):
+        if self.item and (self.is_open() or not self.marked):
             item = log.update(self.item)
             item.outcome = outcome
             item.text = error
