@@ -58,6 +58,8 @@ class Indexer:
                 is_done = await asyncio.to_thread(backlog.wait, _PROGRESS_SECONDS)
                 if progress := backlog.progress:
                     on_progress(progress)
+                    # At the end this would keep one core busy, and leave the others idle.
+                    await asyncio.to_thread(self._writer.save_totals_if_many)
             if not self._ingest.needs_sweep:
                 break
         self._writer.save_totals()

@@ -27,6 +27,11 @@ _OWN_FILES = "SELECT id FROM files WHERE session_id = ? AND +transcript_id NOT N
 logger = logging.getLogger(__name__)
 
 
+def are_many(db: sqlite3.Connection) -> bool:
+    """Whether enough wait to fill a transaction."""
+    return len(db.execute(_READY).fetchall()) == _SESSIONS_AT_ONCE
+
+
 def save_some(db: sqlite3.Connection, store: Path) -> bool:
     """Returns whether there may be more. A store that cannot be written must not stop the index."""
     if db.execute(_READY).fetchone() is None:

@@ -89,6 +89,11 @@ class Writer:
             with self._locked() as db:
                 has_more = totals.save_some(db, self.store)
 
+    def save_totals_if_many(self) -> None:
+        with self._locked() as db:
+            if totals.are_many(db):
+                totals.save_some(db, self.store)
+
     def clear(self) -> None:
         self.save_totals()
         with self._locked() as db, schema.transaction(db):
