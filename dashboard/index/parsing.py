@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
 from types import NoneType
 
 import msgspec
@@ -55,13 +55,13 @@ def batches(job: Job) -> Iterator[Batch]:
     try:
         for start, offset, found in lines.read_stretches(file.path, batch_start):
             if found:
-                checksum = crc32(b"".join(found), checksum)
+                checksum = crc32(found, checksum)
                 first_fault = _read(reader, decode, start, found)
                 fault = fault or first_fault
             else:
                 checksum = _whole_checksum(file.path, start, offset, checksum)
                 log.skip("over 256 MiB")
-            found.clear()  # A huge line must be freed before the next is read.
+            del found  # A huge line must be freed before the next is read.
             if offset - batch_start >= job.batch_bytes:
                 batch = _batch(job, reader, offset, checksum, restart=restart, finished=False)
                 yield batch._replace(fault=fault)
@@ -72,10 +72,12 @@ def batches(job: Job) -> Iterator[Batch]:
     yield _batch(job, reader, offset, checksum, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _read(reader: Reader, decode: Callable[[bytes], object], offset: int, found: list[bytes]) -> str | None:
+def _read(reader: Reader, decode: Callable[[bytes], object], offset: int, found: bytes) -> str | None:
     """Returns the traceback of the reader's first failure."""
     log, read, fault = reader.log, reader.read, None
-    for log.offset, line in zip(accumulate(map(len, found), initial=offset), found, strict=False):
+    for line in io.BytesIO(found):
+        log.offset = offset
+        offset += len(line)
         try:
             record = decode(line)
         except (ValueError, msgspec.DecodeError, RecursionError):

@@ -47,37 +47,32 @@ def _zstd_errors() -> Iterator[None]:
         raise OSError(0, str(error)) from error
 
 
-def read_stretches(path: str, offset: int = 0) -> Iterator[tuple[int, int, list[bytes]]]:
+def read_stretches(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes]]:
     """Some finished lines at a time, with their start and end. A line over the limit is an empty stretch."""
     with ExitStack() as files:
         file = files.enter_context(open_log(path, offset))
         follower = None
         while chunk := file.read1(_STRETCH_BYTES):
-            found = io.BytesIO(chunk).readlines()
-            line = found.pop()
-            if found:
-                end = offset + len(chunk) - len(line)
-                yield offset, end, found
-                offset = end
-            if line[-1] != 10:
-                line += file.readline(_CHUNK)
-            end = offset + len(line)
-            if line[-1] == 10:
-                yield offset, end, [line]
-                offset = end
+            if chunk[-1] != 10:
+                chunk += file.readline(_CHUNK)
+            end = offset + len(chunk)
+            if finished := chunk[: chunk.rfind(b"\n") + 1]:
+                yield offset, offset + len(finished), finished
+                offset += len(finished)
+            if offset == end:
                 continue
             # A long line is measured before it is held.
-            while line[-1] != 10:
-                if not (line := file.readline(_CHUNK)):
+            while chunk[-1] != 10:
+                if not (chunk := file.readline(_CHUNK)):
                     return
-                end += len(line)
+                end += len(chunk)
             if end - offset - 1 > LINE_LIMIT:
-                yield offset, end, []
+                yield offset, end, b""
             else:
                 # A compressed stream cannot go back, so a second one fetches the line.
                 follower = follower or files.enter_context(open_log(path))
                 follower.seek(offset)
-                yield offset, end, [follower.read(end - offset)]
+                yield offset, end, follower.read(end - offset)
             offset = end
 
 
@@ -86,7 +81,7 @@ def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | N
     for start, end, found in read_stretches(path, offset):
         if not found:
             yield start, end, None
-        for line in found:
+        for line in io.BytesIO(found):
             yield start, start + len(line), line
             start += len(line)
 

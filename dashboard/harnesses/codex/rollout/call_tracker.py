@@ -46,7 +46,6 @@ class CallTracker:
     #: How many of the user's own commands Codex has reported, and has yet to repeat in a message to the model.
     reported_by_user: int = 0
 
-    @property
     def policy(self) -> Policy:
         return self.outcomes.policy
 
@@ -58,10 +57,10 @@ class CallTracker:
         if tool == "exec" and type(argument) is str:
             call = Call(call_id, log.at, script=log.add(Script(call_id=call_id), name=tool), unparsed=argument)
             if _may_ask(argument):
-                call.parse(self.policy)
+                call.parse(self.policy())
                 self._ask_for_steps(log, call)
         else:
-            step = tools.describe(tool, argument, self.policy)
+            step = tools.describe(tool, argument, self.policy())
             step.detail.call_id = call_id
             item_of(log, step)
             if tool == "write_stdin":
@@ -90,8 +89,8 @@ class CallTracker:
         call.request_count += 1
         escalation = step.request.detail
         escalation.request_id = f"{call.id}:{call.request_count}"
-        escalation.auto_review = self.policy.auto_review
-        escalation.covered = escalation.kind == "command" and self.policy.allowed_prefixes.cover(step.text)
+        escalation.auto_review = self.policy().auto_review
+        escalation.covered = escalation.kind == "command" and self.policy().allowed_prefixes.cover(step.text)
         escalation.after_failure = self.outcomes.sandbox_failure
         self.outcomes.sandbox_failure = None
         return step.request
@@ -139,7 +138,7 @@ class CallTracker:
         item.result_offset = log.offset
 
     def is_calling(self, tool: str) -> bool:
-        return any(step.tool == tool for call in self.open.values() for step in call.planned(self.policy))
+        return any(step.tool == tool for call in self.open.values() for step in call.planned(self.policy()))
 
     def _background_step(self, ran: Execution, scripts: list[Call]) -> Step | None:
         """The step that a report is about, if that step's call has already ended."""
@@ -156,12 +155,12 @@ class CallTracker:
         if len(scripts) == 1:
             return scripts[0]
         for call in scripts:
-            call.parse(self.policy)
+            call.parse(self.policy())
         return next((call for call in scripts if best_step(call.steps, ran.step)), scripts[-1])
 
     def _step_of(self, log: Log, call: Call, ran: Execution) -> Step:
         if ran.step.is_other_tool():
-            call.parse(self.policy)
+            call.parse(self.policy())
         elif call.unparsed is not None:
             call.reported_commands.append(ran.step.text)
         step = best_step(call.steps, ran.step) or ran.step
@@ -200,7 +199,7 @@ class CallTracker:
                 result.queued = started_at - self.last_output_at < escalations.OVERHEAD_SECONDS
             self.outcomes.by_output(log, call.steps[0], result)
         self._note_git_work(log, call, result)
-        timing.note_waits(log, call, result, self.policy, began, self.last_output_at)
+        timing.note_waits(log, call, result, self.policy(), began, self.last_output_at)
         if (size := sum(map(len, result.parts))) >= ToolCall.LARGE_OUTPUT and (
             item := call.script or call.steps[0].item
         ):
@@ -237,7 +236,7 @@ class CallTracker:
         block, refused = hook_blocks.in_output(notice), outputs.refused_host(notice)
         if not block and not refused:
             return
-        commands = [step.shown() for step in call.planned(self.policy) if step.is_command() or step.is_patch()]
+        commands = [step.shown() for step in call.planned(self.policy()) if step.is_command() or step.is_patch()]
         first = commands[0] if commands else ""
         if block:
             hook_blocks.add(log, block, subject=text.clip(first, 300))
@@ -274,7 +273,7 @@ class CallTracker:
         turn_start = log.session.turn.started_at or 0
         requests = [request for request in requests if request.at >= turn_start]
         for prefix in prefixes:
-            if prefix in self.policy.allowed_prefixes.listed:
+            if prefix in self.policy().allowed_prefixes.listed:
                 continue
             if fitting := [request for request in requests if _could_have_saved(request, prefix)]:
                 escalation = log.update(max(fitting, key=lambda request: request.id)).detail
@@ -282,7 +281,7 @@ class CallTracker:
                 escalation.inferred = False
                 escalation.saved_rule = prefix
             log.add(SavedRule(prefix))
-            self.policy.allowed_prefixes.add(prefix)
+            self.policy().allowed_prefixes.add(prefix)
 
     def reviewed(self, log: Log) -> None:
         """The auto-reviewer has answered. It takes the requests in order."""
@@ -295,7 +294,7 @@ class CallTracker:
         """Note in a session's summary what its open calls are doing or asking."""
         turn = session.turn
         for call in self.open.values():
-            steps = [step for step in call.planned(self.policy) if not step.reported]
+            steps = [step for step in call.planned(self.policy()) if not step.reported]
             if steps or call.script:
                 turn.doing = steps[0].doing() if steps else "running a script"
                 turn.is_editing = bool(steps) and steps[0].is_patch()

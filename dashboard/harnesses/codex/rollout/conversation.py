@@ -29,7 +29,7 @@ def message(thread: ThreadState, item: ResponseItem) -> None:
     if role == "assistant":
         if not has_event:
             reply(thread, messages.joined(item.content))
-        if thread.calls.policy.settings.get("mode") == "plan":
+        if thread.calls.policy().settings.get("mode") == "plan":
             _note_plan(thread, messages.joined(item.content).partition("<proposed_plan>")[2])
         return
     parts = messages.parts(item.content)
@@ -65,9 +65,9 @@ def _injected(thread: ThreadState, part: str, position: int, kind: str) -> None:
         escalations.add_network(log, host, host, Refusal("user", "network rule saved"), allowed=decision == "Allowed")
     elif part and not part.startswith(messages.NOT_INSTRUCTIONS):
         if part.startswith("<environment_context>"):
-            thread.calls.policy.environment(log, part)
+            thread.calls.policy().environment(log, part)
         elif part.startswith("<permissions instructions>"):
-            thread.calls.policy.permissions(part)
+            thread.calls.policy().permissions(part)
         elif part.startswith(messages.GOAL_OPENINGS):
             _goal_restated(thread, envelopes.objective(part))
         add_instruction(log, messages.instruction_name(part, kind), part).part = position

@@ -122,7 +122,7 @@ def _header(thread: ThreadState, meta: Json) -> None:
         return
     # A header that is written again still names the first folder, even if the thread has moved since.
     session.cwd = session.cwd or string(meta.get("cwd")) or None
-    thread.calls.policy.cwd = thread.calls.policy.cwd or session.cwd or ""
+    thread.calls.policy().cwd = thread.calls.policy().cwd or session.cwd or ""
     git = mapping(meta.get("git"))
     session.branch = string(git.get("branch")) or session.branch
     session.repository = repositories.named_in(session.cwd or "", string(git.get("repository_url")))
@@ -130,7 +130,7 @@ def _header(thread: ThreadState, meta: Json) -> None:
 
 def _turn_context(thread: ThreadState, context: Json) -> None:
     log = thread.log
-    thread.calls.policy.turn_context(log, context)
+    thread.calls.policy().turn_context(log, context)
     turn = thread.turns.item
     if turn and thread.turns.is_open() and log.session.model not in (None, turn.name):
         log.update(turn).name = log.session.model or ""
@@ -212,7 +212,7 @@ def _item_completed(thread: ThreadState, event: Event) -> None:
     item = event.item or Report()
     kind = item.type
     if kind in ("CommandExecution", "FileChange"):
-        thread.calls.reported(thread.log, execution(item, event, thread.calls.policy))
+        thread.calls.reported(thread.log, execution(item, event, thread.calls.policy()))
     elif kind == "AgentMessage":
         conversation.reply_event(thread, item)
     elif kind == "UserMessage":
@@ -232,7 +232,7 @@ def _item_completed(thread: ThreadState, event: Event) -> None:
 
 
 def _execution_event(thread: ThreadState, event: Event) -> None:
-    thread.calls.reported(thread.log, execution(event, event, thread.calls.policy))
+    thread.calls.reported(thread.log, execution(event, event, thread.calls.policy()))
 
 
 def _tool_ended(thread: ThreadState, report: Report) -> None:
@@ -264,7 +264,7 @@ def _compacted(thread: ThreadState, payload: Json) -> None:
 
 
 def _world_state(thread: ThreadState, payload: Json) -> None:
-    thread.calls.policy.world_state(mapping(payload.get("state")))
+    thread.calls.policy().world_state(mapping(payload.get("state")))
 
 
 _CALLS = (
