@@ -91,7 +91,7 @@ def salvage(line: bytes) -> tuple[Json | None, bool]:
     body = line.removeprefix(b"\xef\xbb\xbf").strip()
     if not body:
         return None, False
-    if record := mapping(parse(body)):
+    if type(record := parse(body)) is dict:
         return record, False
     # A crash leaves NULs or half a record in front of the next one.
     starts = {body.rfind(b"\0") + 1, *(body.rfind(first_key) for first_key in _FIRST_KEYS)}

@@ -10,6 +10,8 @@ from datetime import datetime
 
 import pytest
 
+from dashboard.index.writer import Writer
+from dashboard.store import database
 from tests.driving import press, screen_text, settled, shows, until
 from tests.harnesses.claude.writing import Transcript
 
@@ -67,6 +69,37 @@ def test_nothing_counts_twice_in_whatever_order_logs_expire_and_come_back(home, 
     for path in logs:
         shutil.copy(tmp_path / "all" / path.relative_to(projects), path)
     assert counted() == before
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_fork_that_is_stored_before_its_original_is_read_counts_once(home, is_reversed, tmp_path):
+    projects = home.copy("claude-unmarked-forks").path / ".claude/projects"
+    at_once = figures(home)
+    shutil.rmtree(home.settings.cache_dir)
+    shutil.rmtree(home.settings.store_path.parent)
+    logs = sorted(projects.rglob("*.jsonl"), reverse=is_reversed)
+    set_aside = [path.rename(tmp_path / str(number)) for number, path in enumerate(logs)]
+    for path, kept in zip(logs, set_aside, strict=True):
+        kept.rename(path)
+        home.ask("index")
+    assert (figures(home), home.ask("stats")["expired_sessions"]) == (at_once, 0)
+    shutil.rmtree(projects)
+    expired = figures(home)
+    assert [expired[key] for key in ("tokens", "turns", "sessions")] == [
+        at_once[key] for key in ("tokens", "turns", "sessions")
+    ]
+
+
+def test_during_a_long_read_totals_are_stored_a_full_transaction_at_a_time(home):
+    for _ in range(203):
+        chat(home)
+    home.catch_up()
+    store, counts = home.settings.store_path, []
+    with closing(Writer(home.index_path, store)) as writer:
+        for save in (writer.save_totals_if_many, writer.save_totals_if_many, writer.save_totals):
+            save()
+            counts += database.read(store, "SELECT count(*) FROM totals", [])
+    assert counts == [(200,), (200,), (203,)]
 
 
 def test_a_log_that_is_written_again_after_it_expired_adds_to_its_totals(home):

@@ -6,8 +6,10 @@ import shutil
 
 import pytest
 
-from dashboard.index import parsing
+from dashboard.harnesses.codex.formats import RolloutFormat
+from dashboard.index import ingest, parsing
 from dashboard.sources import lines
+from dashboard.sources.formats import LogFormat
 from tests.homes import HOSTILE, RECORDINGS
 
 ODD_VALUES = (None, True, -1, 2**63, 1e308, 0.5, "", "x", HOSTILE, "\ud83d", [], [None], [[1]], {}, {"type": {}}, "{")
@@ -75,6 +77,21 @@ def mutate_logs(home, seed):
         for _ in range(len(records) // 10):
             records.insert(rng.randrange(len(records)), rng.choice(records))
         path.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+@pytest.mark.parametrize("is_mutated", [False, True])
+@pytest.mark.parametrize("recording", [name for name in RECORDINGS if name.startswith("codex")])
+def test_a_rollout_reads_the_same_from_structs_as_from_plain_json(home, recording, is_mutated, monkeypatch):
+    home.copy(recording)
+    if is_mutated:
+        mutate_logs(home, 0)
+    monkeypatch.setattr(ingest, "_INLINE_BYTES", 1 << 30)  # A worker would not see the other decoder.
+    home.catch_up()
+    from_structs = home.dump()
+    shutil.rmtree(home.settings.cache_dir)
+    monkeypatch.setattr(RolloutFormat, "decoder", LogFormat.decoder)
+    home.catch_up()
+    assert home.dump() == from_structs
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -14,7 +14,7 @@ from dashboard.harnesses import registry
 from dashboard.index import parsing
 from dashboard.index.jobs import Job
 from dashboard.sources import discovery, lines
-from tests.homes import DONE, A, item, meta, prompt, started, token_count, uuid7
+from tests.homes import DONE, A, event, item, meta, prompt, started, token_count, uuid7
 
 
 @pytest.fixture
@@ -137,6 +137,34 @@ def test_a_lone_surrogate_becomes_the_replacement_character(home):
     home.write(A, meta(A), prompt("cut \ud83d, whole 😀, escaped \\ud83d"), call)
     texts = [row["text"] for row in home.ask("show", A)["items"][1:]]
     assert texts == ["cut \ufffd, whole 😀, escaped \\ud83d", "echo \ufffd"]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("2026-01-02T03:04:05.678Z", "2026-01-02T03:04:05.678Z"),
+        ("2026-01-02T05:04:05.678+02:00", "2026-01-02T03:04:05.678Z"),
+        ("2026-01-02T03:04:05.678", "2026-01-02T03:04:05.678Z"),
+        *[
+            (odd, "2026-01-01T00:00:00.000Z")
+            for odd in (None, 5, "soon", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z")
+        ],
+    ],
+)
+def test_a_record_without_a_usable_time_keeps_that_of_the_one_before(home, written, read):
+    first = home.line(*meta(A), {"timestamp": "2026-01-01T00:00:00Z"})
+    home.write(A, first, home.line(*prompt("Go"), {"timestamp": written}))
+    assert [home.only("last_activity_at"), *(hit["at"] for hit in home.ask("search", "Go"))] == [read, read]
+
+
+@pytest.mark.parametrize("field", ["images", "unread"])
+def test_a_line_that_is_nested_too_deeply_costs_only_itself(home, field):
+    deep = home.line(*event("user_message", message="Deep", **{field: "@"})).replace(
+        b'"@"', b"[" * 10**5 + b"]" * 10**5
+    )
+    home.write(A, meta(A), deep, prompt("Go"))
+    assert (home.only("prompts"), home.only("title")) == (1, "Go")
+    assert [row["causes"] for row in home.ask("doctor")["skipped"]] == [{"damaged": 1}]
 
 
 def test_records_after_a_run_of_nuls(home):

@@ -1,9 +1,11 @@
+import sqlite3
 from contextlib import closing
 
 from dashboard.harnesses import registry
 from dashboard.index import parsing
 from dashboard.index.writer import Writer
 from dashboard.sources import discovery
+from tests.harnesses.codex.records import command
 from tests.homes import A, event, item, meta, prompt
 
 
@@ -31,3 +33,13 @@ def test_a_text_that_changes_leaves_no_old_words_in_the_search(home):
     in_steps = home.dump()
     home.run("index", "--rebuild")
     assert home.dump() == in_steps
+
+
+def test_a_missing_value_is_stored_as_null_and_a_zero_as_zero(home):
+    ended = event("exec_command_end", call_id="c", command=["true"], exit_code=0, duration={"secs": 0, "nanos": 0})
+    home.write(A, meta(A), prompt("Go"), command("c", "true"), ended)
+    home.catch_up()
+    query = "SELECT outcome, exit_code, duration_ms, result_offset > 0, context, hook FROM items WHERE kind = ?"
+    with closing(sqlite3.connect(home.index_path)) as db:
+        assert db.execute(query, ("prompt",)).fetchall() == [(None,) * 6]
+        assert db.execute(query, ("command",)).fetchall() == [("completed", 0, 0, 1, None, None)]
