@@ -24,7 +24,7 @@ _THREADS = _WORKERS + 2
 #: Small files go to a worker together, up to about this much.
 _SHARE_BYTES, _SHARE_FILES = 5 << 20, 100
 #: Larger shares need fewer transactions, but each holds up the news from live logs for longer.
-_LARGEST_SHARE_BYTES = 20 << 20
+_LARGEST_SHARE_BYTES = 32 << 20
 logger = logging.getLogger(__name__)
 
 

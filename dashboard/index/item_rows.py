@@ -23,9 +23,6 @@ _NULL = nan
 _KINDS = {detail_type: kind_of(detail_type) for detail_type in get_args(Detail)}
 _encode = msgspec.json.Encoder().encode
 
-# Without an adapter, sqlite3 looks for one in two more places for each value of this type, which is slow.
-sqlite3.register_adapter(bytes, bytes)
-
 
 def packed(items: Sequence[AnyItem]) -> list[bytes]:
     """Bytes pass between processes more quickly than their many small values, and take less memory while they wait."""
@@ -46,7 +43,7 @@ def insert(db: sqlite3.Connection, packs: Iterable[bytes], first_id: int) -> Non
 @cache
 def _insert_of(row_count: int) -> str:
     """A failure rolls the transaction back. With FAIL, SQLite does not also copy pages to undo the statement."""
-    row = f"(?1 + ?{', ?' * (_COLUMNS - 1)})"
+    row = f"(?1 + ?{', ?' * (_COLUMNS - 3)}, CAST(? AS BLOB), ?)"
     return f"INSERT OR FAIL INTO items VALUES {', '.join([row] * row_count)}"
 
 
@@ -71,7 +68,7 @@ def _row(item: AnyItem) -> tuple[object, ...]:
         1 if item.inherited else 0,
         1 if searchable else 0,
         _hook_number(item, detail) if type(detail) is Hook else _NULL,
-        _encode(detail),
+        _encode(detail).decode(),  # Python binds a string much more quickly than bytes.
         fulltext.stored(item.text),
     )
 

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, cast
+from typing import Any
 
 from dashboard.sources.values import Json, mapping, parse
 
@@ -23,10 +23,10 @@ _FIRST_KEYS = (b'{"timestamp":', b'{"uuid":', b'{"parentUuid":', b'{"type":')
 @contextmanager
 def open_log(path: str, offset: int = 0) -> Iterator[io.BufferedIOBase]:
     """The decompressed bytes from an offset on. Every failure is an OSError."""
-    with open(path, "rb", buffering=1 << 16) as file:
+    with open(path, "rb") as file:
         if not path.endswith(".zst"):
             file.seek(offset)
-            yield cast(io.BufferedReader, file)
+            yield file
             return
         with _zstd_errors(), zstd().open(file) as stream:
             stream.seek(offset)
@@ -52,7 +52,9 @@ def read_stretches(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes
     with ExitStack() as files:
         file = files.enter_context(open_log(path, offset))
         follower = None
-        while chunk := file.read1(_STRETCH_BYTES):
+        # `read` copies less, but would lose what comes just before the damage in a compressed log.
+        read = file.read1 if path.endswith(".zst") else file.read
+        while chunk := read(_STRETCH_BYTES):
             if chunk[-1] != 10:
                 chunk += file.readline(_CHUNK)
             end = offset + len(chunk)

@@ -15,13 +15,14 @@ from dashboard.harnesses.codex.rollout import debug_text, messages
 from dashboard.model.items import CallOutcome, Decider
 from dashboard.sources.values import integer, mapping, number, parse, string
 
+#: `(a|)` and `++` are quicker than `(a)?` and `+`, and every call has an output to match.
 _RAN = re.compile(
-    r"(?:Chunk ID: .*\n)?(?:Exit code: (?P<exit>-?\d{1,10})\n)?Wall time: (?P<seconds>\d{1,9}(?:\.\d+)?) seconds\n"
-    r"(?:Process exited with code (?P<code>-?\d{1,10})\n|Process running with session ID (?P<process>\d+)\n)?"
-    r"(?:[A-Z][a-z ]+: \d+\n)*Output:\n?"
+    r"(?:Chunk ID: .*+\n|)(?:Exit code: (-?[0-9]{1,10}+)\n|)Wall time: ([0-9]{1,9}+(?:\.[0-9]++|)) seconds\n"
+    r"(?:Process exited with code (-?[0-9]{1,10}+)\n|Process running with session ID ([0-9]++)\n|)"
+    r"(?:[A-Z][a-z ]++: [0-9]++\n)*Output:\n?"
 )
 _SCRIPT = re.compile(
-    r"Script (completed|failed|terminated|running)(?: with cell ID (\S+))?\n(?:Wall time.*\n)?(?:Output:\n?)?"
+    r"Script (completed|failed|terminated|running)(?: with cell ID (\S+)|)\n(?:Wall time.*+\n|)(?:Output:\n?|)"
 )
 _ABORTED = re.compile(
     r"(?:Wall time: .*\n)?(?:aborted(?: by user.*)?|user cancelled MCP tool call"
