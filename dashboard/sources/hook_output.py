@@ -18,7 +18,7 @@ _HEADLINES = tuple(
         r"[A-Z]{1,4}\d{3,4} |[^\s:]++:\d++(?::\d+)?:? \S|E {2,}\S",
     )
 )
-_TROUBLE = ("error", "fail", "denied", "not found", "timed out", "panic")
+_TROUBLE = re.compile("error|fail|denied|not found|timed out|panic")
 #: The last alternative passes over a number that is no timing, so that the search does not start again at each digit.
 _TIMINGS = re.compile(
     r"\d(?:[\d.]*+\s?(?:ms|s|secs?|seconds)\b|\d:\d\d:\d\d|x[0-9a-f]+|(?P<number>[\d.]{3,}+))",
@@ -40,8 +40,7 @@ def headline(output: str) -> str:
     # Han wraps its reasons in tags, which say nothing.
     lines = [line.strip() for line in output.split("\n") if line.strip() and not line.startswith("<")]
     for line in lines:
-        lowered = line.lower()
-        if any(word in lowered for word in _TROUBLE):
+        if _TROUBLE.search(line.lower()):
             return line
     return lines[-1] if lines else ""
 
