@@ -89,9 +89,9 @@ def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | N
 
 
 def salvage(line: bytes) -> tuple[Json | None, bool]:
-    """The record in a line that did not parse, if it holds one, and whether anything was lost."""
-    body = line.removeprefix(b"\xef\xbb\xbf").strip()
-    if not body:
+    """The record in a line that a decoder refused, if it holds one, and whether anything was lost."""
+    body = line.removeprefix(b"\xef\xbb\xbf")  # It is not stripped, because that would copy a huge line.
+    if not body or body.isspace():
         return None, False
     if type(record := parse(body)) is dict:
         return record, False
