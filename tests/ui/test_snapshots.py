@@ -1,6 +1,8 @@
 """Pictures of the real app on the demo's logs. After a change that is meant: make test ARGS=--snapshot-update."""
 
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,7 @@ PICTURES = [
 
 
 @pytest.mark.parametrize(("name", "size"), PICTURES, ids=[f"{name}-{size[0]}" for name, size in PICTURES])
-def test_picture(home, snap_compare, name, size):
-    with demo_app(home.path) as new_app:
+def test_picture(snap_compare, name, size):
+    # The logs name their folder, so the length of its path moves the offsets from which the ids of runs are made.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, demo_app(Path(folder)) as new_app:
         assert snap_compare(new_app(), terminal_size=size, run_before=partial(arrive, name=name))
