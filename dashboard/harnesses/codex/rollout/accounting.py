@@ -18,15 +18,14 @@ def token_count(thread: ThreadState, event: Event) -> None:
     if info.model_context_window != context.size:
         context.size = info.model_context_window or context.size
     last = info.last_token_usage.tokens()
-    size = last.total
     if last.input:
-        thread.window.measured(log, size)
+        thread.window.measured(log, last.total)
     elif estimate := info.last_token_usage.total_tokens:
         thread.window.estimated(log, estimate)
     if not counter.seen_totals and _count_began_elsewhere(thread):
         added = counter.start_from(info.total_token_usage, last, has_answered=thread.model_answered)
     else:
-        added = counter.count(info.total_token_usage, last, size)
+        added = counter.count(info.total_token_usage, last)
     if added and not log.inherited:
         if added is last or added == last:
             thread.turns.add_tokens(log, last, last.input)

@@ -74,12 +74,13 @@ class TokenCounter:
         self.seen_totals.append(now.total)
         return self._unless_recorded(last, last.total) if has_answered or now == last else None
 
-    def count(self, total: LoggedUsage, last: Tokens, size: int) -> Tokens | None:
-        """What a `token_count` adds. `size` is the total of `last`."""
+    def count(self, total: LoggedUsage, last: Tokens) -> Tokens | None:
+        """What a `token_count` adds."""
         now, highest, seen = total.input_tokens + total.output_tokens, self.highest_total, self.seen_totals
         # Nearly every total is a new highest that follows the old one, so the list is seldom searched.
         if not now or (now <= highest and now in reversed(seen)):
             return None
+        size = last.total
         before = now - size
         added = None
         if before in (0, highest) or before in reversed(seen):
