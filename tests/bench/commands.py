@@ -56,6 +56,7 @@ def warm(homes):
 
 def statistics(homes):
     for shape, label in (("year", "Codex"), ("claude", "Claude Code")):
+        homes.get(shape, indexed=False)  # An index on which `stats` has run already holds each session's figures.
         home, argv = homes.get(shape), [CODEXDASH, "stats", "--json"]
         first = run(argv, home)[0]
         baseline, seconds = medians(home, BASELINE, argv)
