@@ -15,7 +15,6 @@ from dashboard.index.jobs import UNKNOWN_CHECKSUM, Batch, Cursor, Job, Problems
 from dashboard.model.items import Hook, Title
 from dashboard.sources import lines
 from dashboard.sources.reader import Log, Reader
-from dashboard.sources.values import Json
 
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES, _CHUNK_BYTES = 4096, 512, 1 << 16
@@ -56,7 +55,7 @@ def batches(job: Job) -> Iterator[Batch]:
         for start, offset, found in lines.read_stretches(file.path, batch_start):
             if found:
                 checksum = crc32(found, checksum)
-                first_fault = _read(reader, decode, start, found)
+                first_fault = _read(reader, _decoded(decode, start, found, log))
                 fault = fault or first_fault
             else:
                 checksum = _whole_checksum(file.path, start, offset, checksum)
@@ -72,32 +71,35 @@ def batches(job: Job) -> Iterator[Batch]:
     yield _batch(job, reader, offset, checksum, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _read(reader: Reader, decode: Callable[[bytes], object], offset: int, found: bytes) -> str | None:
-    """Returns the traceback of the reader's first failure."""
-    log, read, fault = reader.log, reader.read, None
+def _decoded(decode: Callable[[bytes], object], offset: int, found: bytes, log: Log) -> dict[int, object]:
+    """A stretch's records, by offset. Decoding all before reading any makes better use of the processor's caches."""
+    records = {}
     for line in io.BytesIO(found):
-        log.offset = offset
-        offset += len(line)
         try:
             record = decode(line)
         except (ValueError, msgspec.DecodeError, RecursionError):
             record = None
         if type(record) in _NO_RECORDS:
-            record = _salvaged(line, log)
+            record, is_damaged = lines.salvage(line)
+            if is_damaged:
+                log.skip("damaged")
         if record:
-            try:
-                read(record)
-            except Exception:  # A fault of ours on one record must not cost the user all the others.
-                log.skip(READER_FAULT)
-                fault = fault or f"The record is at byte {log.offset}.\n{traceback.format_exc()}"
+            records[offset] = record
+        offset += len(line)
+    return records
+
+
+def _read(reader: Reader, records: dict[int, object]) -> str | None:
+    """Returns the traceback of the reader's first failure."""
+    log, read, fault = reader.log, reader.read, None
+    for offset, record in records.items():
+        log.offset = offset
+        try:
+            read(record)
+        except Exception:  # A fault of ours on one record must not cost the user all the others.
+            log.skip(READER_FAULT)
+            fault = fault or f"The record is at byte {offset}.\n{traceback.format_exc()}"
     return fault
-
-
-def _salvaged(line: bytes, log: Log) -> Json | None:
-    salvaged, is_damaged = lines.salvage(line)
-    if is_damaged:
-        log.skip("damaged")
-    return salvaged
 
 
 def _was_only_appended_to(job: Job, cursor: Cursor) -> bool:
