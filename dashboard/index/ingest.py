@@ -80,6 +80,9 @@ class Ingest:
                 else:
                     later.append(log)
                 budget -= _FILE_BYTES
+        if not self.backlog.is_watched and sum(log.signature.size for log in later) > _INLINE_BYTES:
+            # A command waits for all of them anyway, and reading some here would hold up the workers' start.
+            jobs, later = [], [*(job.file for job in jobs), *later]
         if later:
             self.backlog.add(later)
         if jobs:

@@ -232,11 +232,15 @@ def test_a_file_that_cannot_be_read_is_tried_again_less_and_less_often(home, mon
 
 
 def test_a_fault_in_a_reader_costs_one_record_and_leaves_a_traceback(home, monkeypatch):
-    home.write(A, meta(A), prompt("One"), prompt("Fatal"), prompt("Three"))
-    real = messages.prompt
+    path = home.write(A, meta(A), prompt("One"))
+    with path.open("ab") as file:
+        file.write(b"\n{half a record\n")
+    offset, real = path.stat().st_size, messages.prompt
+    home.write(A, prompt("Fatal"), prompt("Three"))
     monkeypatch.setattr(messages, "prompt", lambda parts: 1 / 0 if parts == ["Fatal"] else real(parts))
     assert home.only("prompts") == 2
-    assert "ZeroDivisionError" in home.settings.log_path.read_text()
+    logged = home.settings.log_path.read_text()
+    assert ("ZeroDivisionError" in logged, f"is at byte {offset}." in logged) == (True, True)
 
 
 def test_another_version_has_an_index_of_its_own(home, monkeypatch):

@@ -12,7 +12,9 @@ import zstandard
 from dashboard import units
 from dashboard.harnesses import registry
 from dashboard.index import parsing
+from dashboard.index.ingest import Ingest
 from dashboard.index.jobs import Job
+from dashboard.index.writer import Writer
 from dashboard.sources import discovery, lines
 from tests.homes import DONE, A, event, item, meta, prompt, started, token_count, uuid7
 
@@ -82,6 +84,27 @@ def test_recent_files_go_first_and_a_warm_start_reads_nothing(home, monkeypatch)
     home.catch_up()
     home.catch_up()
     assert opened == ["2", "3", "1"]
+
+
+@pytest.mark.parametrize(
+    ("is_watched", "padding", "is_read_at_once"), [(True, 5 << 20, True), (False, 5 << 20, False), (False, 0, True)]
+)
+def test_beside_a_large_backlog_only_a_dashboard_reads_a_log_at_once(
+    home, bytes_read, is_watched, padding, is_read_at_once
+):
+    compressed = home.write(uuid7(1), meta(uuid7(1)), prompt("old"))
+    compressed.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(compressed.read_bytes()))
+    compressed.unlink()
+    if padding:
+        home.write(uuid7(2), meta(uuid7(2)), item("reasoning", encrypted_content="x" * padding))
+    size = home.write(A, meta(A), prompt("new")).stat().st_size
+    with closing(Writer(home.index_path, home.settings.store_path)) as writer, closing(Ingest(writer)) as ingest:
+        ingest.backlog.is_watched = is_watched
+        ingest.sweep(found := discovery.scan(registry.roots(home.settings)))
+        while not ingest.backlog.wait(1):
+            pass
+        assert writer.compare(found) == ([], {})
+    assert bytes_read == ([(0, size)] if is_read_at_once else [])
 
 
 def test_an_append_costs_its_own_bytes(home, bytes_read):
