@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 _WORKERS = max(2, min(os.cpu_count() or 1, 4))
 #: The workers go on with other shares while some wait to be stored.
 _THREADS = _WORKERS + 2
-#: Small files go to a worker together, up to about this much.
+#: Small files go to a worker together, up to about this much while live logs are watched.
 _SHARE_BYTES, _SHARE_FILES = 5 << 20, 100
 #: Larger shares need fewer transactions, but each holds up the news from live logs for longer.
-_LARGEST_SHARE_BYTES = 32 << 20
+_SMALLEST_SHARE_BYTES, _LARGEST_SHARE_BYTES = 2 << 20, 32 << 20
 logger = logging.getLogger(__name__)
 
 
@@ -105,7 +105,7 @@ class Backlog:
     def _share_bytes(self) -> int:
         """The shares shrink towards the end, so that the workers finish together."""
         even = (self._total_bytes - self._done_bytes) // (2 * _THREADS)
-        return _SHARE_BYTES if self.is_watched else max(_SHARE_BYTES, min(even, _LARGEST_SHARE_BYTES))
+        return _SHARE_BYTES if self.is_watched else max(_SMALLEST_SHARE_BYTES, min(even, _LARGEST_SHARE_BYTES))
 
     def _work(self) -> None:
         share: list[LogFile] = []

@@ -17,7 +17,8 @@ from dashboard.model.items import AnyItem, Detail, Hook, Patch, kind_of
 
 _COLUMNS = 16
 #: One statement for many rows is quicker than `executemany`, which also waits for the GIL after each.
-_ROWS_PER_PACK = 32
+#: Older versions of SQLite take at most 999 values.
+_ROWS_PER_PACK = 60
 #: SQLite stores NaN as null, and Python binds a float much more quickly than None.
 _NULL = nan
 _KINDS = {detail_type: kind_of(detail_type) for detail_type in get_args(Detail)}

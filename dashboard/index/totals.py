@@ -16,7 +16,7 @@ from dashboard.store import totals
 from dashboard.store.database import IN_LIST, json_list
 from dashboard.store.totals import About, Entry, Key
 
-_SESSIONS_AT_ONCE = 200
+_MANY_SESSIONS, _SESSIONS_AT_ONCE = 40, 200
 #: Half a log would replace the totals of all of it.
 _READY = (
     "SELECT session_id FROM unsaved WHERE NOT EXISTS (SELECT 1 FROM files WHERE files.session_id = unsaved.session_id"
@@ -28,8 +28,8 @@ logger = logging.getLogger(__name__)
 
 
 def are_many(db: sqlite3.Connection) -> bool:
-    """Whether enough wait to fill a transaction."""
-    return len(db.execute(_READY).fetchall()) == _SESSIONS_AT_ONCE
+    """Whether enough wait to be worth a transaction."""
+    return len(db.execute(_READY).fetchall()) >= _MANY_SESSIONS
 
 
 def save_some(db: sqlite3.Connection, store: Path) -> bool:

@@ -90,8 +90,9 @@ def test_a_fork_that_is_stored_before_its_original_is_read_counts_once(home, is_
     ]
 
 
-def test_during_a_long_read_totals_are_stored_a_full_transaction_at_a_time(home):
-    for _ in range(203):
+@pytest.mark.parametrize(("sessions", "expected"), [(239, [200, 200, 239]), (240, [200, 240, 240])])
+def test_during_a_long_read_totals_are_stored_many_at_a_time(home, sessions, expected):
+    for _ in range(sessions):
         chat(home)
     home.catch_up()
     store, counts = home.settings.store_path, []
@@ -99,7 +100,7 @@ def test_during_a_long_read_totals_are_stored_a_full_transaction_at_a_time(home)
         for save in (writer.save_totals_if_many, writer.save_totals_if_many, writer.save_totals):
             save()
             counts += database.read(store, "SELECT count(*) FROM totals", [])
-    assert counts == [(200,), (200,), (203,)]
+    assert [count for (count,) in counts] == expected
 
 
 def test_a_log_that_is_written_again_after_it_expired_adds_to_its_totals(home):
