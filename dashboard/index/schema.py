@@ -199,7 +199,7 @@ def connect(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA cache_size = -8000")
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA wal_autocheckpoint = 2000")
-        db.execute("PRAGMA journal_size_limit = 33554432")  # Any less, and each checkpoint would cut the file.
+        db.execute("PRAGMA journal_size_limit = 33554432")  # It is above the usual size, so the file is seldom cut.
         if _version(db) == 0:
             with transaction(db):
                 if _version(db) == 0:  # Another running copy may have been quicker.
