@@ -23,9 +23,6 @@ from dashboard.errors import UserError
 from dashboard.harnesses import registry
 from dashboard.index import schema
 from dashboard.index.queries import Index
-from dashboard.live import unseen
-from dashboard.live.agents import Assessment
-from dashboard.live.status import decide
 from dashboard.model.cost import Cost
 from dashboard.model.hcom import Identity, identify
 from dashboard.model.hosts import HostState, ItemId, Name
@@ -36,12 +33,12 @@ from dashboard.model.scope import Scope
 from dashboard.model.session import Session
 from dashboard.model.status import Agent, LiveState
 from dashboard.model.tokens import RateLimit
-from dashboard.reports import inbox
 from dashboard.settings import Settings
 from dashboard.store import seen
 
 if TYPE_CHECKING:
     from dashboard.filters import Filter
+    from dashboard.live.agents import Assessment
     from dashboard.live.snapshot import Activity, Snapshot
     from dashboard.model.changes import BoardChanges, ChangedFile, Edit, EditDetail
     from dashboard.model.findings import Finding
@@ -78,7 +75,8 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
     async def close(self) -> None:
         if "_reruns" in vars(self):
             await self._reruns.close()
-        await self._observer.close()
+        if "_observer" in vars(self):
+            await self._observer.close()
         await self._keeper.shut_down()
         self._line_finder.close()
 
@@ -121,6 +119,8 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
 
     async def agent_off_board(self, session: Session) -> Agent:
         """A session that ended too long ago to be on the board, as of the latest look."""
+        from dashboard.live.status import decide
+
         status = decide(session, self._observer.evidence(session, {}), self.clock())
         return Agent(session, status, self._observer.identity(session))
 
@@ -233,16 +233,23 @@ class Backend(HookCalls, ActionCalls, KeepingCalls):
     # The inbox. A session stands for its sub-agents too.
 
     async def inbox(self, scope: Scope, *, with_replies: bool = False) -> list[News]:
+        from dashboard.reports import inbox
+
         marks = await asyncio.to_thread(seen.load, self.settings.store_path, self.clock())
         return await self._ask(inbox.fetch, marks, scope, self.settings.loop_failures, with_replies=with_replies)
 
     async def unseen(self, scope: Scope) -> list[News]:
         """The inbox, for a list that must go on even if the store cannot be read."""
+        from dashboard.live import unseen
+        from dashboard.reports import inbox
+
         marks = await unseen.marks_or_none_set(self.settings.store_path, self.clock())
         return await self._ask(inbox.fetch, marks, scope, self.settings.loop_failures)
 
     async def mark_seen(self, scope: Scope) -> list[News]:
         """Returns what was unseen until now."""
+        from dashboard.live import unseen
+
         marked = await self._ask(unseen.mark_seen, self.settings, scope, self.clock())
         self._wake.set()
         return marked

@@ -5,17 +5,19 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from dashboard.index.indexer import Indexer
 from dashboard.index.queries import Index
 from dashboard.index.recovery import IndexKeeper
-from dashboard.live import prober
-from dashboard.live.agents import Assessment
-from dashboard.live.observer import Observer
 from dashboard.model.indexing import Progress
 from dashboard.settings import Settings
 from dashboard.sources.lines import LineFinder
+
+if TYPE_CHECKING:
+    from dashboard.live.agents import Assessment
+    from dashboard.live.observer import Observer
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,8 +44,13 @@ class BackendBase:
         self._keeper = IndexKeeper(settings, self._prepare, on_notice)
         self._line_finder = LineFinder()
         self._wake = asyncio.Event()
-        self._observer = Observer(settings, self.clock, self._wake.set)
         self._on_notice = on_notice
+
+    @cached_property
+    def _observer(self) -> Observer:
+        from dashboard.live.observer import Observer
+
+        return Observer(self.settings, self.clock, self._wake.set)
 
     async def _prepare(self, indexer: Indexer) -> None:
         if self._catch_up:
@@ -56,4 +63,6 @@ class BackendBase:
         return await self._keeper.use(lambda opened: report(opened.index, *args, **kwargs))
 
     async def _look_here(self) -> Assessment:
+        from dashboard.live import prober
+
         return await self._ask(prober.probe_once, self._observer, self.settings, self.clock())

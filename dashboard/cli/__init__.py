@@ -31,6 +31,8 @@ _TASKS = {
 }  # fmt: skip
 _FOR_PROGRAMS = {"index": "maintenance", "serve": "hosts"}
 COMMANDS = {name: module for task in (*_TASKS.values(), _FOR_PROGRAMS) for name, module in task.items()}
+#: With Python's defaults, the collector takes a third of the time that a long session needs to open.
+_COLLECTOR_THRESHOLDS = (10_000, 3, 3)
 
 
 class _Commands(click.Group):
@@ -74,6 +76,7 @@ def codexdash(context: click.Context, theme: str | None, mute: bool) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     atexit.register(gc.freeze)  # Python's last collections would take a fifth of a short command's time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -15,15 +15,11 @@ from dashboard.failure_log import logging_to
 from dashboard.remote import backend_for
 from dashboard.settings import Settings
 
-#: With Python's defaults, the collector takes a third of the time that a long session needs to open.
-_COLLECTOR_THRESHOLDS = (10_000, 3, 3)
-
 
 def _run(settings: Settings, new_backend: NewBackend, *, is_demo: bool) -> bool:
     """Returns whether the user asked for the demo."""
     if not sys.stdout.isatty() or not sys.stdin.isatty():
         raise UserError("The dashboard needs a terminal. For a script, try `codexdash status --json`.")
-    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     from dashboard.ui.app import Dashboard
 
     gc.freeze()  # What the imports made never becomes garbage.

@@ -10,9 +10,9 @@ import orjson
 
 from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
 from dashboard.model.rerun import HookRecord
-from dashboard.settings import Settings
 
 if TYPE_CHECKING:
+    from dashboard.settings import Settings
     from dashboard.sources.reader import Reader
     from dashboard.sources.values import Json
 

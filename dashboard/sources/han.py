@@ -12,12 +12,12 @@ from dashboard.model.config import HookJudge
 from dashboard.model.items import AnyItem, HookSource
 from dashboard.model.rerun import HookRecord
 from dashboard.model.session import Session
-from dashboard.settings import Settings
 from dashboard.sources import discovery
 from dashboard.sources.formats import LogFile, LogFormat, Root
 from dashboard.sources.values import Json, mapping, string
 
 if TYPE_CHECKING:
+    from dashboard.settings import Settings
     from dashboard.sources.reader import Reader
 
 SUFFIX = "-han.jsonl"

@@ -12,10 +12,10 @@ from dashboard.harnesses.claude import namesakes
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.model.items import AnyItem
 from dashboard.model.rerun import HookRecord
-from dashboard.settings import Settings
 from dashboard.sources.formats import LogFile, LogFormat, Root
 
 if TYPE_CHECKING:
+    from dashboard.settings import Settings
     from dashboard.sources.reader import Reader
     from dashboard.sources.values import Json
 
