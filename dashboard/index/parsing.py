@@ -148,6 +148,7 @@ def _batch(job: Job, reader: Reader, offset: int, whole_checksum: int, *, restar
     stored_count = job.cursor.item_count if job.cursor and not restart else 0
     spans, moved_limits, landmarks = log.spans, log.moved_limits, log.landmarks
     log.spans, log.moved_limits, log.landmarks = [], [], []
+    log.session.last_activity_at = log.latest_at or None
     summary = reader.summary()
     if summary and (summary.started_at or 0) > log.latest_believed:
         summary.started_at = summary.last_activity_at

@@ -20,7 +20,7 @@ from dashboard.model.tokens import Usage
 from dashboard.model.work import Span
 
 #: Raise this with any change to the tables, or to what a reader produces or saves. It is part of the file's name.
-VERSION = 8
+VERSION = 9
 SQLITE_VERSION = sqlite3.sqlite_version
 BUSY_SECONDS = 60
 _READERS_PATIENCE_MS = 2000

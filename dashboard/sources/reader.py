@@ -41,6 +41,8 @@ class Log:
     #: The time and offset of the record that is being read.
     at: float = 0.0
     offset: int = 0
+    #: The latest time of any record. It becomes the session's `last_activity_at` when a batch is made.
+    latest_at: float = 0.0
     #: No record can have been written after its file was, so a time past `latest_believed` comes from a wrong clock.
     modified_at: float = 0.0
     latest_believed: float = 1e18
@@ -104,18 +106,18 @@ class Log:
             self.set_time(at)
 
     def set_time(self, at: float) -> None:
-        session = self.session
         if at > self.latest_believed:
             # A time in the future counts as none, unless the file has no better. Then the file's own time is used.
-            self.has_only_future_times |= session.last_activity_at is None
+            self.has_only_future_times |= not self.latest_at
             if not self.has_only_future_times:
                 return
             at = self.modified_at
-        self.at = at
-        if session.last_activity_at is None:
-            session.started_at = session.last_activity_at = at
-        elif at > session.last_activity_at:
-            session.last_activity_at = at
+        if at > self.latest_at:
+            if not self.latest_at:
+                self.session.started_at = at
+            self.at = self.latest_at = at
+        elif at > 0.0:
+            self.at = at
 
     def set_file_times(self, modified_at: float, changed_at: float) -> None:
         self.modified_at = modified_at

@@ -64,14 +64,15 @@ def shaped(value: object, shape: type[S]) -> S:
         given, fitting = mapping(value), {}
     # A field that does not fit keeps its default, and costs no other its value.
     for field in _fields(shape):
-        if field.name not in given:
+        if field.encode_name not in given:
             continue
+        logged = given[field.encode_name]
         inner = (get_args(field.type) or [field.type])[0]
-        if isinstance(inner, type) and issubclass(inner, Struct) and type(given[field.name]) is dict:
-            fitting[field.name] = shaped(given[field.name], inner)
+        if isinstance(inner, type) and issubclass(inner, Struct) and type(logged) is dict:
+            fitting[field.name] = shaped(logged, inner)
         else:
             with suppress(ValidationError):
-                fitting[field.name] = convert(given[field.name], field.type)
+                fitting[field.name] = convert(logged, field.type)
     return shape(**fitting)
 
 

@@ -10,10 +10,10 @@ import msgspec
 
 from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
 from dashboard.model.session import Session
-from dashboard.settings import Settings
 from dashboard.sources.formats import LogFile, LogFormat, Root
 
 if TYPE_CHECKING:
+    from dashboard.settings import Settings
     from dashboard.sources.reader import Reader
     from dashboard.sources.values import Json
 
@@ -47,7 +47,7 @@ class RolloutFormat(LogFormat):
         return msgspec.json.decode(saved, type=RolloutReader) if saved else RolloutReader.start(file.key)
 
     def decoder(self) -> Callable[[bytes], object]:
-        from dashboard.harnesses.codex.rollout.records import decode
+        from dashboard.harnesses.codex.rollout.reader import decode
 
         return decode
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dashboard.harnesses.codex.rollout import tokens
-from dashboard.harnesses.codex.rollout.records import Event, ResponseUsage
+from dashboard.harnesses.codex.rollout.records import ResponseUsage, TokenCount
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.harnesses.codex.rollout.tokens import LoggedLimits
 
 
-def token_count(thread: ThreadState, event: Event) -> None:
+def token_count(thread: ThreadState, event: TokenCount) -> None:
     log, counter, info, limits = thread.log, thread.counter, event.info, event.rate_limits
     if limits and (limits.primary or limits.secondary or limits.primary_used_percent is not None) and not log.inherited:
         _note_limits(thread, limits)

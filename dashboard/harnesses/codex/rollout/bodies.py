@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dashboard.harnesses.codex.rollout import envelopes, executions, messages, outputs, patches, script, tools
-from dashboard.harnesses.codex.rollout.records import Report, ResponseItem
+from dashboard.harnesses.codex.rollout.records import ModelCall, Report
 from dashboard.model.items import AnyItem, Command, Instruction, Question, Reasoning, Script, Tool, ToolCall
 from dashboard.sources.values import Json, compact, mapping, parse, shaped, string, strings
 
@@ -40,7 +40,7 @@ def _call_source(call: ToolCall, inner: Json) -> str:
 
 
 def _tool_and_argument(call: ToolCall, inner: Json) -> tuple[str, object]:
-    tool, argument = messages.tool_and_argument(shaped(mapping(inner.get("invocation")) or inner, ResponseItem))
+    tool, argument = messages.tool_and_argument(shaped(mapping(inner.get("invocation")) or inner, ModelCall))
     if tool != "exec" or isinstance(call, Script):
         return tool, argument
     calls = script.tool_calls(string(argument))[call.script_position :]

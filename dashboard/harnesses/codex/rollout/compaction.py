@@ -9,7 +9,7 @@ from msgspec import structs
 
 from dashboard import text
 from dashboard.harnesses.codex.rollout import messages
-from dashboard.harnesses.codex.rollout.records import Event
+from dashboard.harnesses.codex.rollout.records import Completion
 from dashboard.harnesses.codex.rollout.turns import TurnTracker
 from dashboard.model.items import Compaction, ContentGroup, Item, Trigger, WindowContents, WindowEntry
 from dashboard.sources.reader import Log
@@ -100,7 +100,7 @@ class WindowTracker:
         self.held = kept
         self.is_complete = compaction.kept is not None
 
-    def compaction_event(self, log: Log, event: Event) -> None:
+    def compaction_event(self, log: Log, event: Completion) -> None:
         """A compaction's second record, which is the only one that says how long it took."""
         started, completed = event.started_at_ms, event.completed_at_ms
         if self.latest and started and completed and completed > started:

@@ -7,7 +7,15 @@ import re
 from dashboard import text
 from dashboard.harnesses.codex.rollout import envelopes, escalations, hook_blocks, messages, review
 from dashboard.harnesses.codex.rollout.outputs import Refusal
-from dashboard.harnesses.codex.rollout.records import Event, Report, ResponseItem
+from dashboard.harnesses.codex.rollout.records import (
+    CompletedItem,
+    ModelMessage,
+    ModelReasoning,
+    ModelTools,
+    Notice,
+    Payload,
+    Said,
+)
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import ContentGroup, Instruction, Message, Prompt, Reasoning, Reply
 from dashboard.sources import hcom_text
@@ -22,7 +30,7 @@ _NETWORK_RULE = re.compile(r"(\w+) network rule saved in execpolicy[^:]*: (\S+)"
 _BARE_SLASH_COMMAND = re.compile(r"/[\w:-]+")
 
 
-def message(thread: ThreadState, item: ResponseItem) -> None:
+def message(thread: ThreadState, item: ModelMessage) -> None:
     role = item.role
     # A sub-agent copies its parent's messages without their events.
     has_event = thread.has_message_events and not thread.log.inherited
@@ -81,7 +89,7 @@ def add_instruction(log: Log, name: str, content: str) -> Instruction:
     return instruction
 
 
-def user_event(thread: ThreadState, event: Report) -> None:
+def user_event(thread: ThreadState, event: Said | CompletedItem) -> None:
     log, turns = thread.log, thread.turns
     thread.has_message_events = True
     thread.pending_prompt = ""
@@ -110,7 +118,7 @@ def _close_questions(log: Log, message: str) -> None:
     log.session.open_questions = [line for line in asked if line not in answered] if answered else []
 
 
-def goal_updated(thread: ThreadState, event: Event) -> None:
+def goal_updated(thread: ThreadState, event: Notice) -> None:
     log, goals = thread.log, thread.goals
     objective = string(mapping(event.goal).get("objective")).strip()
     was_typed = goals.is_new(objective) and not log.inherited and not thread.calls.is_calling("create_goal")
@@ -138,7 +146,7 @@ def _goal_restated(thread: ThreadState, objective: str) -> None:
     thread.turns.prompted = True
 
 
-def code_review(thread: ThreadState, event: Report) -> None:
+def code_review(thread: ThreadState, event: Payload) -> None:
     thread.in_code_review = event.type == "entered_review_mode"
     if not thread.in_code_review and thread.turns.is_open():
         thread.turns.work(thread.log)  # The model's output is in the reviewer's own thread.
@@ -191,7 +199,7 @@ def model_output(thread: ThreadState, group: ContentGroup | None) -> None:
         log.session.turn.worked_at = log.at
 
 
-def reply_event(thread: ThreadState, event: Report) -> None:
+def reply_event(thread: ThreadState, event: Said | CompletedItem) -> None:
     if event.questions:
         return  # It repeats the call that asked them.
     said = messages.joined(event.message or event.content)
@@ -213,7 +221,7 @@ def reply(thread: ThreadState, said: str, *, final: bool = True) -> None:
         thread.turns.end(log, "completed")
 
 
-def plan(thread: ThreadState, item: Report) -> None:
+def plan(thread: ThreadState, item: CompletedItem) -> None:
     proposed = string(item.text)
     reply(thread, proposed, final=False)
     _note_plan(thread, proposed)
@@ -226,7 +234,7 @@ def _note_plan(thread: ThreadState, proposed: str) -> None:
         log.session.turn.proposed_plan = text.one_line(heading, 200)
 
 
-def reasoning(thread: ThreadState, item: ResponseItem) -> None:
+def reasoning(thread: ThreadState, item: ModelReasoning) -> None:
     # Some versions log a response's reasoning after its reply. That must not open the turn again.
     if thread.turns.is_open() or thread.pending_prompt:
         model_output(thread, None)
@@ -236,7 +244,7 @@ def reasoning(thread: ThreadState, item: ResponseItem) -> None:
         thread.log.session.turn.doing = heading
 
 
-def agent_message(thread: ThreadState, item: ResponseItem) -> None:
+def agent_message(thread: ThreadState, item: ModelMessage) -> None:
     """A message between a parent and its sub-agent."""
     content = item.content
     header, marker, payload = messages.joined(content).partition("Payload:\n")
@@ -247,11 +255,11 @@ def agent_message(thread: ThreadState, item: ResponseItem) -> None:
     thread.turns.prompted = True
 
 
-def renamed(thread: ThreadState, event: Event) -> None:
+def renamed(thread: ThreadState, event: Notice) -> None:
     session = thread.log.session
     session.title = text.one_line(string(event.thread_name), 200) or session.title
 
 
-def tool_descriptions(thread: ThreadState, item: ResponseItem) -> None:
+def tool_descriptions(thread: ThreadState, item: ModelTools) -> None:
     if item.tools:
         add_instruction(thread.log, "tool descriptions", messages.tool_descriptions(item.tools))

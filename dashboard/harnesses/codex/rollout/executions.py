@@ -8,7 +8,7 @@ from dashboard import text
 from dashboard.harnesses.codex.rollout import messages, outputs, patches, tools
 from dashboard.harnesses.codex.rollout.outputs import Refusal
 from dashboard.harnesses.codex.rollout.policy import Policy
-from dashboard.harnesses.codex.rollout.records import Event, Report
+from dashboard.harnesses.codex.rollout.records import Completion, Report, ReportEvent
 from dashboard.model.items import CallOutcome, Command, Tool
 from dashboard.sources import git_work, shell
 from dashboard.sources.values import Json, mapping, shaped, string
@@ -32,7 +32,7 @@ class Execution(Struct, gc=False):
     refusal: Refusal | None = None
 
 
-def execution(report: Report, event: Event, policy: Policy) -> Execution:
+def execution(report: Report, event: Completion | ReportEvent, policy: Policy) -> Execution:
     """From a `CommandExecution` or `FileChange` item and its event. In older versions the two are one object."""
     by_user, argv = report.source == "user_shell", report.command
     if report.changes is not None:

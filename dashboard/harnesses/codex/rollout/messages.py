@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from dashboard.harnesses.codex.rollout import envelopes
-from dashboard.harnesses.codex.rollout.records import ResponseItem
+from dashboard.harnesses.codex.rollout.records import ModelCall
 from dashboard.sources import hcom_text
 from dashboard.sources.values import Json, compact, mapping, parse, sequence, string, strings
 
@@ -144,7 +144,7 @@ def tool_descriptions(listed: object) -> str:
     return "\n\n".join(descriptions)
 
 
-def tool_and_argument(call: ResponseItem) -> tuple[str, object]:
+def tool_and_argument(call: ModelCall) -> tuple[str, object]:
     """A call's tool, and its arguments decoded: an object, or free text for a script or a patch."""
     argument = call.arguments
     if type(argument) is str:

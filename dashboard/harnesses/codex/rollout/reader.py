@@ -9,10 +9,20 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from dashboard import repositories
-from dashboard.harnesses.codex.rollout import accounting, conversation, messages, records, review
+from dashboard.harnesses.codex.rollout import accounting, conversation, ignored_types, messages, records, review
 from dashboard.harnesses.codex.rollout.executions import execution, tool_execution
-from dashboard.harnesses.codex.rollout.ignored_types import is_known
-from dashboard.harnesses.codex.rollout.records import Event, Report, ResponseItem
+from dashboard.harnesses.codex.rollout.records import (
+    CallOutput,
+    CompletedItem,
+    Completion,
+    ModelCall,
+    Notice,
+    Payload,
+    Report,
+    ReportEvent,
+    Shape,
+    TurnEvent,
+)
 from dashboard.harnesses.codex.rollout.state import ThreadState
 from dashboard.model.items import Instruction, Rewind, TurnOutcome
 from dashboard.model.session import Session, Transcript
@@ -50,37 +60,32 @@ class RolloutReader(ThreadState):
         return session
 
     def read(self, record: Any) -> None:
-        """It takes a `Record`, or the JSON of a line that is none."""
-        handlers = _FAMILIES.get(type(record))
-        if handlers is None:
+        """It takes what `decode` gives, or the JSON of a line that `decode` refuses."""
+        if type(record) is dict:
             _plain(self, record)
             return
         log, payload = self.log, record.payload
-        if (at := record.timestamp.timestamp()) > 0.0:
-            log.set_time(at)
+        log.set_time(record.timestamp.timestamp())
         if log.inherited:
             _copied(self, record.ordinal)
-        if handle := handlers.get(payload.type):
-            handle(self, payload)
-        else:
-            _unhandled(log, record.__struct_config__.tag, payload.type)
+        _HANDLERS[type(payload)](self, payload)
 
 
-def _plain(reader: RolloutReader, record: Json) -> None:
-    log, kind, payload = reader.log, record.get("type"), record.get("payload")
+def _plain(thread: ThreadState, record: Json) -> None:
+    log, kind, payload = thread.log, record.get("type"), record.get("payload")
     if type(payload) is not dict or type(kind) is not str:
-        _flat(reader, string(kind), record)
+        _flat(thread, string(kind), record)
         return
     log.stamp(record.get("timestamp"))
-    if shape := records.BY_TYPE.get(kind):
-        reader.read(shaped(record, shape))
-        return
     if log.inherited and kind != "session_meta":
-        _copied(reader, record.get("ordinal"))
+        _copied(thread, record.get("ordinal"))
+    inner = string(payload.get("type")) if kind in ("response_item", "event_msg") else ""
     if handle := _RECORDS.get(kind):
-        handle(reader, payload)
-    else:
-        _unhandled(log, kind)
+        handle(thread, payload)
+    elif shape := _SHAPES.get(kind, {}).get(inner):
+        _HANDLERS[shape](thread, shaped(payload, shape))
+    elif kind not in ignored_types.RECORDS:
+        log.unknown_type(*([kind, inner] if inner else [kind]))
 
 
 def _copied(thread: ThreadState, ordinal: object) -> None:
@@ -89,22 +94,18 @@ def _copied(thread: ThreadState, ordinal: object) -> None:
         thread.calls.end_turn(thread.log)
 
 
-def _unhandled(log: Log, kind: str, inner: str = "") -> None:
-    if not is_known(kind, inner):
-        log.unknown_type(*([kind, inner] if inner else [kind]))
-
-
 def _flat(thread: ThreadState, kind: str, record: Json) -> None:
     """The oldest versions write a bare header and then bare items, with no envelope."""
     if not kind and "id" in record:
         thread.log.stamp(record.get("timestamp"))
         _header(thread, record)
-    elif handle := _RESPONSE_ITEMS.get(kind):
-        handle(thread, shaped(record, ResponseItem))
+    elif kind in _RESPONSE_ITEMS:
+        shape = _SHAPES["response_item"][kind]
+        _HANDLERS[shape](thread, shaped(record, shape))
         conversation.count_pending_prompt(thread)
     elif "payload" in record or (not kind and "record_type" not in record):
         thread.log.skip("damaged")
-    elif kind and not is_known("response_item", kind):
+    elif kind and kind not in ignored_types.RESPONSE_ITEMS:
         thread.log.unknown_type(kind)
 
 
@@ -136,7 +137,7 @@ def _turn_context(thread: ThreadState, context: Json) -> None:
         log.update(turn).name = log.session.model or ""
 
 
-def _settings_applied(thread: ThreadState, event: Event) -> None:
+def _settings_applied(thread: ThreadState, event: Notice) -> None:
     log, settings = thread.log, mapping(event.thread_settings)
     if log.inherited:
         return
@@ -146,7 +147,7 @@ def _settings_applied(thread: ThreadState, event: Event) -> None:
         log.session.turn.proposed_plan = None
 
 
-def _turn_started(thread: ThreadState, event: Event) -> None:
+def _turn_started(thread: ThreadState, event: TurnEvent) -> None:
     turn_id = event.turn_id or ""
     thread.calls.end_turn(thread.log)
     thread.window.close(thread.log, None)
@@ -160,7 +161,7 @@ def _turn_started(thread: ThreadState, event: Event) -> None:
     conversation.count_waiting_goal(thread)
 
 
-def _turn_ended(thread: ThreadState, event: Event) -> None:
+def _turn_ended(thread: ThreadState, event: TurnEvent) -> None:
     log = thread.log
     if not thread.turns.accepts_ending(event.turn_id or ""):
         return
@@ -178,7 +179,7 @@ def _turn_ended(thread: ThreadState, event: Event) -> None:
         review.verdict(log, string(event.last_agent_message), thread.under_review)
 
 
-def _turn_outcome(thread: ThreadState, event: Event) -> TurnOutcome:
+def _turn_outcome(thread: ThreadState, event: TurnEvent) -> TurnOutcome:
     if event.error:
         return "error"
     if event.type == "turn_aborted":
@@ -186,11 +187,11 @@ def _turn_outcome(thread: ThreadState, event: Event) -> TurnOutcome:
     return "error" if thread.turns.error else "completed"
 
 
-def _error(thread: ThreadState, event: Event) -> None:
+def _error(thread: ThreadState, event: Notice) -> None:
     thread.turns.error = string(event.message)
 
 
-def _call(thread: ThreadState, item: ResponseItem) -> None:
+def _call(thread: ThreadState, item: ModelCall) -> None:
     conversation.model_output(thread, "tool_calls")
     tool, argument = messages.tool_and_argument(item)
     call_id = item.call_id or item.id or ""
@@ -200,7 +201,7 @@ def _call(thread: ThreadState, item: ResponseItem) -> None:
     thread.log.session.turn.doing = None
 
 
-def _output(thread: ThreadState, item: ResponseItem) -> None:
+def _output(thread: ThreadState, item: CallOutput) -> None:
     log = thread.log
     thread.calls.output(log, item.call_id or "", item.output)
     thread.window.after_tool_output = True
@@ -208,9 +209,9 @@ def _output(thread: ThreadState, item: ResponseItem) -> None:
         log.session.turn.worked_at = log.at
 
 
-def _item_completed(thread: ThreadState, event: Event) -> None:
-    item = event.item or Report()
-    kind = item.type
+def _item_completed(thread: ThreadState, event: Completion) -> None:
+    item = event.item or CompletedItem()
+    kind = item.kind
     if kind in ("CommandExecution", "FileChange"):
         thread.calls.reported(thread.log, execution(item, event, thread.calls.policy()))
     elif kind == "AgentMessage":
@@ -227,11 +228,11 @@ def _item_completed(thread: ThreadState, event: Event) -> None:
         _tool_ended(thread, item)
     elif kind == "ExitedReviewMode":
         conversation.code_review(thread, item)
-    elif not is_known("item", kind):
+    elif kind not in ignored_types.ITEMS:
         thread.log.unknown_type("item_completed", kind)
 
 
-def _execution_event(thread: ThreadState, event: Event) -> None:
+def _execution_event(thread: ThreadState, event: ReportEvent) -> None:
     thread.calls.reported(thread.log, execution(event, event, thread.calls.policy()))
 
 
@@ -247,12 +248,12 @@ def _subagent(thread: ThreadState, activity: Report) -> None:
         thread.log.update(item)
 
 
-def _review_answered(thread: ThreadState, event: Event) -> None:
+def _review_answered(thread: ThreadState, event: Notice) -> None:
     if event.guardian:
         thread.calls.reviewed(thread.log)
 
 
-def _rolled_back(thread: ThreadState, event: Event) -> None:
+def _rolled_back(thread: ThreadState, event: Notice) -> None:
     thread.log.add(Rewind(event.num_turns))
     thread.window.is_complete = False
     thread.log.session.open_questions = []
@@ -282,35 +283,45 @@ _RECORDS: dict[str, Callable[[ThreadState, Json], None]] = {
     "world_state": _world_state,
     "compacted": _compacted,
 }
-_RESPONSE_ITEMS: dict[str, Callable[[ThreadState, ResponseItem], None]] = {
-    "message": conversation.message,
-    "reasoning": conversation.reasoning,
-    "agent_message": conversation.agent_message,
-    "additional_tools": conversation.tool_descriptions,
-    **dict.fromkeys(_CALLS, _call),
-    **dict.fromkeys(_OUTPUTS, _output),
+_Handler = Callable[[ThreadState, Any], None]
+_Family = dict[str, tuple[Shape, _Handler]]
+_IGNORED: tuple[Shape, _Handler] = Payload, lambda _thread, _payload: None
+_RESPONSE_ITEMS: _Family = {
+    "message": (records.ModelMessage, conversation.message),
+    "reasoning": (records.ModelReasoning, conversation.reasoning),
+    "agent_message": (records.ModelMessage, conversation.agent_message),
+    "additional_tools": (records.ModelTools, conversation.tool_descriptions),
+    **dict.fromkeys(_CALLS, (ModelCall, _call)),
+    **dict.fromkeys(_OUTPUTS, (CallOutput, _output)),
 }
-_EVENTS: dict[str, Callable[[ThreadState, Event], None]] = {
-    **dict.fromkeys(("task_started", "turn_started"), _turn_started),
-    **dict.fromkeys(("task_complete", "turn_complete", "turn_aborted"), _turn_ended),
-    **dict.fromkeys(("exec_command_end", "patch_apply_end"), _execution_event),
-    **dict.fromkeys(("entered_review_mode", "exited_review_mode"), conversation.code_review),
-    **dict.fromkeys(("mcp_tool_call_end", "dynamic_tool_call_response"), _tool_ended),
-    "thread_goal_updated": conversation.goal_updated,
-    "thread_settings_applied": _settings_applied,
-    "item_completed": _item_completed,
-    "user_message": conversation.user_event,
-    "agent_message": conversation.reply_event,
-    "token_count": accounting.token_count,
-    "sub_agent_activity": _subagent,
-    "raw_response_completed": _review_answered,
-    "thread_rolled_back": _rolled_back,
-    "thread_name_updated": conversation.renamed,
-    "error": _error,
+_EVENTS: _Family = {
+    **dict.fromkeys(("task_started", "turn_started"), (TurnEvent, _turn_started)),
+    **dict.fromkeys(("task_complete", "turn_complete", "turn_aborted"), (TurnEvent, _turn_ended)),
+    **dict.fromkeys(("exec_command_end", "patch_apply_end"), (ReportEvent, _execution_event)),
+    **dict.fromkeys(("entered_review_mode", "exited_review_mode"), (Payload, conversation.code_review)),
+    **dict.fromkeys(("mcp_tool_call_end", "dynamic_tool_call_response"), (Report, _tool_ended)),
+    "thread_goal_updated": (Notice, conversation.goal_updated),
+    "thread_settings_applied": (Notice, _settings_applied),
+    "item_completed": (Completion, _item_completed),
+    "user_message": (records.Said, conversation.user_event),
+    "agent_message": (records.Said, conversation.reply_event),
+    "token_count": (records.TokenCount, accounting.token_count),
+    "sub_agent_activity": (Report, _subagent),
+    "raw_response_completed": (Notice, _review_answered),
+    "thread_rolled_back": (Notice, _rolled_back),
+    "thread_name_updated": (Notice, conversation.renamed),
+    "error": (Notice, _error),
+}
+_FAMILIES = {
+    "response_item": _RESPONSE_ITEMS | dict.fromkeys(ignored_types.RESPONSE_ITEMS, _IGNORED),
+    "event_msg": _EVENTS | dict.fromkeys(ignored_types.EVENTS, _IGNORED),
 }
 #: By the type of the record, and then by that of its payload.
-_FAMILIES: dict[type, dict[str, Callable[[ThreadState, Any], None]]] = {
-    records.ItemRecord: _RESPONSE_ITEMS,
-    records.EventRecord: _EVENTS,
-    records.UsageRecord: {"": accounting.usage_record},
-}
+_SHAPES: dict[str, dict[str, Shape]] = {
+    kind: {name: records.tagged(name, shape) for name, (shape, _) in family.items()}
+    for kind, family in _FAMILIES.items()
+} | {"token_usage_record": {"": records.ResponseUsage}}
+_HANDLERS: dict[type, _Handler] = {
+    _SHAPES[kind][name]: handle for kind, family in _FAMILIES.items() for name, (_, handle) in family.items()
+} | {records.ResponseUsage: accounting.usage_record}
+decode = records.decoder({kind: shapes.values() for kind, shapes in _SHAPES.items()})

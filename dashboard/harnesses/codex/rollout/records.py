@@ -4,35 +4,67 @@ A line is decoded straight into these, which is quicker than making dictionaries
 of another type or has an odd value, is decoded as plain JSON and then `shaped`.
 """
 
-from __future__ import annotations
-
+import operator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import reduce
 from typing import Annotated, Any, ClassVar
 
-from msgspec import UNSET, Meta, Struct, json
+from msgspec import UNSET, Meta, Struct, defstruct, field, json
 
 from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, LoggedUsage
 from dashboard.sources.values import Amount, Count, Integer
 
+Shape = type["Payload"]
 
-class ResponseItem(Struct, gc=False):
-    """Something that the model was given, or that it produced. Each type has a few of the fields."""
 
-    type: str = ""
-    id: str | None = None
+class Payload(Struct, gc=False):
+    """Several types of payload can have the same fields. Each is decoded into the subclass that `tagged` makes."""
+
+    type: ClassVar[str] = ""
+
+
+class ModelMessage(Payload):
+    """Words that the model was given, or that it produced."""
+
     role: str = ""
-    summary: Any = None
+    author: str = ""
     content: Any = None
+    internal_chat_message_metadata_passthrough: Any = None
+
+
+class ModelReasoning(Payload):
+    summary: Any = None
+
+
+class ModelTools(Payload):
+    tools: Any = None
+
+
+class ModelCall(Payload):
+    id: str | None = None
     name: str = ""
     arguments: Any = None
     call_id: str | None = None
     input: Any = None
-    output: Any = None
     action: Any = None
     encrypted_function_args: Any = None
-    internal_chat_message_metadata_passthrough: Any = None
-    author: str = ""
-    tools: Any = None
+
+
+class CallOutput(Payload):
+    call_id: str | None = None
+    output: Any = None
+
+
+class Said(Payload):
+    """Codex's own account of a prompt or a reply."""
+
+    message: Any = None
+    content: Any = None
+    phase: Any = None
+    questions: Any = None
+    images: Any = None
+    local_images: Any = None
 
 
 class Duration(Struct, frozen=True, gc=False):
@@ -40,10 +72,9 @@ class Duration(Struct, frozen=True, gc=False):
     nanos: Amount = 0
 
 
-class Report(Struct, gc=False):
-    """Codex's own account of a message, a command, a patch or a tool's call. Each type has a few of the fields."""
+class Report(Payload):
+    """Codex's own account of a command, a patch or a tool's call. Each type has a few of the fields."""
 
-    type: str = ""
     id: str = ""
     call_id: str = ""
     command: list[str] | str = ""
@@ -52,13 +83,6 @@ class Report(Struct, gc=False):
     aggregated_output: str | None = None
     exit_code: Integer | None = None
     duration: Duration | None = None
-    message: Any = None
-    content: Any = None
-    phase: Any = None
-    questions: Any = None
-    images: Any = None
-    local_images: Any = None
-    text: Any = None
     changes: Any = None
     success: Any = None
     invocation: Any = None
@@ -72,23 +96,54 @@ class Report(Struct, gc=False):
     agent_thread_id: Any = None
 
 
+class ReportEvent(Report):
+    """In older versions an event is itself the report."""
+
+    started_at_ms: Count | None = None
+    completed_at_ms: Count | None = None
+
+
+class CompletedItem(Report):
+    """In newer versions the report is an item, and so is what was said."""
+
+    kind: str = field(default="", name="type")
+    message: Any = None
+    content: Any = None
+    phase: Any = None
+    questions: Any = None
+    images: Any = None
+    local_images: Any = None
+    text: Any = None
+
+
+class Completion(Payload):
+    item: CompletedItem | None = None
+    started_at_ms: Count | None = None
+    completed_at_ms: Count | None = None
+
+
+class TurnEvent(Payload):
+    turn_id: str | None = None
+    model_context_window: Count | None = None
+    last_agent_message: Any = UNSET
+    error: Any = None
+
+
 class TokenInfo(Struct, gc=False):
     total_token_usage: LoggedUsage = LoggedUsage()
     last_token_usage: LoggedUsage = LoggedUsage()
     model_context_window: Count | None = None
 
 
-class Event(Report):
-    """In older versions an event is itself the report. In newer ones the report is its `item`."""
-
+class TokenCount(Payload):
     info: TokenInfo | None = None
     rate_limits: LoggedLimits | None = None
-    turn_id: str | None = None
-    item: Report | None = None
-    started_at_ms: Count | None = None
-    completed_at_ms: Count | None = None
-    model_context_window: Count | None = None
-    last_agent_message: Any = UNSET
+
+
+class Notice(Payload):
+    """The rarer events. Each type has one of the fields."""
+
+    message: Any = None
     goal: Any = None
     thread_settings: Any = None
     thread_name: Any = None
@@ -96,9 +151,7 @@ class Event(Report):
     guardian: Any = None
 
 
-class ResponseUsage(Struct, gc=False):
-    type: ClassVar[str] = ""
-
+class ResponseUsage(Payload):
     thread_id: Any = None
     response_id: str = ""
     usage: LoggedUsage = LoggedUsage()
@@ -110,17 +163,14 @@ class Record(Struct, kw_only=True, gc=False):
     ordinal: Any = None
 
 
-class ItemRecord(Record, tag="response_item"):
-    payload: ResponseItem
+def tagged(name: str, shape: Shape) -> type[Any]:
+    return defstruct(shape.__name__, [], bases=(shape,), tag=name, namespace={"type": name})
 
 
-class EventRecord(Record, tag="event_msg"):
-    payload: Event
-
-
-class UsageRecord(Record, tag="token_usage_record"):
-    payload: ResponseUsage
-
-
-BY_TYPE = {shape.__struct_config__.tag: shape for shape in (ItemRecord, EventRecord, UsageRecord)}
-decode = json.Decoder(ItemRecord | EventRecord | UsageRecord).decode
+def decoder(payloads: dict[str, Iterable[Shape]]) -> Callable[[bytes], object]:
+    """For some types of record, each with the payloads that it can have."""
+    records = [
+        defstruct("Record", [("payload", reduce(operator.or_, shapes))], bases=(Record,), tag=kind)
+        for kind, shapes in payloads.items()
+    ]
+    return json.Decoder(reduce(operator.or_, records)).decode
