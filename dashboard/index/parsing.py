@@ -83,7 +83,7 @@ def _decoded(decode: Callable[[bytes], object], offset: int, found: bytes, log: 
             record, is_damaged = lines.salvage(line)
             if is_damaged:
                 log.skip("damaged")
-        if record:
+        if record is not None:
             records[offset] = record
         offset += len(line)
     return records

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from dashboard.harnesses.claude.formats import TranscriptFormat
 from dashboard.harnesses.codex.formats import RolloutFormat
 from dashboard.index import ingest, parsing
 from dashboard.sources import lines
@@ -80,8 +81,8 @@ def mutate_logs(home, seed):
 
 
 @pytest.mark.parametrize("is_mutated", [False, True])
-@pytest.mark.parametrize("recording", [name for name in RECORDINGS if name.startswith("codex")])
-def test_a_rollout_reads_the_same_from_structs_as_from_plain_json(home, recording, is_mutated, monkeypatch):
+@pytest.mark.parametrize("recording", [name for name in RECORDINGS if name.startswith(("codex", "claude"))])
+def test_a_log_reads_the_same_from_structs_as_from_plain_json(home, recording, is_mutated, monkeypatch):
     home.copy(recording)
     if is_mutated:
         mutate_logs(home, 0)
@@ -89,7 +90,8 @@ def test_a_rollout_reads_the_same_from_structs_as_from_plain_json(home, recordin
     home.catch_up()
     from_structs = home.dump()
     shutil.rmtree(home.settings.cache_dir)
-    monkeypatch.setattr(RolloutFormat, "decoder", LogFormat.decoder)
+    for log_format in (RolloutFormat, TranscriptFormat):
+        monkeypatch.setattr(log_format, "decoder", LogFormat.decoder)
     home.catch_up()
     assert home.dump() == from_structs
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,6 +63,11 @@ class TranscriptFormat(LogFormat):
         from dashboard.harnesses.claude.transcript.reader import TranscriptReader
 
         return msgspec.json.decode(saved, type=TranscriptReader) if saved else TranscriptReader.start(file)
+
+    def decoder(self) -> Callable[[bytes], object]:
+        from dashboard.harnesses.claude.transcript.records import decode
+
+        return decode
 
     def source(self, item: AnyItem, record: Json) -> str:
         from dashboard.harnesses.claude.transcript import bodies

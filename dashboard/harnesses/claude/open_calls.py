@@ -12,9 +12,10 @@ from typing import NamedTuple
 from dashboard.harnesses.claude.ids import SESSION_ID
 from dashboard.harnesses.claude.transcript import decisions, messages
 from dashboard.harnesses.claude.transcript.decisions import Decision
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.sources import discovery
 from dashboard.sources.formats import Signature
-from dashboard.sources.values import Json, mapping, parse, sequence, string, timestamp
+from dashboard.sources.values import Json, mapping, parse, shaped, string
 
 _CHUNK_BYTES = 1 << 18
 
@@ -60,7 +61,7 @@ class Transcripts:
         return list({call.id: call for _, calls in known.values() for call in calls if call.at >= since}.values())
 
 
-def latest_first(path: Path) -> Iterator[Json]:
+def latest_first(path: Path) -> Iterator[Record]:
     """A log's records from its end. A line that is still being written is an empty record."""
     with path.open("rb") as file:
         position, rest = file.seek(0, 2), b""
@@ -71,11 +72,11 @@ def latest_first(path: Path) -> Iterator[Json]:
             lines = (file.read(size) + rest).split(b"\n")
             rest = lines.pop(0) if position else b""
             for line in reversed(lines):
-                yield mapping(parse(line))
+                yield shaped(parse(line), Record)
 
 
-def _blocks(record: Json, kind: str) -> list[Json]:
-    return [block for block in map(mapping, sequence(messages.content_of(record))) if block.get("type") == kind]
+def _blocks(record: Record, kind: str) -> list[Json]:
+    return [block for block in record.blocks() if block.get("type") == kind]
 
 
 def _open_calls(path: Path) -> list[Call]:
@@ -85,16 +86,16 @@ def _open_calls(path: Path) -> list[Call]:
     settled: set[str] = set()
     last_response = None
     for record in latest_first(path):
-        if record.get("type") == "call-started":
-            settled.add(string(record.get("toolUseId")))
-        elif record.get("type") == "user":
+        if record.type == "call-started":
+            settled.add(record.tool_use_id)
+        elif record.type == "user":
             settled.update(string(block.get("tool_use_id")) for block in _blocks(record, "tool_result"))
-        elif record.get("type") == "assistant":
-            response = string(mapping(record.get("message")).get("id"))
+        elif record.type == "assistant":
+            response = record.message.id
             if last_response not in (None, response):
                 break
             last_response = response
-            at, folder = timestamp(record.get("timestamp")) or 0, string(record.get("cwd"))
+            at, folder = record.time(), record.cwd
             for block in reversed(_blocks(record, "tool_use")):
                 call_id, tool = string(block.get("id")), string(block.get("name"))
                 calls.append(Call(session_id, path, call_id, at, tool, mapping(block.get("input")), folder))
@@ -104,12 +105,12 @@ def _open_calls(path: Path) -> list[Call]:
 def decision_on(call: Call) -> Decision | None:
     """What the log says has become of a call. None until it has a result, or is known to have started."""
     for record in latest_first(call.log):
-        if result := messages.block_of(record, "tool_use_id", call.id):
+        if result := record.block_with("tool_use_id", call.id):
             error = messages.joined(result.get("content")) if result.get("is_error") else None
             return decisions.of_result(record, error)
-        if record.get("type") == "call-started" and record.get("toolUseId") == call.id:
+        if record.type == "call-started" and record.tool_use_id == call.id:
             return Decision("allowed")
-        if messages.block_of(record, "id", call.id):
+        if record.block_with("id", call.id):
             break
     return None
 
@@ -117,9 +118,9 @@ def decision_on(call: Call) -> Decision | None:
 def answers_to(call: Call) -> Json | None:
     """The answers that the log has for a question."""
     for record in latest_first(call.log):
-        if messages.block_of(record, "tool_use_id", call.id):
-            return mapping(mapping(record.get("toolUseResult")).get("answers"))
-        if messages.block_of(record, "id", call.id):
+        if record.block_with("tool_use_id", call.id):
+            return mapping(record.result().answers)
+        if record.block_with("id", call.id):
             break
     return None
 
@@ -127,10 +128,10 @@ def answers_to(call: Call) -> Json | None:
 def has_queued(path: Path, message: str, since: float) -> bool:
     """Whether Claude Code has put this message in its queue since a time."""
     for record in latest_first(path):
-        at = timestamp(record.get("timestamp"))
-        if record.get("type") == "queue-operation" and record.get("operation") == "enqueue" and (at or 0) >= since:
-            if string(record.get("content")).split() == message.split():
+        at = record.time()
+        if record.type == "queue-operation" and record.operation == "enqueue" and at >= since:
+            if string(record.content).split() == message.split():
                 return True
-        elif record.get("type") in ("user", "assistant") and at and at < since:
+        elif record.type in ("user", "assistant") and at and at < since:
             break
     return False

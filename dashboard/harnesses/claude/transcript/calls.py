@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from dashboard import text
 from dashboard.harnesses.claude.transcript import decisions, edits, messages, tools
 from dashboard.harnesses.claude.transcript.decisions import Decision
+from dashboard.harnesses.claude.transcript.records import Record, Result
 from dashboard.harnesses.claude.transcript.tools import CallDetail
 from dashboard.model.items import (
     CallOutcome,
@@ -146,7 +147,7 @@ class CallTracker:
             return call.asked or call.item.name
         return self.last_subject if call_id and call_id == self.last_id else None
 
-    def result(self, log: Log, block: Json, record: Json) -> Call | None:
+    def result(self, log: Log, block: Json, record: Record) -> Call | None:
         """Returns the call that it ends."""
         call_id = string(block.get("tool_use_id"))
         call = self.open.pop(call_id, None)
@@ -162,7 +163,7 @@ class CallTracker:
         decision = decisions.of_result(record, error)
         if call.has_run and decision.verdict == "refused_or_stopped":
             decision = Decision("stopped")
-        if "executedInput" in record and decisions.was_rewritten(record):
+        if record.executed_input and decisions.was_rewritten(record):
             call.item.detail.was_rewritten = True
             decision = decision._replace(reason=decision.reason or ToolCall.REWRITTEN)
         if error and error.startswith(decisions.USERS_REASON):
@@ -173,13 +174,13 @@ class CallTracker:
         item = log.update(call.item)
         item.result_offset = log.offset
         if error is None:
-            self._succeeded(item, mapping(record.get("toolUseResult")))
+            self._succeeded(item, record.result())
         else:
             item.outcome = _CALL_OUTCOMES.get(decision.verdict, "failed")
             if exited := decisions.EXIT_CODE.match(error):
                 item.exit_code = int(exited[1])
         _note_duration(log, call, decision)
-        is_unasked = self.asks_nobody or ("permissionDecision" in record and not decision.was_asked)
+        is_unasked = self.asks_nobody or (record.permission_decision is not UNSET and not decision.was_asked)
         _note_time(log, call, decision, is_unasked=is_unasked)
         if (size := messages.size_of(block.get("content"))) >= ToolCall.LARGE_OUTPUT:
             item.detail.output_size = size
@@ -188,30 +189,30 @@ class CallTracker:
             self.unsettled.append(call)
         elif decision.by or decision.was_asked or call.escalation:
             _settle(log, call, decision)
-        if type(item.detail) is Command and "bashEditDiff" in (result := mapping(record.get("toolUseResult"))):
+        if type(item.detail) is Command and (result := record.result()).bash_edit_diff:
             _add_changes(log, item.name, result)
         return call
 
-    def _succeeded(self, item: Item[CallDetail], result: Json) -> None:
+    def _succeeded(self, item: Item[CallDetail], result: Result) -> None:
         item.outcome = "completed"
         detail = item.detail
         if type(detail) is Command:
-            if result.get("backgroundTaskId"):
+            if result.background_task_id:
                 item.outcome = "background"
-            elif result.get("interrupted") is True:
+            elif result.interrupted is True:
                 item.outcome = "aborted"
-            elif not result.get("returnCodeInterpretation"):  # That excuses an exit code, such as grep's 1.
+            elif not result.return_code_interpretation:  # That excuses an exit code, such as grep's 1.
                 item.exit_code = 0
         elif type(detail) is Patch:
-            if result.get("type") == "create":
+            if result.type == "create":
                 detail.files[0].kind = "add"
             if diff := edits.reported_diff(result):
                 diffs.count_lines(detail.files[0], diff)
                 detail.diff_in_result = True
         elif type(detail) is Subagent:
-            detail.agent_id = string(result.get("agentId")) or None
+            detail.agent_id = string(result.agent_id) or None
         elif item.name == "TaskCreate":
-            self._add_task(mapping(result.get("task")))
+            self._add_task(mapping(result.task))
 
     def settle_refusals(self, log: Log, *, were_running: bool = False) -> None:
         for call in self.unsettled:
@@ -252,7 +253,7 @@ def _is_plan(log: Log, path: str) -> bool:
     return edits.is_plan(path, session.cwd or "", session.transcript.home if session.transcript else "")
 
 
-def _add_changes(log: Log, tool: str, result: Json) -> None:
+def _add_changes(log: Log, tool: str, result: Result) -> None:
     folder = log.session.cwd or ""
     files = [change for change, _ in edits.during_command(result) if not _is_plan(log, change.path)]
     for change in files:

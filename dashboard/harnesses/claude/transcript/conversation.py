@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from msgspec import UNSET
+
 from dashboard import text
 from dashboard.harnesses.claude.transcript import decisions, git, hooks, messages, titles, tools
 from dashboard.harnesses.claude.transcript.messages import INDEXED_TEXT
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.harnesses.claude.transcript.state import Cause, SessionState
 from dashboard.model.items import Command, Message, Prompt
 from dashboard.sources import hcom_text, lines
-from dashboard.sources.values import Json, mapping, string
+from dashboard.sources.values import Json, mapping, shaped, string
 
 _LONGEST_QUEUE = 20
 _LONGEST_CAUSE = 4000
@@ -17,8 +20,8 @@ _LAST_CALLS = ("StructuredOutput", "SubagentHandback")
 _GOAL_SET = "<local-command-stdout>Goal set: "
 
 
-def user_record(state: SessionState, record: Json) -> None:
-    log, content = state.log, messages.content_of(record)
+def user_record(state: SessionState, record: Record) -> None:
+    log, content = state.log, record.message.content
     state.usage.messages += 1
     if results(state, record):
         if not log.inherited:
@@ -26,18 +29,18 @@ def user_record(state: SessionState, record: Json) -> None:
         # A sub-agent that is a fork gets its task together with the results of the calls that it copied.
         if not (state.is_subagent and log.inherited):
             return
-    if record.get("isCompactSummary"):
+    if record.is_compact_summary:
         state.window.summarised(log, messages.joined(content))
         return
     written = messages.without_context(content)
     if written.startswith(messages.INTERRUPTED):
-        state.calls.settle_refusals(log, were_running=bool(record.get("interruptedMessageId")))
+        state.calls.settle_refusals(log, were_running=bool(record.interrupted_message_id))
         state.calls.abandon(log, "aborted")
         state.hooks.interrupted(log)
         state.turns.end(log, "interrupted")
     elif written.startswith(hooks.PROMPT_STOPPED):
         prompt_was_stopped(state, written)
-    elif record.get("isMeta") and not messages.is_sent(record):
+    elif record.is_meta and not messages.is_sent(record):
         if feedback := hooks.FEEDBACK.match(written):
             _hook_feedback(state, feedback[1], written[feedback.end() :])
         elif written and state.cause is None and not messages.is_local(written, record) and not state.turns.is_open:
@@ -50,7 +53,7 @@ def user_record(state: SessionState, record: Json) -> None:
         _start_turn(state, record, written)
 
 
-def local_command(state: SessionState, record: Json, written: str) -> None:
+def local_command(state: SessionState, record: Record, written: str) -> None:
     """Most are over once they have printed something. A goal, and in some versions a skill, sets the model to work."""
     if written.startswith(_GOAL_SET):
         goal = written.removeprefix(_GOAL_SET).partition("</local-command-stdout>")[0]
@@ -93,15 +96,15 @@ def early_result(state: SessionState, call_id: str) -> None:
         return
     place = log.offset, log.at
     for log.offset, line in lines.lines_at(state.fork.path, [offset]):
-        record = lines.record_in(line)
-        log.stamp(record.get("timestamp"))
-        _result(state, messages.block_of(record, "tool_use_id", call_id), record)
+        record = shaped(lines.record_in(line), Record)
+        log.set_time(record.time())
+        _result(state, record.block_with("tool_use_id", call_id), record)
     log.offset, log.at = place
 
 
-def results(state: SessionState, record: Json) -> bool:
+def results(state: SessionState, record: Record) -> bool:
     """Take in the results of calls. Returns whether the record has any."""
-    content = messages.content_of(record)
+    content = record.message.content
     if type(content) is not list:
         return False
     found = False
@@ -112,7 +115,7 @@ def results(state: SessionState, record: Json) -> bool:
     return found
 
 
-def _result(state: SessionState, block: Json, record: Json) -> None:
+def _result(state: SessionState, block: Json, record: Record) -> None:
     log = state.log
     call = state.calls.result(log, block, record)
     if call:
@@ -132,7 +135,7 @@ def _result(state: SessionState, block: Json, record: Json) -> None:
     run.detail.tool, run.detail.call_id = call.item.name, call.item.detail.call_id or ""
 
 
-def _start_turn(state: SessionState, record: Json, written: str) -> None:
+def _start_turn(state: SessionState, record: Record, written: str) -> None:
     log, session = state.log, state.log.session
     if state.is_subagent and state.turns.item is None and written == "Warmup":
         state.is_warmup = True
@@ -140,18 +143,18 @@ def _start_turn(state: SessionState, record: Json, written: str) -> None:
     state.calls.settle_refusals(log)
     state.hooks.end_round()
     state.cause = None
-    state.marks_prompts |= "promptSource" in record
+    state.marks_prompts |= record.prompt_source is not UNSET
     is_typed = not state.is_subagent and not messages.is_from_program(written, record)
-    parent = string(record.get("parentUuid"))
+    parent = string(record.parent_uuid)
     if not state.turns.takes_late_prompt(log):
         state.calls.abandon(log, "abandoned")
-        state.fork.at_turn_start(log, record)
+        state.fork.at_turn_start(log)
         if is_typed:
             state.window.note_any_rewind(log, parent)
         state.turns.begin(log, prompted=True)
-    is_printing = record.get("entrypoint") == "sdk-cli"
-    state.calls.asks_nobody = is_printing or record.get("permissionMode") in ("bypassPermissions", "dontAsk")
-    if mode := string(record.get("permissionMode")):
+    is_printing = record.entrypoint == "sdk-cli"
+    state.calls.asks_nobody = is_printing or record.permission_mode in ("bypassPermissions", "dontAsk")
+    if mode := record.permission_mode:
         state.note_settings(approval=mode)
         if mode == "bypassPermissions" and not log.inherited:
             session.unsandboxed = True
@@ -176,7 +179,7 @@ def _prompt(state: SessionState, typed: str, parent: str) -> None:
         session.title = session.title or titles.of_opening(typed)
 
 
-def _message(state: SessionState, record: Json, written: str) -> str:
+def _message(state: SessionState, record: Record, written: str) -> str:
     """Returns the words of the first message."""
     if written.startswith("<hcom>"):
         deliver_hcom(state, written)
@@ -209,12 +212,12 @@ def _hook_feedback(state: SessionState, event: str, error: str) -> None:
     state.turns.work(log)
 
 
-def _own_command(state: SessionState, record: Json, written: str) -> None:
+def _own_command(state: SessionState, record: Record, written: str) -> None:
     """A command that the user ran with `!`. Its exit code is not logged."""
     log = state.log
     if written.startswith("<bash-input>"):
         command = text.clip(messages.between(written, "bash-input").strip(), tools.LONGEST_COMMAND)
-        state.fork.at_turn_start(log, record)
+        state.fork.at_turn_start(log)
         state.own_command = log.add(Command(by_user=True), command, "!")
         state.own_command.outcome = "ran"
     elif state.own_command:
@@ -224,38 +227,38 @@ def _own_command(state: SessionState, record: Json, written: str) -> None:
 
 def queued_command(state: SessionState, attachment: Json) -> None:
     """Something that arrived during a turn, and joined it."""
-    written = messages.without_context(attachment.get("prompt"))
+    written, record = messages.without_context(attachment.get("prompt")), shaped(attachment, Record)
     if written in state.absorbed:
         state.absorbed.remove(written)
-    elif written and (not attachment.get("isMeta") or messages.is_sent(attachment)):
-        _join_turn(state, attachment, written)
+    elif written and (not record.is_meta or messages.is_sent(record)):
+        _join_turn(state, record, written)
 
 
-def _join_turn(state: SessionState, record: Json, written: str) -> None:
+def _join_turn(state: SessionState, record: Record, written: str) -> None:
     if written.startswith('{"task_id":'):  # The queue also holds an entry for each task that runs.
         return
-    is_typed = record.get("commandMode") in (None, "prompt") and not messages.is_from_program(written, record)
+    is_typed = record.command_mode in (None, "prompt") and not messages.is_from_program(written, record)
     if is_typed and not state.is_subagent:
         _prompt(state, messages.as_typed(written), "")
     else:
         _message(state, record, written)
 
 
-def queue(state: SessionState, record: Json) -> None:
+def queue(state: SessionState, record: Record) -> None:
     """In old versions, the only sign of a prompt that joined a turn is that it was removed from the queue."""
     if state.marks_prompts:
         return
-    operation = record.get("operation")
+    operation = record.operation
     if operation == "enqueue":
-        state.queued = [*state.queued[-_LONGEST_QUEUE:], messages.without_context(record.get("content"))]
+        state.queued = [*state.queued[-_LONGEST_QUEUE:], messages.without_context(record.content)]
     elif operation == "popAll":  # The user took the queue back into the editor.
         state.queued = []
     elif state.queued:
-        named = messages.without_context(record.get("content"))
+        named = messages.without_context(record.content)
         written = state.queued.pop(state.queued.index(named) if named in state.queued else 0)
         # A reply that is not known to have ended the turn may be the text before a call.
         goes_on = state.turns.is_open or not (state.turns.is_over or state.log.session.turn.marked)
         if operation == "remove" and written and goes_on:
-            state.log.stamp(record.get("timestamp"))
+            state.log.set_time(record.time())
             state.absorbed = [*state.absorbed[-_LONGEST_QUEUE:], written]
             _join_turn(state, record, written)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from dashboard import text
 from dashboard.harnesses.claude.transcript.messages import INTERRUPTED
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.model.items import Decider
 from dashboard.sources.values import Json, mapping, string, strings
 
@@ -42,41 +43,41 @@ class Decision(NamedTuple):
 _UNASKED = Decision("allowed")
 
 
-def of_result(record: Json, error: str | None) -> Decision:
+def of_result(record: Record, error: str | None) -> Decision:
     """`error` is the result's text if it is marked as an error."""
-    logged = mapping(record.get("permissionDecision"))
-    if record.get("toolCallEnded") == "stopped_during_run":
+    logged = mapping(record.permission_decision)
+    if record.tool_call_ended == "stopped_during_run":
         return Decision("stopped", _decider(logged))
     if error is None:
         return Decision("allowed", _decider(logged)) if logged else _UNASKED
     if error.startswith(USERS_REASON):
         return Decision("denied", "user", _brief(error.removeprefix(USERS_REASON)))
-    if error.startswith(_REFUSED) or record.get("toolDenialByPerson"):
+    if error.startswith(_REFUSED) or record.tool_denial_by_person:
         said = _USER_SAID.search(error)
         # A hook that denies and interrupts is logged in a person's words, but without the mark of one.
-        if record.get("toolDenialBeforeRun") and not record.get("toolDenialByPerson") and not said:
+        if record.tool_denial_before_run and not record.tool_denial_by_person and not said:
             return Decision("denied", _decider(logged), was_asked=True)
-        is_certain = said or record.get("toolDenialByPerson")
+        is_certain = said or record.tool_denial_by_person
         return Decision("denied" if is_certain else "refused_or_stopped", "user", _brief(said[1]) if said else "")
     if EXIT_CODE.match(error):
         return Decision("stopped" if INTERRUPTED in error[-100:] else "allowed", _decider(logged))
-    if error.startswith(_CANCELLED) or record.get("toolDenialKind") in ("cancelled", "interrupted"):
+    if error.startswith(_CANCELLED) or record.tool_denial_kind in ("cancelled", "interrupted"):
         return Decision("cancelled")
     if logged.get("decision") == "accept":
         return Decision("allowed", _decider(logged))
     return _denial(record, logged, error) or Decision("unknown")
 
 
-def was_rewritten(record: Json) -> bool:
-    return any("hook" in source for source in strings(mapping(record.get("executedInput")).get("sources")))
+def was_rewritten(record: Record) -> bool:
+    return any("hook" in source for source in strings(mapping(record.executed_input).get("sources")))
 
 
-def _denial(record: Json, logged: Json, error: str) -> Decision | None:
-    kind = string(record.get("toolDenialKind"))
+def _denial(record: Record, logged: Json, error: str) -> Decision | None:
+    kind = record.tool_denial_kind
     if blocked := HOOK_BLOCK.match(error):
         return Decision("denied", "hook", _brief(error[blocked.end() :]))
     if kind == "automode-blocked":
-        reason = error.removesuffix(string(mapping(record.get("toolRefusal")).get("advice")))
+        reason = error.removesuffix(string(mapping(record.tool_refusal).get("advice")))
         return Decision("denied", "auto_review", _brief(reason.partition("Reason: ")[2] or reason))
     by = _decider(logged)
     if by is None and _NOBODY_TO_ASK.match(error):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from dashboard.harnesses.claude.transcript.records import Result
 from dashboard.model.items import FileChange
 from dashboard.sources import diffs
 from dashboard.sources.values import Json, integer, mapping, sequence, string, strings
@@ -24,9 +25,9 @@ def is_plan(path: str, folder: str, home: str) -> bool:
     return path.startswith(f"{home}/plans/") or (bool(found) and not is_of_project)
 
 
-def during_command(result: Json) -> list[tuple[FileChange, list[str]]]:
+def during_command(result: Result) -> list[tuple[FileChange, list[str]]]:
     """The files that changed while a shell command ran, each with its diff. Only the first few have one."""
-    logged = mapping(result.get("bashEditDiff"))
+    logged = mapping(result.bash_edit_diff)
     with_diffs = {string(file.get("filePath")): file for file in map(mapping, sequence(logged.get("files")))}
     created, deleted = (set(strings(logged.get(name))) for name in ("createdFiles", "deletedFiles"))
     found = []
@@ -53,10 +54,10 @@ def requested_diff(arguments: Json) -> list[str]:
     return diff
 
 
-def reported_diff(result: Json) -> list[str]:
-    if result.get("type") == "create":
-        return ["+" + line for line in diffs.lines_of(string(result.get("content")))]
-    return _hunks(result.get("structuredPatch"))
+def reported_diff(result: Result) -> list[str]:
+    if result.type == "create":
+        return ["+" + line for line in diffs.lines_of(string(result.content))]
+    return _hunks(result.structured_patch)
 
 
 def _hunks(logged: object) -> list[str]:

@@ -12,14 +12,16 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from msgspec import UNSET
+
 from dashboard.harnesses.claude.ids import SESSION_ID
-from dashboard.harnesses.claude.transcript import messages
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.model.items import AnyItem, Item, Turn
 from dashboard.model.session import Counts, LastTurn
 from dashboard.sources import discovery, lines
 from dashboard.sources.formats import LogFile
 from dashboard.sources.reader import Landmark, Log
-from dashboard.sources.values import Json, mapping, string
+from dashboard.sources.values import mapping, sequence, string
 
 #: A copy does not have this many items in a row with no response among them.
 _MOST_UNDECIDED = 200
@@ -51,32 +53,32 @@ class ForkTracker:
             tracker.copied_until = _last_shared_offset(file.path, file.original)
         return tracker
 
-    def note_landmark(self, log: Log, record: Json) -> None:
+    def note_landmark(self, log: Log, record: Record) -> None:
         """A copy starts at a prompt or at a compaction, so it shares one of these with its original."""
-        kind = record["type"]
+        kind = record.type
         if kind == "user":
-            self.expects_landmark |= not messages.has_results(record)
+            self.expects_landmark |= not _has_results(record)
             return
         if kind == "assistant" and self.expects_landmark and _is_response(record):
             self.expects_landmark = False
-        elif kind != "system" or record.get("subtype") != "compact_boundary":
+        elif kind != "system" or record.subtype != "compact_boundary":
             return
-        if not self.is_marked and (uuid := string(record.get("uuid"))):
+        if not self.is_marked and record.uuid:
             # This is the first session of the process that got the response. A copy keeps it.
-            is_foreign = record.get("session_id", log.session.id) != log.session.id
-            log.landmarks.append(Landmark(uuid, log.at, is_foreign))
+            is_foreign = record.first_session_id not in (UNSET, log.session.id)
+            log.landmarks.append(Landmark(record.uuid, log.at, is_foreign))
 
-    def judge(self, log: Log, record: Json, turn: Item[Turn] | None) -> None:
+    def judge(self, log: Log, record: Record, turn: Item[Turn] | None) -> None:
         """Called before each record of the conversation is read, until the copy has ended."""
-        kind = record.get("type")
+        kind = record.type
         is_response = kind == "assistant" and _is_response(record)
-        parent_id = string(mapping(record.get("forkedFrom")).get("sessionId"))
+        parent_id = string(mapping(record.forked_from).get("sessionId"))
         if kind == "user":
             self.prompt_was_marked = self._bears_other_id(log, record)
             if self.prompt_was_marked:
-                parent_id = record["sessionId"]
-        elif is_response and not parent_id and record.get("requestSessionId") != record.get("sessionId"):
-            parent_id = string(record.get("requestSessionId"))
+                parent_id = record.session_id
+        elif is_response and not parent_id and record.request_session_id != record.session_id:
+            parent_id = record.request_session_id
         self.is_marked = self.prompt_was_marked or parent_id not in ("", log.session.id)
         if parent_id and parent_id != log.session.id:
             self._note_copy(log, parent_id, turn)
@@ -92,7 +94,7 @@ class ForkTracker:
             log.session.started_at = log.at
             self.first_undecided = log.item_count
 
-    def at_turn_start(self, log: Log, record: Json) -> None:
+    def at_turn_start(self, log: Log) -> None:
         if not self.is_marked and log.offset > self.copied_until:
             self.assume_own(log)
 
@@ -129,8 +131,8 @@ class ForkTracker:
         session.title = session.hcom_name = None
         session.unsandboxed = False
 
-    def _bears_other_id(self, log: Log, record: Json) -> bool:
-        other_id = string(record.get("sessionId"))
+    def _bears_other_id(self, log: Log, record: Record) -> bool:
+        other_id = record.session_id
         return other_id != log.session.id and self._transcript_of(other_id) is not None
 
     def _transcript_of(self, session_id: str) -> str | None:
@@ -143,8 +145,13 @@ class ForkTracker:
         return next(filter(discovery.signature, in_other_projects), None)
 
 
-def _is_response(record: Json) -> bool:
-    return mapping(record.get("message")).get("model") != "<synthetic>" and not record.get("isSidechain")
+def _has_results(record: Record) -> bool:
+    blocks = sequence(record.message.content)
+    return bool(blocks) and mapping(blocks[0]).get("type") == "tool_result"
+
+
+def _is_response(record: Record) -> bool:
+    return record.message.model != "<synthetic>" and not record.is_sidechain
 
 
 def _uuids(path: str) -> Iterator[tuple[int, str]]:

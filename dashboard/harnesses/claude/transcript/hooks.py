@@ -9,8 +9,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from msgspec import UNSET
+
 from dashboard import text
 from dashboard.harnesses.claude import judging
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.model.items import Hook, HookOutcome, Item
 from dashboard.sources import hook_command, hook_names
 from dashboard.sources.hook_output import note_failure
@@ -221,11 +224,11 @@ class HookTracker:
             run.exit_code = None
         return True
 
-    def summary(self, log: Log, record: Json, event: str) -> None:
+    def summary(self, log: Log, record: Record, event: str) -> None:
         """It lists every hook of the round, and every error, but not which error is whose."""
         # A callback is a function inside the program that runs Claude Code.
-        infos = [info for info in map(mapping, sequence(record.get("hookInfos"))) if info.get("command") != "callback"]
-        self._add_unlogged_errors(log, event, strings(record.get("hookErrors")))
+        infos = [info for info in map(mapping, sequence(record.hook_infos)) if info.get("command") != "callback"]
+        self._add_unlogged_errors(log, event, strings(record.hook_errors))
         known = {run.detail.command for run in self.round}
         unclaimed = [info for info in infos if _as_kept(string(info.get("command"))) not in known]
         nameless = [run for run in self.round if run.detail.command is None]
@@ -243,7 +246,7 @@ class HookTracker:
         untimed = [string(info.get("command")) for info in infos if "durationMs" not in info]
         self.left_running = untimed[0] if len(untimed) == 1 else ""
         # A block has no duration in any version, so a round of blocks has to be told by a field that came later.
-        self.times_passes |= len(untimed) < len(infos) or "hookAdditionalContext" in record
+        self.times_passes |= len(untimed) < len(infos) or record.hook_additional_context is not UNSET
         if not self.times_passes:
             for run in self.round:
                 log.update(run).detail.only_failures = True

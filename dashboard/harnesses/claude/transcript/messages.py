@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
-from dashboard.sources.values import Json, mapping, parse, sequence, string
+from msgspec import UNSET
+
+from dashboard.harnesses.claude.transcript.records import Record
+from dashboard.sources.values import mapping, parse, sequence, string
 
 #: Longer prompts and replies are cut in the index.
 INDEXED_TEXT = 1_000_000
@@ -31,20 +34,6 @@ _NOTIFICATIONS = ("<task-notification>", "<agent-notification>", "<bash-notifica
 _FROM_PROGRAMS = (*_NOTIFICATIONS, "<teammate-message", "<cross-session-message", "<channel ", "<hcom>")
 _PASTE_TAG = re.compile(r'</?pasted_content(?: id="[^"]*")?>\n?')
 _PLACEHOLDERS = {"image": "[image]", "document": "[document]"}
-
-
-def content_of(record: Json) -> object:
-    return mapping(record.get("message")).get("content")
-
-
-def has_results(record: Json) -> bool:
-    blocks = sequence(content_of(record))
-    return bool(blocks) and mapping(blocks[0]).get("type") == "tool_result"
-
-
-def block_of(record: Json, key: str, call_id: str | None) -> Json:
-    """The block that has a call's id under a key. Old versions put several blocks in one record."""
-    return next((block for block in map(mapping, sequence(content_of(record))) if block.get(key) == call_id), {})
 
 
 def texts(content: object) -> list[str]:
@@ -75,15 +64,15 @@ def between(written: str, tag: str) -> str:
     return written.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
 
 
-def is_local(written: str, record: Json) -> bool:
+def is_local(written: str, record: Record) -> bool:
     """Some versions also log `/compact` as it was typed, before they carry it out."""
-    return written.startswith(_LOCAL) or ("promptSource" not in record and _COMPACT.match(written) is not None)
+    return written.startswith(_LOCAL) or (record.prompt_source is UNSET and _COMPACT.match(written) is not None)
 
 
-def is_from_program(written: str, record: Json) -> bool:
+def is_from_program(written: str, record: Record) -> bool:
     """Whether it came from a background task, another agent or a timer."""
-    origin = mapping(record.get("origin")).get("kind")
-    if origin not in (None, "human") or record.get("promptSource") == "system":
+    origin = mapping(record.origin).get("kind")
+    if origin not in (None, "human") or record.prompt_source == "system":
         return True
     return written.startswith(_FROM_PROGRAMS) or _FROM_PEER.match(written) is not None
 
@@ -92,27 +81,28 @@ def is_notification(written: str) -> bool:
     return written.startswith(_NOTIFICATIONS)
 
 
-def is_sent(record: Json) -> bool:
+def is_sent(record: Record) -> bool:
     """Whether a record that Claude Code hides from the user is a message all the same, and not context."""
-    is_from_peer = mapping(record.get("origin")).get("kind") in ("peer", "channel", "coordinator")
+    is_from_peer = mapping(record.origin).get("kind") in ("peer", "channel", "coordinator")
     return is_from_peer or _is_scheduled(record)
 
 
-def _is_scheduled(record: Json) -> bool:
-    return record.get("turnOrigin") == "scheduled" or "scheduledTaskId" in record or "wakeupSource" in record
+def _is_scheduled(record: Record) -> bool:
+    has_schedule = record.scheduled_task_id is not UNSET or record.wakeup_source is not UNSET
+    return has_schedule or record.turn_origin == "scheduled"
 
 
-def senders_and_texts(written: str, record: Json) -> list[tuple[str, str]]:
+def senders_and_texts(written: str, record: Record) -> list[tuple[str, str]]:
     """One record can deliver the messages of several teammates."""
     if is_notification(written):
         return [("background task", between(written, "summary") or written)]
-    sender = string(mapping(record.get("origin")).get("kind")) or "Claude Code"
+    sender = string(mapping(record.origin).get("kind")) or "Claude Code"
     if introduction := _FROM_PEER.match(written):
         sender, written = "peer", written[introduction.end() :]
         written = written.rpartition(_AFTER_PEER)[0] or written
     elif _is_scheduled(record):
         sender = "scheduled task"
-    elif record.get("planContent"):
+    elif record.plan_content:
         sender = "accepted plan"
     if first := _ENVELOPE.match(written):
         parts = (part.strip() for part in written.split(f"</{first[1]}>"))

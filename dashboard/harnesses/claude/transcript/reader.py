@@ -5,21 +5,22 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import structs
 
 from dashboard import text
 from dashboard.harnesses.claude import namesakes
-from dashboard.harnesses.claude.transcript import conversation, hooks, ignored_types, instructions, messages, responses
+from dashboard.harnesses.claude.transcript import conversation, hooks, ignored_types, instructions, responses
 from dashboard.harnesses.claude.transcript.forks import ForkTracker
+from dashboard.harnesses.claude.transcript.records import NO_MESSAGE, Record
 from dashboard.harnesses.claude.transcript.state import SessionState
-from dashboard.harnesses.claude.transcript.usage import ModelMessage
 from dashboard.model.items import Instruction, Title
 from dashboard.model.session import Lineage, Session, Transcript
 from dashboard.sources import discovery, hcom_text, lines
 from dashboard.sources.formats import LogFile
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, number, parse, sequence, shaped, string, timestamp
+from dashboard.sources.values import Json, mapping, number, parse, shaped, string
 
 _LARGEST_META_FILE = 1 << 20
 _SIGNS_OF_RUNNING = ("bash_progress", "powershell_progress", "mcp_progress")
@@ -52,9 +53,12 @@ class TranscriptReader(SessionState):
             self.calls.describe(session)
         return session
 
-    def read(self, record: Json) -> None:
-        kind = record.get("type")
-        if type(kind) is not str:
+    def read(self, record: Any) -> None:
+        """It takes what `decode` gives, or the JSON of a line that `decode` refuses."""
+        if type(record) is dict:
+            record = shaped(record, Record)
+        kind = record.type
+        if not kind:
             self.log.skip("damaged")
         elif kind in ignored_types.RECORDS or self.is_warmup or self.log.offset < self.own_part_starts:
             return
@@ -62,7 +66,7 @@ class TranscriptReader(SessionState):
             self._read_conversation(record, handle)
         elif handle := _SIDE_RECORDS.get(kind):
             handle(self, record)
-        elif "message" in record:
+        elif record.message is not NO_MESSAGE:
             self.log.unknown_type(kind)
         else:
             self.log.unknown_side_type(kind)
@@ -74,32 +78,32 @@ class TranscriptReader(SessionState):
         if not self.fork.copy_has_ended:
             self.fork.remember(self.log)
 
-    def _read_conversation(self, record: Json, handle: Callable[[SessionState, Json], None]) -> None:
+    def _read_conversation(self, record: Record, handle: Callable[[SessionState, Record], None]) -> None:
         log, session = self.log, self.log.session
-        log.stamp(record.get("timestamp"))
+        log.set_time(record.time())
         if not self.seen.is_new(log, record):
             return
-        if session.cwd is None or record["type"] == "user":
+        if session.cwd is None or record.type == "user":
             self._note_place(record)
         if not self.fork.copy_has_ended:
             self.fork.judge(log, record, self.turns.item)
-        if record.get("isSidechain") is True and session.lineage.role == "main":
+        if record.is_sidechain is True and session.lineage.role == "main":
             _inline_subagent(self, record)
         else:
             if session.lineage.role == "main":
                 self.fork.note_landmark(log, record)
             handle(self, record)
 
-    def _note_place(self, record: Json) -> None:
+    def _note_place(self, record: Record) -> None:
         """The folder is the first, because the session is resumed from there. Later records follow the shell's `cd`."""
         session = self.log.session
-        session.cwd = session.cwd or string(record.get("cwd")) or None
-        session.version = string(record.get("version")) or session.version
-        if (branch := string(record.get("gitBranch"))) not in ("", "HEAD"):
-            session.branch = branch
+        session.cwd = session.cwd or record.cwd or None
+        session.version = record.version or session.version
+        if record.git_branch not in ("", "HEAD"):
+            session.branch = record.git_branch
         if session.lineage.parent_id is None and self.is_subagent:
             meta = _meta_of(self.fork.path)
-            session.lineage.parent_id = string(meta.get("parentAgentId") or record.get("sessionId")) or None
+            session.lineage.parent_id = string(meta.get("parentAgentId")) or record.session_id or None
             session.lineage.nickname = session.title = text.one_line(string(meta.get("description")), 200) or None
 
 
@@ -126,21 +130,21 @@ def _meta_of(transcript_path: str) -> Json:
         return {}  # The sub-agent is then named after its task.
 
 
-def _inline_subagent(state: SessionState, record: Json) -> None:
+def _inline_subagent(state: SessionState, record: Record) -> None:
     """The oldest versions log a sub-agent in its parent's file. Its calls and its tokens count as the parent's."""
     if not state.turns.is_open:
         return
-    if record["type"] == "assistant":
-        responses.count_tokens(state, record, shaped(record.get("message"), ModelMessage), is_aside=True)
-        for block in map(mapping, sequence(messages.content_of(record))):
+    if record.type == "assistant":
+        responses.count_tokens(state, record, is_aside=True)
+        for block in record.blocks():
             if block.get("type") == "tool_use":
                 state.calls.call(state.log, block)
     else:
         conversation.results(state, record)
 
 
-def _attachment(state: SessionState, record: Json) -> None:
-    attachment = mapping(record.get("attachment"))
+def _attachment(state: SessionState, record: Record) -> None:
+    attachment = mapping(record.attachment)
     kind = string(attachment.get("type"))
     if kind in hooks.OUTCOMES:
         state.hooks.attachment(state.log, attachment, state.calls.subject_of(string(attachment.get("toolUseID"))))
@@ -179,8 +183,8 @@ def _instructions(state: SessionState, attachment: Json) -> None:
             log.add(Instruction(size, part=position), name=given.name)
 
 
-def _notice(state: SessionState, record: Json) -> None:
-    log, subtype = state.log, string(record.get("subtype"))
+def _notice(state: SessionState, record: Record) -> None:
+    log, subtype = state.log, record.subtype
     if subtype == "turn_duration":
         # If the model has not answered yet, this is about the turn before, and was written late.
         if state.turns.worked:
@@ -188,15 +192,15 @@ def _notice(state: SessionState, record: Json) -> None:
             state.calls.abandon(log, "aborted")
             state.turns.close(log)
     elif subtype == "stop_hook_summary":
-        if record.get("hookInfos"):
+        if record.hook_infos:
             log.took("stop", log.session.turn.worked_at or log.at, log.at)
         state.hooks.summary(log, record, "SubagentStop" if state.is_subagent else "Stop")
         state.turns.extend(log)
         state.turns.confirm_end(log)
     elif subtype == "compact_boundary":
-        state.window.compacted(log, mapping(record.get("compactMetadata")), state.seen)
+        state.window.compacted(log, mapping(record.compact_metadata), state.seen)
     elif subtype == "informational":
-        said = string(record.get("content"))
+        said = string(record.content)
         if said.startswith(_BLOCKED_PROMPT):
             error, _, prompt = said.removeprefix(_BLOCKED_PROMPT).partition(hooks.BEFORE_BLOCKED_PROMPT)
             hooks.add_block(log, "UserPromptSubmit", error).detail.has_own_subject = bool(prompt)
@@ -206,69 +210,69 @@ def _notice(state: SessionState, record: Json) -> None:
             log.update(state.turns.item).detail.overrode_hook = True
             state.turns.close(log)
     elif subtype == "local_command":
-        conversation.local_command(state, record, string(record.get("content")))
+        conversation.local_command(state, record, string(record.content))
     elif subtype not in ignored_types.NOTICES:
         log.unknown_side_type("system", subtype)
 
 
-def _call_started(state: SessionState, record: Json) -> None:
-    if at := timestamp(record.get("timestamp")):
-        state.calls.started(state.log, string(record.get("toolUseId")), at)
+def _call_started(state: SessionState, record: Record) -> None:
+    if (at := record.time()) > 0:
+        state.calls.started(state.log, record.tool_use_id, at)
 
 
-def _progress(state: SessionState, record: Json) -> None:
-    call = state.calls.open.get(string(record.get("parentToolUseID")))
-    if call and mapping(record.get("data")).get("type") in _SIGNS_OF_RUNNING:
-        at, elapsed = timestamp(record.get("timestamp")), number(record["data"].get("elapsedTimeSeconds"))
-        if at and not call.has_run:
+def _progress(state: SessionState, record: Record) -> None:
+    call = state.calls.open.get(record.parent_tool_use_id)
+    if call and mapping(record.data).get("type") in _SIGNS_OF_RUNNING:
+        at, elapsed = record.time(), number(record.data.get("elapsedTimeSeconds"))
+        if at > 0 and not call.has_run:
             call.running_since = max(call.ready_at, at - (elapsed or 0))
         call.has_run = True
 
 
-def _relocated(state: SessionState, record: Json) -> None:
+def _relocated(state: SessionState, record: Record) -> None:
     """After `/cd`, the session is filed under the new folder, and is resumed from there."""
-    state.log.session.cwd = string(record.get("relocatedCwd")) or state.log.session.cwd
+    state.log.session.cwd = record.relocated_cwd or state.log.session.cwd
 
 
-def _worktree(state: SessionState, record: Json) -> None:
+def _worktree(state: SessionState, record: Record) -> None:
     """This is all that ties a worktree in an unusual place to its repository, once it has been removed."""
-    worktree, session = mapping(record.get("worktreeSession")), state.log.session
+    worktree, session = mapping(record.worktree_session), state.log.session
     if path := string(worktree.get("worktreePath")):
         session.repository = string(worktree.get("originalCwd")) or None
         session.worktree = os.path.basename(path)
 
 
-def _pull_request(state: SessionState, record: Json) -> None:
-    state.git.linked(string(record.get("prUrl")), is_own=state.turns.item is not None and not state.log.inherited)
+def _pull_request(state: SessionState, record: Record) -> None:
+    state.git.linked(record.pr_url, is_own=state.turns.item is not None and not state.log.inherited)
 
 
-def _title(state: SessionState, record: Json) -> None:
-    if chosen := text.one_line(string(record.get("customTitle")), 200):
+def _title(state: SessionState, record: Record) -> None:
+    if chosen := text.one_line(record.custom_title, 200):
         state.title = chosen
         state.is_named = True
     elif not state.is_named:
-        state.title = text.one_line(string(record.get("aiTitle") or record.get("summary")), 200) or state.title
+        state.title = text.one_line(record.ai_title or string(record.summary), 200) or state.title
 
 
-def _summary(state: SessionState, record: Json) -> None:
+def _summary(state: SessionState, record: Record) -> None:
     """Old versions also put the titles of other sessions here. Each names the last record that it is about."""
-    if state.seen.offset_of(record.get("leafUuid")) is not None:
+    if state.seen.offset_of(record.leaf_uuid) is not None:
         _title(state, record)
 
 
-def _forked_subagent(state: SessionState, record: Json) -> None:
+def _forked_subagent(state: SessionState, record: Record) -> None:
     """A sub-agent that shares its parent's context starts with a copy of the response that started it."""
     if state.turns.item is None and state.is_subagent:
         state.log.inherited = True
 
 
-_CONVERSATION: dict[str, Callable[[SessionState, Json], None]] = {
+_CONVERSATION: dict[str, Callable[[SessionState, Record], None]] = {
     "user": conversation.user_record,
     "assistant": responses.response,
     "attachment": _attachment,
     "system": _notice,
 }
-_SIDE_RECORDS: dict[str, Callable[[SessionState, Json], None]] = {
+_SIDE_RECORDS: dict[str, Callable[[SessionState, Record], None]] = {
     "call-started": _call_started,
     "progress": _progress,
     "relocated": _relocated,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from msgspec import Struct, field
 
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, string
+from dashboard.sources.values import string
 
 #: The reader is saved on every append, so it remembers only the latest records: between this many and twice as many.
 _REMEMBERED = 500
@@ -25,15 +26,14 @@ class SeenRecords(Struct, gc=False):
         key = string(uuid)[-_KEY_LENGTH:]
         return self.recent.get(key, self.older.get(key))
 
-    def is_new(self, log: Log, record: Json) -> bool:
-        uuid = record.get("uuid")
-        if type(uuid) is not str or not uuid:
+    def is_new(self, log: Log, record: Record) -> bool:
+        key = record.uuid[-_KEY_LENGTH:]
+        if not key:
             return True
-        key = uuid[-_KEY_LENGTH:]
         if key in self.recent or key in self.older:
             return False
         # A repeat keeps its time. So does a new record after the clock was set back, but that follows a recent one.
-        if log.at < self.forgotten_until and self.offset_of(record.get("parentUuid")) is None:
+        if log.at < self.forgotten_until and self.offset_of(record.parent_uuid) is None:
             return False
         self.recent[key] = log.offset
         if len(self.recent) >= _REMEMBERED:

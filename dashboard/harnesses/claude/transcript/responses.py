@@ -7,24 +7,24 @@ import re
 from dashboard import text
 from dashboard.harnesses.claude import limits
 from dashboard.harnesses.claude.transcript import conversation, ignored_types, messages
+from dashboard.harnesses.claude.transcript.records import Record
 from dashboard.harnesses.claude.transcript.state import SessionState
-from dashboard.harnesses.claude.transcript.usage import ModelMessage
 from dashboard.model.items import Reasoning, Reply
 from dashboard.model.tokens import CACHE_SECONDS, LONG_CACHE_SECONDS, Tokens, latest_of_each_quota
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, number, sequence, shaped, string
+from dashboard.sources.values import Json, mapping, number, sequence, string
 
 #: The response goes on after a block with one of these, or another response follows.
 _GOES_ON = ("tool_use", "max_tokens", "pause_turn")
 _WINDOW = re.compile(rf"({'|'.join(limits.WINDOW_MINUTES)})(?:_(\w{{1,30}}))?")
 
 
-def response(state: SessionState, record: Json) -> None:
-    log, turns, message = state.log, state.turns, shaped(record.get("message"), ModelMessage)
+def response(state: SessionState, record: Record) -> None:
+    log, turns, message = state.log, state.turns, record.message
     model, content = message.model, message.content
-    if record.get("isApiErrorMessage") is True:
+    if record.is_api_error_message is True:
         conversation.note_cause(state)
-        _note_limit(log, mapping(record.get("quotaLimits")))
+        _note_limit(log, mapping(record.quota_limits))
         turns.work(log)
         state.calls.abandon(log, "aborted")
         turns.end(log, "error", messages.joined(content))
@@ -37,8 +37,8 @@ def response(state: SessionState, record: Json) -> None:
     if state.cause:
         conversation.note_cause(state)
     turns.work(log)
-    _note_model(state, model, string(record.get("effort")))
-    request = count_tokens(state, record, message)
+    _note_model(state, model, record.effort)
+    request = count_tokens(state, record)
     if used := request.total:
         context = log.session.context
         context.used = used
@@ -54,13 +54,13 @@ def response(state: SessionState, record: Json) -> None:
     if has_replied and not state.calls.open and stop_reason not in _GOES_ON:
         turns.end(log, "completed")
         # Only the terminal logs the end of a turn. Elsewhere, the model's own word has to do.
-        if stop_reason == "end_turn" and record.get("entrypoint") not in (None, "cli"):
+        if stop_reason == "end_turn" and record.entrypoint not in (None, "cli"):
             turns.confirm_end(log)
 
 
-def count_tokens(state: SessionState, record: Json, message: ModelMessage, *, is_aside: bool = False) -> Tokens:
+def count_tokens(state: SessionState, record: Record, *, is_aside: bool = False) -> Tokens:
     """Returns what the response's last request held."""
-    last_request, added = state.usage.count(state.log, record, message, is_aside=is_aside)
+    last_request, added = state.usage.count(state.log, record, is_aside=is_aside)
     state.turns.add_tokens(state.log, added)
     return last_request
 

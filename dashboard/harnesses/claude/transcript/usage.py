@@ -3,53 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from msgspec import Struct, structs
 
+from dashboard.harnesses.claude.transcript.records import LoggedMessage, LoggedUsage, Record
 from dashboard.model.tokens import ASIDE, Tokens, Usage
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Count, Json, mapping, sequence, shaped, string
+from dashboard.sources.values import mapping, sequence, shaped, string
 
 #: Sub-agents that share a file with their parent take turns to write the blocks of their responses.
 _REMEMBERED_RESPONSES = 16
 #: Prose has about four characters to a token. No text has this many, so a count below it is from before the end.
 _MOST_CHARACTERS_A_TOKEN = 12
-
-
-class _OutputDetails(Struct, gc=False):
-    thinking_tokens: Count = 0
-
-
-class _CacheCreation(Struct, gc=False):
-    ephemeral_1h_input_tokens: Count = 0
-
-
-class _LoggedUsage(Struct, frozen=True, gc=False):
-    input_tokens: Count = 0
-    output_tokens: Count = 0
-    cache_read_input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
-    output_tokens_details: _OutputDetails | None = None
-    cache_creation: _CacheCreation | None = None
-    speed: str | None = None
-    iterations: Any = None
-
-    def tokens(self) -> Tokens:
-        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens
-        thinking = self.output_tokens_details.thinking_tokens if self.output_tokens_details else 0
-        for_an_hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0
-        sent = self.input_tokens + read + written
-        return Tokens(sent, read, written, self.output_tokens, thinking, min(for_an_hour, written))
-
-
-class ModelMessage(Struct, frozen=True, gc=False):
-    id: str = ""
-    model: str = ""
-    content: Any = None
-    stop_reason: Any = None
-    usage: _LoggedUsage = _LoggedUsage()
-    diagnostics: Any = None
 
 
 def _characters(content: object) -> int:
@@ -76,8 +41,9 @@ class UsageTracker:
     #: How many records in the user's name there have been.
     messages: int = 0
 
-    def count(self, log: Log, record: Json, message: ModelMessage, *, is_aside: bool) -> tuple[Tokens, int]:
+    def count(self, log: Log, record: Record, *, is_aside: bool) -> tuple[Tokens, int]:
         """Returns what the response's last request held, and what this record adds to the turn's total."""
+        message = record.message
         spent, last_request = _spent_on(message, log.at)
         if log.inherited or not last_request.total:
             return last_request, 0
@@ -86,7 +52,7 @@ class UsageTracker:
         elif message.diagnostics:
             reason = string(mapping(mapping(message.diagnostics).get("cache_miss_reason")).get("type"))
             spent[0].note = reason if reason.isidentifier() and len(reason) < 60 else ""
-        request_id, turn = string(record.get("requestId")), log.session.counts.turns
+        request_id, turn = record.request_id, log.session.counts.turns
         key = message.id + request_id or str(log.offset)
         known = self.responses.get(key)
         if known is None or (not request_id and self._is_another(known, spent[0].tokens)):
@@ -110,17 +76,17 @@ class UsageTracker:
         return differs and known.messages != self.messages
 
 
-def _spent_on(message: ModelMessage, at: float) -> tuple[list[Usage], Tokens]:
+def _spent_on(message: LoggedMessage, at: float) -> tuple[list[Usage], Tokens]:
     """One response can take several requests. Those to an advisor are left out of its own figures."""
     logged = message.usage
     last_request = own = logged.tokens()
     advice = []
     for request in map(mapping, sequence(logged.iterations)) if logged.iterations else ():
         if request.get("type") == "advisor_message":
-            tokens = shaped(request, _LoggedUsage).tokens()
+            tokens = shaped(request, LoggedUsage).tokens()
             advice.append(Usage(at, string(request.get("model")), tokens, tokens.input, note=ASIDE))
         elif advice and request.get("type") == "message":
-            last_request = shaped(request, _LoggedUsage).tokens()
+            last_request = shaped(request, LoggedUsage).tokens()
     speed = "fast" if logged.speed == "fast" else ""
     return [Usage(at, message.model, own, last_request.input, speed), *advice], last_request
 
