@@ -14,7 +14,7 @@ from dashboard.sources.values import Json, mapping, parse
 
 LINE_LIMIT = 256 << 20
 _CHUNK = 1 << 20
-_STRETCH_BYTES = 1 << 18
+_STRETCH_BYTES = 1 << 17
 _MOST_STREAMS = 3
 #: What the records of the logs start with.
 _FIRST_KEYS = (b'{"timestamp":', b'{"uuid":', b'{"parentUuid":', b'{"type":')
