@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from types import NoneType
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
 
 import msgspec
+from msgspec.json import Decoder
 from zlib_ng.zlib_ng import crc32
 
 from dashboard.index import item_rows
@@ -19,7 +21,7 @@ from dashboard.sources.reader import Log, Reader
 READER_FAULT = "that codexdash failed on"
 _HEAD_BYTES, _TAIL_BYTES, _CHUNK_BYTES = 4096, 512, 1 << 16
 _RESPONSES_PER_ROW = 100
-_NO_RECORDS = frozenset({NoneType, bool, int, float, str, list})
+_REFUSALS = (ValueError, msgspec.DecodeError, RecursionError)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -48,14 +50,14 @@ def batches(job: Job) -> Iterator[Batch]:
     job = job._replace(is_thorough=job.is_thorough or restart)
     offset, checksum = (job.cursor.offset, job.cursor.whole_checksum) if job.cursor and reader else (0, 0)
     reader = reader or file.root.format.reader(file, None)
-    log, decode = reader.log, file.root.format.decoder()
+    log, decoder = reader.log, file.root.format.decoder()
     log.set_file_times(file.signature.mtime_ns / 1e9, file.signature.ctime_ns / 1e9)
     batch_start = offset
     try:
         for start, offset, found in lines.read_stretches(file.path, batch_start):
             if found:
                 checksum = crc32(found, checksum)
-                first_fault = _read(reader, _decoded(decode, start, found, log))
+                first_fault = _read(reader, _decoded(decoder, start, found, log))
                 fault = fault or first_fault
             else:
                 checksum = _whole_checksum(file.path, start, offset, checksum)
@@ -71,28 +73,30 @@ def batches(job: Job) -> Iterator[Batch]:
     yield _batch(job, reader, offset, checksum, restart=restart, finished=True)._replace(error=error, fault=fault)
 
 
-def _decoded(decode: Callable[[bytes], object], offset: int, found: bytes, log: Log) -> dict[int, object]:
-    """A stretch's records, by offset. Decoding all before reading any makes better use of the processor's caches."""
-    records = {}
+def _decoded(decoder: Decoder[Any], offset: int, found: bytes, log: Log) -> Iterable[tuple[int, object]]:
+    """A stretch's records with their offsets. Decoding all before reading any makes better use of the processor."""
+    with suppress(*_REFUSALS):
+        records, starts = decoder.decode_lines(found), lines.object_starts(found, offset)
+        if len(records) == len(starts):
+            return zip(starts, records, strict=True)
+    one_by_one = []
     for line in io.BytesIO(found):
         try:
-            record = decode(line)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            record = None
-        if type(record) in _NO_RECORDS:
+            record = decoder.decode(line)
+        except _REFUSALS:
             record, is_damaged = lines.salvage(line)
             if is_damaged:
                 log.skip("damaged")
         if record is not None:
-            records[offset] = record
+            one_by_one.append((offset, record))
         offset += len(line)
-    return records
+    return one_by_one
 
 
-def _read(reader: Reader, records: dict[int, object]) -> str | None:
+def _read(reader: Reader, records: Iterable[tuple[int, object]]) -> str | None:
     """Returns the traceback of the reader's first failure."""
     log, read, fault = reader.log, reader.read, None
-    for offset, record in records.items():
+    for offset, record in records:
         log.offset = offset
         try:
             read(record)

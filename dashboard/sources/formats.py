@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-import orjson
+from msgspec.json import Decoder
 
 from dashboard.model.items import AnyItem, Compaction, Item, WindowEntry
 from dashboard.model.rerun import HookRecord
@@ -47,9 +46,9 @@ class LogFormat(ABC):
     def reader(self, file: LogFile, saved: bytes | None) -> Reader:
         """A reader at the start of a file, or the one that was saved as JSON."""
 
-    def decoder(self) -> Callable[[bytes], object]:
+    def decoder(self) -> Decoder[Any]:
         """What makes a record of a line. If it refuses one, the reader gets the JSON object that is in the line."""
-        return orjson.loads
+        return Decoder(dict)
 
     def mirror_mark(self, path: str) -> int | None:
         """For a mirror, a negative number that changes when its session goes on. None for a harness's own file."""

@@ -78,6 +78,16 @@ def read_stretches(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes
             offset = end
 
 
+def object_starts(stretch: bytes, offset: int) -> list[int]:
+    """The offsets of the lines that begin with `{`, in a stretch that starts at this offset."""
+    starts, at, size = [], 0, len(stretch)
+    while at < size:
+        if stretch[at] == 123:
+            starts.append(offset + at)
+        at = stretch.index(10, at) + 1
+    return starts
+
+
 def read_lines(path: str, offset: int = 0) -> Iterator[tuple[int, int, bytes | None]]:
     """Each finished line's start, end and bytes. A line over the limit comes as None."""
     for start, end, found in read_stretches(path, offset):

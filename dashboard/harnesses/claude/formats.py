@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -64,10 +63,10 @@ class TranscriptFormat(LogFormat):
 
         return msgspec.json.decode(saved, type=TranscriptReader) if saved else TranscriptReader.start(file)
 
-    def decoder(self) -> Callable[[bytes], object]:
-        from dashboard.harnesses.claude.transcript.records import decode
+    def decoder(self) -> msgspec.json.Decoder[Any]:
+        from dashboard.harnesses.claude.transcript.records import DECODER
 
-        return decode
+        return DECODER
 
     def source(self, item: AnyItem, record: Json) -> str:
         from dashboard.harnesses.claude.transcript import bodies

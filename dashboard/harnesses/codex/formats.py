@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -46,10 +45,10 @@ class RolloutFormat(LogFormat):
 
         return msgspec.json.decode(saved, type=RolloutReader) if saved else RolloutReader.start(file.key)
 
-    def decoder(self) -> Callable[[bytes], object]:
-        from dashboard.harnesses.codex.rollout.reader import decode
+    def decoder(self) -> msgspec.json.Decoder[Any]:
+        from dashboard.harnesses.codex.rollout.reader import DECODER
 
-        return decode
+        return DECODER
 
     def source(self, item: AnyItem, record: Json) -> str:
         from dashboard.harnesses.codex.rollout import bodies

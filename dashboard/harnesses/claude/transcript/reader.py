@@ -54,7 +54,7 @@ class TranscriptReader(SessionState):
         return session
 
     def read(self, record: Any) -> None:
-        """It takes what `decode` gives, or the JSON of a line that `decode` refuses."""
+        """It takes a `Record`, or the JSON of a line that the decoder refuses."""
         if type(record) is dict:
             record = shaped(record, Record)
         kind = record.type

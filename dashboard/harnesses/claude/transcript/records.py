@@ -153,4 +153,4 @@ class Record(Struct, rename="camel", gc=False):
         return next((block for block in self.blocks() if block.get(key) == call_id), {})
 
 
-decode = json.Decoder(Record).decode
+DECODER = json.Decoder(Record)

@@ -60,15 +60,15 @@ class RolloutReader(ThreadState):
         return session
 
     def read(self, record: Any) -> None:
-        """It takes what `decode` gives, or the JSON of a line that `decode` refuses."""
+        """It takes what the decoder gives, or the JSON of a line that it refuses."""
         if type(record) is dict:
             _plain(self, record)
             return
         log, payload = self.log, record.payload
         log.set_time(record.timestamp.timestamp())
-        if log.inherited:
+        if log.inherited and record.type != "session_meta":
             _copied(self, record.ordinal)
-        _HANDLERS[type(payload)](self, payload)
+        (_HANDLERS.get(type(payload)) or _RECORDS[record.type])(self, payload)
 
 
 def _plain(thread: ThreadState, record: Json) -> None:
@@ -84,7 +84,7 @@ def _plain(thread: ThreadState, record: Json) -> None:
         handle(thread, payload)
     elif shape := _SHAPES.get(kind, {}).get(inner):
         _HANDLERS[shape](thread, shaped(payload, shape))
-    elif kind not in ignored_types.RECORDS:
+    else:
         log.unknown_type(*([kind, inner] if inner else [kind]))
 
 
@@ -268,6 +268,10 @@ def _world_state(thread: ThreadState, payload: Json) -> None:
     thread.calls.policy().world_state(mapping(payload.get("state")))
 
 
+def _ignore(thread: ThreadState, payload: object) -> None:
+    pass
+
+
 _CALLS = (
     "function_call",
     "custom_tool_call",
@@ -282,10 +286,11 @@ _RECORDS: dict[str, Callable[[ThreadState, Json], None]] = {
     "turn_context": _turn_context,
     "world_state": _world_state,
     "compacted": _compacted,
+    **dict.fromkeys(ignored_types.RECORDS, _ignore),
 }
 _Handler = Callable[[ThreadState, Any], None]
 _Family = dict[str, tuple[Shape, _Handler]]
-_IGNORED: tuple[Shape, _Handler] = Payload, lambda _thread, _payload: None
+_IGNORED: tuple[Shape, _Handler] = Payload, _ignore
 _RESPONSE_ITEMS: _Family = {
     "message": (records.ModelMessage, conversation.message),
     "reasoning": (records.ModelReasoning, conversation.reasoning),
@@ -324,4 +329,6 @@ _SHAPES: dict[str, dict[str, Shape]] = {
 _HANDLERS: dict[type, _Handler] = {
     _SHAPES[kind][name]: handle for kind, family in _FAMILIES.items() for name, (_, handle) in family.items()
 } | {records.ResponseUsage: accounting.usage_record}
-decode = records.decoder({kind: shapes.values() for kind, shapes in _SHAPES.items()})
+DECODER = records.decoder(
+    {kind: [Json] for kind in _RECORDS} | {kind: list(shapes.values()) for kind, shapes in _SHAPES.items()}
+)

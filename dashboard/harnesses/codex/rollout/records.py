@@ -5,7 +5,7 @@ of another type or has an odd value, is decoded as plain JSON and then `shaped`.
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import reduce
 from typing import Annotated, Any, ClassVar
@@ -158,6 +158,8 @@ class ResponseUsage(Payload):
 
 
 class Record(Struct, kw_only=True, gc=False):
+    type: ClassVar[str] = ""
+
     #: The start of 1970 counts as no time.
     timestamp: Annotated[datetime, Meta(tz=True)] = datetime.fromtimestamp(0, UTC)
     ordinal: Any = None
@@ -167,10 +169,16 @@ def tagged(name: str, shape: Shape) -> type[Any]:
     return defstruct(shape.__name__, [], bases=(shape,), tag=name, namespace={"type": name})
 
 
-def decoder(payloads: dict[str, Iterable[Shape]]) -> Callable[[bytes], object]:
-    """For some types of record, each with the payloads that it can have."""
+def decoder(payloads: dict[str, Iterable[Any]]) -> json.Decoder[Any]:
+    """For some types of record, each with the types that its payload can have."""
     records = [
-        defstruct("Record", [("payload", reduce(operator.or_, shapes))], bases=(Record,), tag=kind)
+        defstruct(
+            "Record", [("payload", reduce(operator.or_, shapes))], bases=(Record,), tag=kind, namespace={"type": kind}
+        )
         for kind, shapes in payloads.items()
     ]
-    return json.Decoder(reduce(operator.or_, records)).decode
+    return json.Decoder(_union(records))
+
+
+def _union(types: Iterable[Any]) -> Any:
+    return reduce(operator.or_, types)
