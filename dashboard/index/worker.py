@@ -118,12 +118,12 @@ class WorkerDiedError(Exception):
 
 def serve() -> None:
     """The worker's main function."""
+    gc.set_threshold(50_000)  # Records hold no cycles, so frequent collections would find nothing.
     from dashboard.index.parsing import grouped
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     faulthandler.enable()
     os.nice(10)
-    gc.set_threshold(50_000)  # Records hold no cycles, so frequent collections would find nothing.
     with suppress(EOFError):  # The parent has gone.
         while True:
             for group in grouped(pickle.load(sys.stdin.buffer)):

@@ -172,9 +172,7 @@ def tagged(name: str, shape: Shape) -> type[Any]:
 def decoder(payloads: dict[str, Iterable[Any]]) -> json.Decoder[Any]:
     """For some types of record, each with the types that its payload can have."""
     records = [
-        defstruct(
-            "Record", [("payload", reduce(operator.or_, shapes))], bases=(Record,), tag=kind, namespace={"type": kind}
-        )
+        defstruct("Record", [("payload", _union(shapes))], bases=(Record,), tag=kind, namespace={"type": kind})
         for kind, shapes in payloads.items()
     ]
     return json.Decoder(_union(records))
