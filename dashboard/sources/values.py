@@ -18,6 +18,9 @@ Json = dict[str, Any]
 Count = Annotated[int, Meta(ge=0, lt=1 << 44)]
 Integer = Annotated[int, Meta(gt=_SMALLEST, lt=_LARGEST)]
 Amount = Annotated[float, Meta(gt=_SMALLEST, lt=_LARGEST)]
+Moment = Annotated[datetime, Meta(tz=True)]
+#: It counts as no time. Subtracting it is quicker than `datetime.timestamp`.
+EPOCH = datetime.fromtimestamp(0, UTC)
 S = TypeVar("S", bound=Struct)
 
 #: Comparing a float with so large an int is slow.

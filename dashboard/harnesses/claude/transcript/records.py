@@ -4,13 +4,12 @@ A line is decoded straight into these, which is quicker than making dictionaries
 holds of a tool's output. A line with an odd value is decoded as plain JSON and then `shaped`.
 """
 
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import UNSET, Meta, Struct, field, json
+from msgspec import UNSET, Struct, field, json
 
 from dashboard.model.tokens import Tokens
-from dashboard.sources.values import Count, Json, mapping, sequence
+from dashboard.sources.values import EPOCH, Count, Json, Moment, mapping, sequence
 
 
 class _OutputDetails(Struct, gc=False):
@@ -84,7 +83,7 @@ class Record(Struct, rename="camel", gc=False):
     tool_use_result: Result | str | list[Any] | None = None
     request_id: str = ""
     effort: str = ""
-    timestamp: Annotated[datetime, Meta(tz=True)] | None = None
+    timestamp: Moment = EPOCH
     entrypoint: Any = None
     cwd: str = ""
     session_id: str = ""
@@ -140,7 +139,7 @@ class Record(Struct, rename="camel", gc=False):
 
     def time(self) -> float:
         """It is 0 if the record has none."""
-        return self.timestamp.timestamp() if self.timestamp else 0.0
+        return (self.timestamp - EPOCH).total_seconds()
 
     def result(self) -> Result:
         return self.tool_use_result if isinstance(self.tool_use_result, Result) else _NO_RESULT

@@ -28,7 +28,7 @@ from dashboard.model.items import Instruction, Rewind, TurnOutcome
 from dashboard.model.session import Session, Transcript
 from dashboard.model.tokens import ContextWindow
 from dashboard.sources.reader import Log
-from dashboard.sources.values import Json, mapping, shaped, string, timestamp
+from dashboard.sources.values import EPOCH, Json, mapping, shaped, string, timestamp
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 #: Codex leaves its fixed prompt out of the percentage that it shows.
@@ -65,7 +65,7 @@ class RolloutReader(ThreadState):
             _plain(self, record)
             return
         log, payload = self.log, record.payload
-        log.set_time(record.timestamp.timestamp())
+        log.set_time((record.timestamp - EPOCH).total_seconds())
         if log.inherited and record.type != "session_meta":
             _copied(self, record.ordinal)
         (_HANDLERS.get(type(payload)) or _RECORDS[record.type])(self, payload)

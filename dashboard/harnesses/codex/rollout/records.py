@@ -6,14 +6,13 @@ of another type or has an odd value, is decoded as plain JSON and then `shaped`.
 
 import operator
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from functools import reduce
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from msgspec import UNSET, Meta, Struct, defstruct, field, json
+from msgspec import UNSET, Struct, defstruct, field, json
 
 from dashboard.harnesses.codex.rollout.tokens import LoggedLimits, LoggedUsage
-from dashboard.sources.values import Amount, Count, Integer
+from dashboard.sources.values import EPOCH, Amount, Count, Integer, Moment
 
 Shape = type["Payload"]
 
@@ -160,8 +159,7 @@ class ResponseUsage(Payload):
 class Record(Struct, kw_only=True, gc=False):
     type: ClassVar[str] = ""
 
-    #: The start of 1970 counts as no time.
-    timestamp: Annotated[datetime, Meta(tz=True)] = datetime.fromtimestamp(0, UTC)
+    timestamp: Moment = EPOCH
     ordinal: Any = None
 
 
