@@ -73,6 +73,8 @@ def shaped(value: object, shape: type[S]) -> S:
         inner = (get_args(field.type) or [field.type])[0]
         if isinstance(inner, type) and issubclass(inner, Struct) and type(logged) is dict:
             fitting[field.name] = shaped(logged, inner)
+        elif inner is datetime:
+            fitting[field.name] = datetime.fromtimestamp(timestamp(logged) or 0, UTC)
         else:
             with suppress(ValidationError):
                 fitting[field.name] = convert(logged, field.type)

@@ -3,6 +3,9 @@
 import json
 import os
 import random
+import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -16,6 +19,7 @@ from dashboard.index.ingest import Ingest
 from dashboard.index.jobs import Job
 from dashboard.index.writer import Writer
 from dashboard.sources import discovery, lines
+from tests.harnesses.claude.writing import Transcript
 from tests.homes import DONE, A, event, item, meta, prompt, started, token_count, uuid7
 
 
@@ -150,6 +154,34 @@ def test_broken_lines_are_counted_and_the_tail_is_waited_for(home):
     assert (home.only("prompts"), home.ask("doctor")["skipped"][0]["lines"]) == (3, 3)
 
 
+@pytest.mark.parametrize(
+    ("layout", "read", "damaged"),
+    [
+        (b"%b\n%b\n", [0, 1], 0),
+        (b"%b\r\n\r\n\n%b\r\n", [0, 1], 0),
+        (b" %b\n\t%b\n", [0, 1], 0),
+        (b"%b%b\n", [1], 1),
+        (b"\n%b%b\n", [1], 1),
+        (b"%b\n{}\n7\n%b\n", [0, 1], 2),
+    ],
+)
+@pytest.mark.parametrize("harness", ["codex", "claude"])
+def test_a_record_is_placed_at_the_start_of_its_own_line(home, harness, layout, read, damaged):
+    if harness == "codex":
+        path = home.write(A, prompt("One"), prompt("Two"))
+    else:
+        path = (transcript := Transcript(home)).path
+        transcript.user("One")
+        transcript.user("Two")
+    records = path.read_bytes().splitlines()
+    path.write_bytes(data := layout % tuple(records))
+    home.catch_up()
+    with closing(sqlite3.connect(home.index_path)) as db:
+        placed = db.execute("SELECT text, offset FROM items WHERE kind = 'prompt' ORDER BY id").fetchall()
+    assert placed == [(("One", "Two")[each], data.rfind(b"\n", 0, data.index(records[each])) + 1) for each in read]
+    assert sum(row["lines"] for row in home.ask("doctor")["skipped"]) == damaged
+
+
 def test_only_a_line_feed_ends_a_record(home):
     home.write(A, meta(A), home.line(*prompt("one|two")).replace(b"|", "\u2028".encode()))
     assert home.ask("show", A)["items"][1]["text"] == "one\u2028two"
@@ -174,9 +206,15 @@ def test_a_lone_surrogate_becomes_the_replacement_character(home):
         ],
     ],
 )
-def test_a_record_without_a_usable_time_keeps_that_of_the_one_before(home, written, read):
-    first = home.line(*meta(A), {"timestamp": "2026-01-01T00:00:00Z"})
-    home.write(A, first, home.line(*prompt("Go"), {"timestamp": written}))
+@pytest.mark.parametrize("harness", ["codex", "claude"])
+def test_a_record_without_a_usable_time_keeps_that_of_the_one_before(home, harness, written, read):
+    first = "2026-01-01T00:00:00Z"
+    if harness == "codex":
+        home.write(A, home.line(*meta(A), {"timestamp": first}), home.line(*prompt("Go"), {"timestamp": written}))
+    else:
+        transcript = Transcript(home)
+        transcript.notice("init", timestamp=first)
+        transcript.user("Go", timestamp=written)
     assert [home.only("last_activity_at"), *(hit["at"] for hit in home.ask("search", "Go"))] == [read, read]
 
 
@@ -271,3 +309,13 @@ def test_a_log_that_two_paths_lead_to_counts_once(home, linked):
     target = {"file": file, "folder": file.parent, "harness": file.parents[2]}[linked]
     target.with_name(f"again-{target.name}").symlink_to(target)
     assert len(home.rows("hooks")) == 1
+
+
+def test_a_command_that_only_reads_the_index_does_not_load_the_observer(home):
+    home.write(A, meta(A), prompt("Go"))
+    code = (
+        "import sys; from dashboard.cli import codexdash; codexdash(['index'], standalone_mode=False)\n"
+        "print('dashboard.live.observer' in sys.modules)"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert printed == "The index holds 1 session from 1 file.\nFalse\n"

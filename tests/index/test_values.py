@@ -1,5 +1,5 @@
 import pytest
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dashboard.index import fulltext
 from dashboard.sources.values import Amount, Count, integer, number, shaped, timestamp
@@ -27,6 +27,7 @@ class Outer(Struct):
     name: str = ""
     always: Inner = Inner()
     sometimes: Inner | None = None
+    renamed: str = field(default="", name="loggedAs")
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,7 @@ class Outer(Struct):
         ({"sometimes": {"count": 3, "share": 1e300}}, Outer(sometimes=Inner(3))),
         ({"name": "a", "always": None, "sometimes": [1]}, Outer("a")),
         ({"always": {"count": True}, "sometimes": {"count": 1 << 44}}, Outer(sometimes=Inner())),
+        ({"name": 7, "loggedAs": "b", "renamed": "c"}, Outer(renamed="b")),
         ("no object", Outer()),
     ],
 )
