@@ -64,8 +64,9 @@ def shaped(value: object, shape: type[S]) -> S:
     try:
         return convert(value, shape)
     except ValidationError:
-        given, fitting = mapping(value), {}
+        given = mapping(value)
     # A field that does not fit keeps its default, and costs no other its value.
+    fitting: Json = {}
     for field in _fields(shape):
         if field.encode_name not in given:
             continue
