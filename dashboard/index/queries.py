@@ -142,7 +142,9 @@ class Index:
         return await self._sessions(f"{where} ORDER BY last_at DESC, id LIMIT ?", *values, scope.limit or NO_LIMIT)
 
     async def sessions_by_id(self, ids: Iterable[str | None]) -> dict[str, Session]:
-        return {session.id: session for session in await self._sessions(f"id {IN_LIST}", json_list(ids))}
+        wanted = list(ids)
+        found = await self._sessions(f"id {IN_LIST}", json_list(wanted)) if wanted else []
+        return {session.id: session for session in found}
 
     async def children(self, session_id: str) -> list[Session]:
         return await self._sessions("parent_id = ? ORDER BY id", session_id)

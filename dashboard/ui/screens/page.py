@@ -176,6 +176,8 @@ class Page(Screen[Any]):
 
     def _reload_if_due(self) -> None:
         snapshot = self.services.snapshot
+        if self._has_loaded and type(self).reload is Page.reload:  # All that it shows comes from the snapshot.
+            self._loaded_revision = snapshot.revision
         is_due = snapshot.revision != self._loaded_revision and time.monotonic() >= self._reload_after
         if is_due and not self._is_reloading and not snapshot.problem:
             self._loaded_revision = snapshot.revision
