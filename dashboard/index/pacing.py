@@ -1,4 +1,4 @@
-"""Which changed logs are read now. While many agents write, routine records are read four times a second."""
+"""Which changed logs are read now. While many agents write, routine records are read three times a second."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from dashboard.sources.formats import LogFile
 
-_READS_A_SECOND = 4
+_READS_A_SECOND = 3
 #: After a quiet spell, this many reads need not wait.
 _BURST = 10
 #: More than this is not looked through, and is read at once.

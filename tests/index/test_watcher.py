@@ -63,10 +63,24 @@ def test_after_a_burst_routine_records_wait_for_their_turn_and_a_request_does_no
 
     assert [step(100) for _ in range(13)] == [True] * 11 + [False] * 2
     thread.command("./deploy.sh", "May I?")
-    assert (due(100), step(100), pacer.next_read_at) == (True, False, 100.25)
-    assert (pacer.due(set(), 100.2), pacer.due(set(), 100.25)) == (set(), {path})
-    assert (step(100.3), pacer.due(set(), 100.3, is_hurried=True)) == (False, {path})
-    assert sum(step(101 + number / 40) for number in range(400)) == 42
+    assert (due(100), step(100), pacer.next_read_at) == (True, False, pytest.approx(100 + 1 / 3))
+    assert (pacer.due(set(), 100.3), pacer.due(set(), 100.34)) == (set(), {path})
+    assert (step(100.4), pacer.due(set(), 100.4, is_hurried=True)) == (False, {path})
+    assert sum(step(101 + number / 40) for number in range(400)) == 31
+
+
+async def test_the_board_shows_a_change_without_loading_a_report(home, monkeypatch):
+    thread = home.thread()
+    thread.prompt("Go")
+    async with home.app().run_test(size=(140, 40)) as pilot:
+        await shows(pilot.app, "● working")
+        await pilot.pause()
+        loads = []
+        monkeypatch.setattr(pilot.app.screen, "load", lambda _work, group: loads.append(group))
+        for command in ("make one", "make two", "make three"):
+            thread.command(command).exits("ok")
+            await shows(pilot.app, command)
+        assert "reload" not in loads
 
 
 async def test_polling_alone_sees_appends_new_files_and_deletions(home, no_file_events):
