@@ -9,7 +9,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar, get_args
 
 import orjson
-from msgspec import Meta, Struct, ValidationError, convert, structs
+from msgspec import Meta, Struct, ValidationError, convert, json, structs
 
 _SMALLEST, _LARGEST = -(1 << 48), 1 << 48
 
@@ -109,6 +109,6 @@ def parse(source: str | bytes) -> object:
 def compact(value: object) -> str:
     """JSON on one line, for display."""
     try:
-        return orjson.dumps(value).decode()
-    except orjson.JSONEncodeError:  # orjson reads deeper nesting than it writes.
+        return json.encode(value).decode()
+    except RecursionError:
         return "…"

@@ -2,7 +2,7 @@ import pytest
 from msgspec import Struct, field
 
 from dashboard.index import fulltext
-from dashboard.sources.values import Amount, Count, integer, number, shaped, timestamp
+from dashboard.sources.values import Amount, Count, compact, integer, number, shaped, timestamp
 
 LIMIT = 1 << 48
 
@@ -64,3 +64,10 @@ def test_a_time_is_in_utc_unless_it_names_a_zone():
 )
 def test_only_the_letters_of_unspaced_scripts_are_set_apart_for_search(text, stored):
     assert fulltext.stored(text) == stored.replace("|", fulltext.GAP)
+
+
+def test_a_value_that_is_nested_too_deeply_to_write_is_an_ellipsis():
+    deep = []
+    for _ in range(10**5):
+        deep = [deep]
+    assert (compact({"é": [1.5, None]}), compact(deep)) == ('{"é":[1.5,null]}', "…")

@@ -232,3 +232,10 @@ def test_unknown_records_beside_the_conversation_are_only_a_note(home):
         "brand-new": ("note", 2),
         "system/fresh_notice": ("note", 1),
     }
+
+
+def test_a_huge_number_leaves_the_arguments_of_a_call_readable(home):
+    transcript = Transcript(home)
+    transcript.user("Go")
+    transcript.call("one", "mcp__bank__pay", wei=10**20)
+    assert home.ask("show", transcript.id)["items"][-1]["text"] == '{"wei":100000000000000000000}'

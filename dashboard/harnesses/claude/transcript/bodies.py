@@ -22,8 +22,7 @@ def source(item: AnyItem, logged: Json) -> str:
         case Hook():
             return string(record.content).partition(hooks.BEFORE_BLOCKED_PROMPT)[2]
         case Reasoning():
-            blocks = record.blocks()
-            return "\n\n".join(filter(None, (string(block.get("thinking")) for block in blocks)))
+            return "\n\n".join(filter(None, (string(block.get("thinking")) for block in record.blocks())))
         case Patch(during_command=True):
             changed = edits.during_command(record.result())
             return "\n".join(line for change, diff in changed for line in (f"*** {change.path}", *diff))
