@@ -6,7 +6,7 @@ import inspect
 from typing import Any, NamedTuple, get_type_hints
 
 from dashboard.backend import Backend
-from dashboard.live import snapshot
+from dashboard.live import agents, snapshot
 from dashboard.model import actions, changes, keeping, rerun, terminal
 from dashboard.reports import compaction_detail, compactions, escalations, history, search
 from dashboard.reports.costs import bill, stats
@@ -26,7 +26,7 @@ LOCAL = (
 #: The backend names the types of these modules without importing them, so that it starts quickly.
 _MODULES = (
     snapshot, actions, bill, changes, terminal, compaction_detail, compactions, escalations, history, hook_detail,
-    search, hook_reasons, hook_setup, keeping, rerun, stats, timeline, timeline_updates,
+    search, hook_reasons, hook_setup, keeping, rerun, stats, timeline, timeline_updates, agents,
 )  # fmt: skip
 _TYPES = {name: value for module in _MODULES for name, value in vars(module).items() if name[0].isupper()}
 
