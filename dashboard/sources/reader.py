@@ -41,7 +41,8 @@ class Log:
     #: The time and offset of the record that is being read.
     at: float = 0.0
     offset: int = 0
-    #: The latest time of any record. It becomes the session's `last_activity_at` when a batch is made.
+    #: The latest time of any record. It is quicker to set than the session's `last_activity_at`, which is copied from
+    #: it only when a batch is made. So a reader must use this one.
     latest_at: float = 0.0
     #: No record can have been written after its file was, so a time past `latest_believed` comes from a wrong clock.
     modified_at: float = 0.0
