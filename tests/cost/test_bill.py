@@ -19,7 +19,7 @@ PRICES = "[prices.m]\ninput = 1\noutput = 5\ncached_input = 0.1\ncache_write = 2
 def prices(home):
     (path := home.path / ".config/codexdash/config.toml").parent.mkdir(parents=True)
     path.write_text(PRICES + PRICES.replace(".m]", ".n]"))
-    home.clock.now -= 86_400
+    home.clock.now = home.clock.now // 86_400 * 86_400 - 43_200  # Noon yesterday, so that no session spans two days.
     return path
 
 
