@@ -2,11 +2,13 @@ import asyncio
 import json
 import random
 import time
+from datetime import date, timedelta
 
 import pytest
 
 from dashboard import units
 from dashboard.model.scope import Scope
+from tests.cost.writing import at
 from tests.driving import cursor_line, press, screen_text, settled, shows
 from tests.harnesses.claude.writing import Transcript
 from tests.homes import DONE, RECORDINGS, A, event, item, meta, prompt, started
@@ -19,7 +21,7 @@ PRICES = "[prices.m]\ninput = 1\noutput = 5\ncached_input = 0.1\ncache_write = 2
 def prices(home):
     (path := home.path / ".config/codexdash/config.toml").parent.mkdir(parents=True)
     path.write_text(PRICES + PRICES.replace(".m]", ".n]"))
-    home.clock.now = home.clock.now // 86_400 * 86_400 - 43_200  # Noon yesterday, so that no session spans two days.
+    at(home, f"{date.today() - timedelta(days=1)}T12:00")  # It is noon, so that no session spans two days.
     return path
 
 
@@ -151,7 +153,7 @@ def test_why_the_cache_was_rebuilt(home, hour, gap, second, found):
 
 
 def test_the_kept_sums_follow_the_logs_the_prices_and_the_time_zone(home, prices, monkeypatch):
-    home.clock.now = 1_780_000_000 // 86_400 * 86_400 + 60
+    at(home, "2026-05-28T00:01")
     log = Transcript(home)
     log.user("Go")
     respond(log, 0, 0)
